@@ -1,0 +1,37 @@
+"""Accurate surrogates of expensive solvers, from many cheap runs and very few expensive ones."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from lofty.errors import DataError, ExtrapolationWarning, LoftyError, NotInstalled, RunFailed
+
+if TYPE_CHECKING:
+    from lofty.data.readers import read as read
+    from lofty.solvers.base import Solver as Solver
+    from lofty.study.study import Study as Study
+    from lofty.surrogate.fitting import fit as fit
+    from lofty.surrogate.model import Surrogate as Surrogate
+    from lofty.surrogate.model import load as load
+
+# Loaded on first use, so that the command line starts without SciPy or pandas.
+_HOMES = {
+    "Solver": "lofty.solvers.base",
+    "Study": "lofty.study.study",
+    "Surrogate": "lofty.surrogate.model",
+    "fit": "lofty.surrogate.fitting",
+    "load": "lofty.surrogate.model",
+    "read": "lofty.data.readers",
+}
+
+__all__ = ["DataError", "ExtrapolationWarning", "LoftyError", "NotInstalled", "RunFailed"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lofty' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The shipped cases: geometry, meshes, solvers and recorded tables."""

@@ -1,0 +1,1 @@
+"""Cross-validate, rank inputs, optimise."""

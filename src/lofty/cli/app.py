@@ -1,0 +1,28 @@
+"""The `lofty` command: its subcommands, and how errors reach the user."""
+
+import sys
+
+import typer
+
+from lofty.errors import LoftyError
+
+app = typer.Typer(
+    help="Accurate surrogates of expensive solvers, from many cheap runs and very few expensive ones.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (LoftyError, OSError) as error:
+        print(f"lofty: {error}", file=sys.stderr)
+        sys.exit(2)

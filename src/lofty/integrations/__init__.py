@@ -1,0 +1,1 @@
+"""Thin adapters to OpenMDAO and scikit-learn."""

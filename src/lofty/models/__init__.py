@@ -1,0 +1,1 @@
+"""Arrays in, predictions out. No files, names or printing."""

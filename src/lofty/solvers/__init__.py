@@ -1,0 +1,1 @@
+"""Turn a point into outputs, by a function, a command, a queue or a recorded table."""

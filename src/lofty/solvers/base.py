@@ -1,0 +1,20 @@
+"""What a solver is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+Point = dict[str, float]
+Result = Mapping[str, float] | Sequence[Mapping[str, float]]
+"""A run's outputs by name or, from a sweep, one row for each value of the swept inputs."""
+
+
+class Solver(ABC):
+    """A solver that needs a program or files. A plain function of one point needs no subclass."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raise `LoftyError` if this solver cannot run here. Called before any budget is spent."""
+
+    @abstractmethod
+    def run(self, point: Point, folder: Path) -> Result:
+        """Solve one point in its own existing folder, or raise `RunFailed` with the reason."""

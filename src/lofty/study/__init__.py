@@ -1,0 +1,1 @@
+"""The one ask, run, tell loop; its store; the study file."""

@@ -1,0 +1,1 @@
+"""The named model that users hold, its file, and the table of methods."""

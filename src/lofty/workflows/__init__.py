@@ -1,0 +1,1 @@
+"""Whole jobs: the demo, and a study file to a finished folder."""
