@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from lofty.cli.evaluate import evaluate
 from lofty.errors import LoftyError
 
 app = typer.Typer(
@@ -18,6 +19,9 @@ app = typer.Typer(
 @app.callback()
 def _group() -> None:
     pass
+
+
+app.command()(evaluate)
 
 
 def main() -> None:

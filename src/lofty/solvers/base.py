@@ -12,9 +12,20 @@ Result = Mapping[str, float] | Sequence[Mapping[str, float]]
 class Solver(ABC):
     """A solver that needs a program or files. A plain function of one point needs no subclass."""
 
+    needs_folder = True
+    """Whether a study that has no folder must lend this solver a temporary one."""
+
     def check(self) -> None:  # noqa: B027
         """Raise `LoftyError` if this solver cannot run here. Called before any budget is spent."""
 
     @abstractmethod
     def run(self, point: Point, folder: Path) -> Result:
         """Solve one point in its own existing folder, or raise `RunFailed` with the reason."""
+
+    def collect(self, folder: Path) -> Result | None:
+        """Read a finished run's results from its folder again. None if this solver cannot."""
+        return None
+
+    def salvage(self, folder: Path) -> Result | None:
+        """The results of a run whose end nobody saw, if they are certainly whole. None has it repeated."""
+        return None

@@ -1,0 +1,173 @@
+"""One run of a solver, made so that asking for it twice never pays for it twice.
+
+A job with a folder holds a lock while it runs, and writes its outcome down before it tells anyone.
+So whoever is unsure whether a job ran (a resumed study, Dask after losing a worker) performs it again:
+that waits for the run if it is still going, and reads its outcome if it is over.
+"""
+
+import contextlib
+import errno
+import json
+import os
+import shutil
+import tempfile
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from lofty.errors import LoftyError, RunFailed
+from lofty.solvers.base import Point, Result, Solver
+from lofty.solvers.outcome import Outcome, checked_rows
+
+AnySolver = Solver | Callable[[Point], Result]
+
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT)]
+
+
+class DiskFull(LoftyError):
+    """There is no room for a run. That is no failure of the run, which is repeated later."""
+
+
+@dataclass(frozen=True)
+class Trail:
+    """What is written about a run beside its folder, where the solver cannot tidy it away."""
+
+    folder: Path
+
+    def file(self, kind: str) -> Path:
+        return self.folder.parent / ".trail" / f"{self.folder.name}.{kind}"
+
+    def lock(self) -> FileLock:
+        self.file("lock").parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.file("lock"))
+
+    def is_running(self) -> bool:
+        if not self.file("lock").exists():
+            return False
+        try:
+            with self.lock().acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    def outcome(self) -> Outcome | None:
+        try:
+            return Outcome(**json.loads(self.file("json").read_text()))
+        except (FileNotFoundError, ValueError):  # Half an outcome, cut off by a kill, is none.
+            return None
+
+    def record(self, outcome: Outcome) -> None:
+        with self.file("json").open("w") as file:
+            file.write(json.dumps(vars(outcome)))
+            # A quick run is cheaper to repeat after a power cut than to force to disk.
+            if outcome.seconds is None or outcome.seconds > 1:
+                file.flush()
+                os.fsync(file.fileno())
+
+
+@dataclass(frozen=True)
+class Job:
+    solver: AnySolver
+    point: Point
+    outputs: tuple[str, ...]
+    swept: tuple[str, ...] = ()
+    folder: Path | None = None
+    """An absolute path. Without one, nothing is kept."""
+
+    @property
+    def trail(self) -> Trail:
+        assert self.folder is not None
+        return Trail(self.folder)
+
+
+def perform(
+    job: Job, watch: Callable[[Job], contextlib.AbstractContextManager[None]] | None = None
+) -> Outcome:
+    """The job's outcome, running the solver (inside `watch`) only if it has none yet."""
+    if job.folder is None:
+        if not isinstance(job.solver, Solver) or not job.solver.needs_folder:
+            return _attempt(job, Path())
+        with tempfile.TemporaryDirectory(prefix="lofty-") as scratch:
+            return _attempt(job, Path(scratch))
+    try:
+        with job.trail.lock():
+            if outcome := job.trail.outcome():
+                return outcome
+            outcome = _salvage(job, job.folder)
+            if outcome is None:
+                require_room(job.folder.parent)
+                job.folder.mkdir()
+                with watch(job) if watch else contextlib.nullcontext():
+                    outcome = _attempt(job, job.folder)
+            return conclude(job, outcome)
+    except OSError as error:
+        if error.strerror in _NO_ROOM:
+            raise _disk_full(job.folder.parent) from None
+        raise
+
+
+def conclude(job: Job, outcome: Outcome) -> Outcome:
+    """Write an outcome down, unless it is a failure that a full disk explains."""
+    home = job.trail.folder.parent
+    if outcome.reason:
+        if any(words in outcome.reason for words in _NO_ROOM):
+            raise _disk_full(home, f" The solver said: {outcome.reason}")
+        require_room(home, probe=True)
+    job.trail.record(outcome)
+    return outcome
+
+
+def require_room(folder: Path, probe: bool = False, size: int = 2**16) -> None:
+    """Raise if the disk is full. A quota shows only when written to, which `probe` does."""
+    usage = shutil.disk_usage(folder)
+    if usage.total and usage.free < size:
+        raise _disk_full(folder)
+    if probe:
+        try:
+            with tempfile.TemporaryFile(dir=folder) as file:
+                file.write(bytes(size))
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError:
+            raise _disk_full(folder) from None
+
+
+def _disk_full(folder: Path, detail: str = "") -> DiskFull:
+    return DiskFull(
+        f"The disk that holds {folder} is full, so nothing new was started. Make room and run the same "
+        f"command again: the runs that were cut off are repeated, and do not count as failures.{detail}"
+    )
+
+
+def _attempt(job: Job, folder: Path) -> Outcome:
+    start, point = time.perf_counter(), dict(job.point)
+    try:
+        result = job.solver.run(point, folder) if isinstance(job.solver, Solver) else job.solver(point)
+        return Outcome(checked_rows(result, job.outputs, job.swept), "", time.perf_counter() - start)
+    except RunFailed as failure:
+        reason = str(failure) or "the solver gave no reason"
+    except (Exception, SystemExit) as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        reason = f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
+        if job.folder is not None:
+            with contextlib.suppress(OSError), (folder / "python.log").open("a") as log:
+                traceback.print_exc(file=log)
+    return Outcome([], " ".join(reason.split())[:1500], time.perf_counter() - start)
+
+
+def _salvage(job: Job, folder: Path) -> Outcome | None:
+    """The results of an attempt that nobody saw end, if they are whole. If not, it is moved aside."""
+    if not folder.exists():
+        return None
+    if isinstance(job.solver, Solver):
+        with contextlib.suppress(RunFailed):
+            if (result := job.solver.salvage(folder)) is not None:
+                return Outcome(checked_rows(result, job.outputs, job.swept))
+    aside = folder.with_name(f"{folder.name}.cut-off")
+    shutil.rmtree(aside, ignore_errors=True)
+    folder.rename(aside)
+    return None

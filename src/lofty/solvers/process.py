@@ -1,0 +1,100 @@
+"""Run one program in a process group of its own, keeping its log."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from lofty.errors import RunFailed
+
+GRACE = 2.0
+"""Seconds between asking a process group to end and killing it. mpirun needs them to end its ranks."""
+
+
+def run_program(
+    args: Sequence[str | Path],
+    folder: Path,
+    *,
+    timeout: float | None,
+    stdin: str | None = None,
+    env: Mapping[str, str] | None = None,
+    log: str = "log.txt",
+) -> Path:
+    """Run a program in `folder`, with `env` added to the environment, and return the path of its log.
+
+    Its output is appended to the log. If it exits non-zero or outlasts the timeout, `RunFailed` quotes
+    its last lines. Nothing that it started is left running.
+    """
+    path, late = folder / log, threading.Event()
+    with path.open("ab") as output, tempfile.TemporaryFile("w+") as keys:
+        keys.write(stdin or "")
+        keys.seek(0)
+        try:
+            program = subprocess.Popen(
+                args,
+                cwd=folder,
+                stdin=keys,
+                stdout=output,
+                stderr=output,
+                env={**os.environ, "PWD": str(folder.absolute()), **(env or {})},
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise RunFailed(f"{args[0]} could not be started: {error.strerror}") from None
+
+    def end_late() -> None:
+        late.set()
+        end_group(program.pid)
+
+    # A timer, because `wait(timeout)` polls, and so can double the time of a quick program.
+    timer = threading.Timer(timeout or threading.TIMEOUT_MAX, end_late)
+    timer.daemon = True
+    timer.start()
+    try:
+        code = program.wait()
+    finally:
+        timer.cancel()
+        end_group(program.pid)
+        program.wait()
+    if late.is_set():
+        raise RunFailed(with_last_lines(f"timed out after {timeout:g} s", path))
+    if code:
+        raise RunFailed(with_last_lines(f"{Path(args[0]).name} {ending(code)}", path))
+    return path
+
+
+def end_group(group: int, grace: float = GRACE) -> None:
+    """Ask a process group to end, and kill what is left of it after `grace` seconds."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGTERM)
+        deadline = time.monotonic() + grace
+        while time.monotonic() < deadline:
+            time.sleep(0.01)
+            # A leader that has ended stays in its group until it is reaped.
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(group, os.WNOHANG)
+            os.killpg(group, 0)
+        os.killpg(group, signal.SIGKILL)
+
+
+def ending(code: int) -> str:
+    """How a process ended, in words, from its return code."""
+    if code < 0:
+        return f"was ended by signal {-code} ({signal.strsignal(-code)})"
+    return f"exited with code {code}"
+
+
+def with_last_lines(reason: str, log: Path, count: int = 5) -> str:
+    """The reason, followed on the same line by the end of a log, if there is one."""
+    if not log.is_file():
+        return reason
+    with log.open("rb") as file:
+        file.seek(max(log.stat().st_size - 4000, 0))
+        lines = file.read().decode(errors="replace").splitlines()
+    said = [" ".join(line.split())[:200] for line in lines if any(map(str.isalnum, line))]
+    return f"{reason}: {' | '.join(said[-count:])}" if said else reason

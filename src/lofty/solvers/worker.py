@@ -1,0 +1,82 @@
+"""The process in which runs are made: `python -m lofty.solvers.worker [JOB_FILE]`.
+
+It performs the job in the file, or each job that arrives on standard input. It belongs to no terminal,
+so if lofty is killed it finishes its run, writes the outcome down and ends.
+"""
+
+import contextlib
+import faulthandler
+import os
+import pickle
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from lofty.errors import LoftyError
+from lofty.solvers.imported import Imported
+from lofty.solvers.job import Job, perform
+from lofty.solvers.outcome import Outcome
+from lofty.solvers.process import GRACE
+
+
+@contextlib.contextmanager
+def _watched(job: Job) -> Iterator[None]:
+    """Say who makes the run; and keep a Python solver's output, and its timeout."""
+    job.trail.file("pid").write_text(f"{socket.gethostname()} {os.getpid()}")
+    solver = job.solver
+    if not isinstance(solver, Imported):
+        yield
+        return
+    os.chdir(solver.home)
+    if (beside := str((solver.home / solver.name).parent)) not in sys.path:
+        sys.path.append(beside)
+    with (job.trail.folder / "python.log").open("ab") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    timer = threading.Timer(solver.timeout or 0, _time_out, [job, solver.timeout])
+    if solver.timeout:
+        timer.start()
+        # Compiled code that never lets go of the interpreter stops the timer, but not this.
+        faulthandler.dump_traceback_later(solver.timeout + 2 * GRACE, exit=True)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _time_out(job: Job, timeout: float) -> None:
+    job.trail.record(Outcome([], f"timed out after {timeout:g} s", timeout))
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _serve() -> None:
+    jobs, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        while True:
+            job = pickle.load(jobs)
+            try:
+                pickle.dump(perform(job, _watched), answers)
+            except (LoftyError, OSError) as error:
+                pickle.dump(error, answers)
+
+
+def main() -> None:
+    # Unwinding ends the programs that the solver started, and records no outcome.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if sys.argv[1:]:
+            perform(pickle.loads(Path(sys.argv[1]).read_bytes()), _watched)
+        else:
+            _serve()
+    except KeyboardInterrupt:
+        os.killpg(0, signal.SIGKILL) if os.getpgrp() == os.getpid() else os._exit(1)
+
+
+if __name__ == "__main__":
+    main()
