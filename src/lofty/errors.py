@@ -23,6 +23,10 @@ class ExtrapolationWarning(UserWarning):
     """A prediction was asked for outside the range of the data."""
 
 
+class DataWarning(UserWarning):
+    """The data can be used, but may not mean what was intended."""
+
+
 def require(module: str, extra: str) -> None:
     """Raise, naming the install command, unless an optional package is there."""
     if importlib.util.find_spec(module) is None:

@@ -47,3 +47,5 @@ class Dataset:
     level_names: tuple[str, ...]
     levels: tuple[Runs, ...]
     """Cheapest first."""
+    notes: tuple[str, ...] = ()
+    """What the user should know of how the data was taken."""

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from lofty.data.arrays import Array, Mask
+from lofty.data.expression import Constraint, parse_constraints
+from lofty.data.names import as_names
 from lofty.errors import DataError
 
 Bounds = Mapping[str, Sequence[Any]]
@@ -29,10 +31,32 @@ class Space:
         if not isinstance(bounds, Mapping) or not bounds:
             raise DataError("bounds must name at least one input, as in {'alpha': (-4, 12)}.")
         lower, upper, log = zip(*(_checked(name, ends) for name, ends in bounds.items()), strict=True)
-        return cls(tuple(bounds), np.array(lower), np.array(upper), np.array(log), tuple(constraints))
+        rules = (constraints,) if isinstance(constraints, str) else tuple(constraints)
+        space = cls(as_names(bounds, "bounds"), np.array(lower), np.array(upper), np.array(log), rules)
+        for rule in space.rules:
+            if rule.equality:
+                raise DataError(f"The constraint {rule.text!r} leaves no room for runs. Use <= or >=.")
+        return space
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @cached_property
+    def rules(self) -> list[Constraint]:
+        """The constraints, parsed."""
+        return [rule for text in self.constraints for rule in parse_constraints(text, self.names)]
+
+    @cached_property
+    def constants(self) -> dict[str, float]:
+        """The inputs that have only one value."""
+        return {self.names[at]: float(self.lower[at]) for at in np.flatnonzero(self.lower == self.upper)}
+
+    def allows(self, x: Array) -> Mask:
+        """Which points, in the user's units, meet the constraints."""
+        allowed = np.ones(len(x), dtype=bool)
+        for rule in self.rules:
+            allowed &= rule.greater(x) >= rule.lesser(x)
+        return allowed
 
     def to_unit(self, x: Array) -> Array:
         centre, width = self._frame

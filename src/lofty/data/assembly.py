@@ -1,0 +1,237 @@
+"""The door: whatever the user gave as levels becomes one checked Dataset."""
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lofty.data import limits
+from lofty.data.arrays import Array
+from lofty.data.choosing import choose_inputs, remaining_results
+from lofty.data.names import as_names, listed, locate, match
+from lofty.data.points import as_cells, as_table, named_columns
+from lofty.data.runs import Dataset, Runs
+from lofty.data.space import Bounds, Space
+from lofty.data.sweeps import find_sweeps
+from lofty.data.table import Table
+from lofty.data.units import spans_decades, unit_doubts
+from lofty.errors import DataError, DataWarning
+
+Names = tuple[str, ...]
+Pair = tuple[Any, Any]
+
+
+def assemble(
+    levels: Sequence[Any],
+    *,
+    inputs: str | Iterable[str] | None = None,
+    outputs: str | Iterable[str] | None = None,
+    bounds: Bounds | None = None,
+) -> Dataset:
+    """Check and name the levels, cheapest first: each is a path, a DataFrame or an (X, Y) pair."""
+    if not levels:
+        raise DataError(
+            "There is no data. Give the levels, cheapest first, as in fit('low.csv', 'high.csv')."
+        )
+    space = None if bounds is None else Space.from_bounds(bounds)
+    sources = _sources(levels)
+    opened = [_opened(level, source) for level, source in zip(levels, sources, strict=True)]
+    x_names, y_names, notes = _names(
+        opened,
+        sources[-1],
+        _given_inputs(inputs, space),
+        None if outputs is None else as_names(outputs, "outputs"),
+    )
+    runs = tuple(
+        _runs(
+            _as_one_table(level, source, x_names, y_names, notes),
+            x_names,
+            y_names,
+            level is opened[-1],
+            notes,
+        )
+        for level, source in zip(opened, sources, strict=True)
+    )
+    data = Dataset(space or _space_around(runs, x_names), y_names, sources, runs)
+    _check_log_scales(data)
+    for doubt in unit_doubts(data):
+        warnings.warn(doubt, DataWarning, stacklevel=3)
+        notes.append(doubt)
+    return replace(data, notes=tuple(notes))
+
+
+def _sources(levels: Sequence[Any]) -> Names:
+    middle = ["mid"] if len(levels) == 3 else [f"mid{index}" for index in range(1, len(levels) - 1)]
+    usual = ["low", *middle, "high"][-len(levels) :]
+    return tuple(
+        os.fspath(level) if isinstance(level, str | os.PathLike) else name
+        for level, name in zip(levels, usual, strict=True)
+    )
+
+
+def _opened(level: Any, source: str) -> Table | Pair:
+    if isinstance(level, str | os.PathLike):
+        from lofty.data.readers import read_table  # Arrays need no pandas.
+
+        return read_table(level)
+    if (columns := named_columns(level)) is not None:
+        limits.check(len(level), limits.ROWS, "rows", f"Level {source}")
+        return Table.of(columns, f"Level {source}")
+    if isinstance(level, tuple | list) and len(level) == 2 and not isinstance(level[0], str | os.PathLike):
+        return level[0], level[1]
+    raise DataError(
+        "Each level must be a path, a DataFrame with named columns or an (X, Y) pair, as in "
+        f"fit((X_low, Y_low), (X_high, Y_high)). Level {source} is of type {type(level).__name__}."
+    )
+
+
+def _given_inputs(inputs: str | Iterable[str] | None, space: Space | None) -> Names | None:
+    names = None if inputs is None else as_names(inputs, "inputs")
+    if space and names and match(names, space.names) != list(range(len(space))):
+        raise DataError(
+            f"inputs ({listed(names)}) and bounds ({listed(space.names)}) differ. Give only bounds: "
+            "it names the inputs, in order."
+        )
+    return space.names if space else names
+
+
+def _names(
+    levels: Sequence[Table | Pair], source: str, inputs: Names | None, outputs: Names | None
+) -> tuple[Names, Names, list[str]]:
+    """The names of the inputs and outputs, and notes on how they were chosen."""
+    tables = [level for level in levels if isinstance(level, Table) and level.has_header]
+    pairs = [level for level in reversed(levels) if not isinstance(level, Table)]
+    notes: list[str] = []
+    inputs = inputs or next(filter(None, (_own_names(X) for X, _ in pairs)), None)
+    outputs = outputs or next(filter(None, (_own_names(Y) for _, Y in pairs)), None)
+    if tables:
+        outputs = outputs or (remaining_results(tables[-1], inputs) if inputs else None)
+        if not outputs:
+            raise DataError(
+                f"Say which columns are the outputs, as in outputs=['CL']. {tables[-1].source} has: "
+                f"{listed(tables[-1].names)}."
+            )
+        if tables[-1] is levels[-1]:
+            _check_has_rows(len(tables[-1]), source)
+            tables[-1].locate(outputs)
+        if not inputs:
+            inputs, notes = choose_inputs(tables, outputs)
+    elif pairs:
+        X, Y = pairs[0]
+        inputs = inputs or _numbered("x", as_cells(X, f"X of level {source}"))
+        outputs = outputs or _numbered("y", as_cells(Y, f"Y of level {source}"))
+    if not inputs or not outputs:
+        raise _no_header(source)
+    limits.check(len(inputs), limits.INPUTS, "inputs", source)
+    limits.check(len(outputs), limits.OUTPUTS, "outputs", source)
+    if both := [name for name in inputs if name in outputs]:
+        raise DataError(f"{both[0]} is named as both an input and an output. Choose one.")
+    return inputs, outputs, notes
+
+
+def _own_names(values: Any) -> Names | None:
+    if getattr(values, "ndim", 0) == 1 and isinstance(getattr(values, "name", None), str):
+        return (values.name,)
+    columns = named_columns(values)
+    return None if columns is None else as_names([str(name) for name in columns], "A table's header")
+
+
+def _numbered(letter: str, cells: Any) -> Names:
+    count = max(cells.shape[1], 1) if cells.ndim > 1 else 1
+    return ("y",) if (letter, count) == ("y", 1) else tuple(f"{letter}{index + 1}" for index in range(count))
+
+
+def _as_one_table(level: Table | Pair, source: str, inputs: Names, outputs: Names, notes: list[str]) -> Table:
+    if isinstance(level, Table):
+        if level.has_header:
+            return level
+        if len(level.names) != len(inputs) + len(outputs):
+            raise _no_header(source)
+        notes.append(f"{source} has no header. Its columns were taken as {listed(inputs + outputs)}.")
+        return replace(level, names=inputs + outputs)
+    x, y = (
+        as_table(level[0], inputs, f"X of level {source}"),
+        as_table(level[1], outputs, f"Y of level {source}"),
+    )
+    if len(x) != len(y):
+        raise DataError(
+            f"In level {source}, X has {len(x)} rows but Y has {len(y)}. Give one row a run in each."
+        )
+    x, y = x.only(inputs), y.only(outputs)
+    text = {**x.text, **{column + len(x.names): words for column, words in y.text.items()}}
+    return Table(f"Level {source}", x.names + y.names, np.hstack([x.values, y.values]), text)
+
+
+def _runs(table: Table, inputs: Names, outputs: Names, expensive: bool, notes: list[str]) -> Runs:
+    limits.check(len(table), limits.ROWS, "rows", table.source)
+    names = inputs + outputs
+    if expensive:
+        _check_has_rows(len(table), table.source)
+        table.locate(names)
+    columns = {index: at for index, at in enumerate(table.match(names)) if at is not None}
+    # In an array, a column of NaN is the only way to say that a cheap level lacks an input.
+    empty = {
+        index for index, at in columns.items() if at not in table.text and np.isnan(table.values[:, at]).all()
+    }
+    has_x = [index for index in columns if index < len(inputs) and (expensive or index not in empty)]
+    has_y = [index for index in columns if index >= len(inputs)]
+    if len(table) and not (has_x and has_y):
+        locate(outputs if has_x else inputs, table.names, table.source)
+
+    values = np.full((len(table), len(names)), np.nan)
+    values[:, has_x] = table.points([columns[index] for index in has_x])
+    values[:, has_y] = table.results([columns[index] for index in has_y])
+    x, y = values[:, : len(inputs)], values[:, len(inputs) :]
+    if not len(table):
+        notes.append(f"{table.source} has no rows.")
+    elif lacking := [name for index, name in enumerate(names) if index not in has_x + has_y]:
+        notes.append(f"{table.source} lacks {listed(lacking)}.")
+    for index in has_y if len(table) else ():
+        if (missing := int(np.isnan(values[:, index]).sum())) == len(table):
+            raise DataError(
+                f"{table.source}: column {names[index]} has no number in any row (1 to {missing}). "
+                "Fill it in, or leave that output out."
+            )
+        if missing:
+            notes.append(
+                f"{table.source}: {names[index]} is missing in {missing} of {len(table)} rows, which it skips."
+            )
+    runs = Runs.of(x, y)[np.isfinite(y).any(axis=1)]
+    if sweeps := find_sweeps(runs.x):
+        swept, run = sweeps
+        if expensive:
+            notes.append(
+                f"{table.source} is {run.max() + 1} sweeps of {inputs[swept]}: each is cross-validated whole."
+            )
+        return replace(runs, run=run)
+    return runs
+
+
+def _space_around(levels: Sequence[Runs], names: Names) -> Space:
+    x: Array = np.vstack([runs.x for runs in levels])
+    log = [spans_decades(name, column) for name, column in zip(names, x.T, strict=True)]
+    return Space(names, np.nanmin(x, axis=0), np.nanmax(x, axis=0), np.array(log))
+
+
+def _check_log_scales(data: Dataset) -> None:
+    for source, runs in zip(data.level_names, data.levels, strict=True):
+        for row, column in np.argwhere((runs.x <= 0) & data.space.log)[:1]:
+            raise DataError(
+                f"{data.space.names[column]} has a log scale, but is {runs.x[row, column]:g} in {source}. "
+                "Remove that row, or use a linear scale."
+            )
+
+
+def _check_has_rows(count: int, source: str) -> None:
+    if not count:
+        raise DataError(f"{source} has no rows. A model needs at least one expensive run.")
+
+
+def _no_header(source: str) -> DataError:
+    return DataError(
+        f"{source} has no header. Add a line that names its columns, or name them all with --inputs and "
+        "--outputs (in Python, inputs= and outputs=), in the file's order: inputs first."
+    )

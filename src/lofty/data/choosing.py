@@ -1,0 +1,224 @@
+"""Choosing the inputs among the columns of tables, when the user has not named them."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from lofty.data import limits, roles
+from lofty.data.arrays import Array
+from lofty.data.names import listed, match
+from lofty.data.table import Table
+from lofty.errors import DataError
+
+_ROWS_TO_JUDGE_BY = 2_000
+_EXPLAINED = 0.95
+"""A column is taken to follow from others if they predict this share of its variance, on held-out rows."""
+
+
+def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """The inputs, and a note of what was left out. Raises where a person would have to ask."""
+    expensive = tables[-1]
+    taken = expensive.match(outputs)
+    left_out: dict[str, str] = {}
+    inputs = []
+    for column, name in enumerate(expensive.names):
+        if column not in taken:
+            reason = _no_input(expensive, column) or _constant(tables, column)
+            if reason:
+                left_out[name] = reason
+            else:
+                inputs.append(name)
+    for name in list(inputs):
+        if _counts_rows(tables, name, inputs):
+            inputs.remove(name)
+            left_out[name] = "counts the rows"
+    if not inputs:
+        raise DataError(
+            f"No column of {expensive.source} looks like an input. It has: {listed(expensive.names)}. "
+            "Name the inputs with --inputs (in Python, inputs=)."
+        )
+    limits.check(len(inputs), limits.INPUTS, "inputs", expensive.source)
+
+    doubts = {name: doubt for name in inputs if (doubt := _doubt(tables, name, inputs, outputs))}
+    if doubts:
+        likely = ",".join(name for name in inputs if name not in doubts)
+        raise DataError(
+            f"Cannot tell which columns of {expensive.source} are inputs: "
+            + "; ".join(f"{name} {doubt}" for name, doubt in list(doubts.items())[:5])
+            + f". Name them, as in --inputs {likely or inputs[0]} (in Python, inputs=)."
+        )
+    for table in tables:
+        _check_nothing_merges(table, expensive, inputs, outputs)
+    reasons = ", ".join(f"{name or 'the unnamed column'} ({why})" for name, why in left_out.items())
+    return tuple(inputs), [f"Not taken as inputs: {reasons}."] if left_out else []
+
+
+def remaining_results(table: Table, inputs: Sequence[str]) -> tuple[str, ...]:
+    """The outputs, when only the inputs are named: the other columns of numbers."""
+    taken = table.locate(inputs)
+    return tuple(
+        name
+        for column, name in enumerate(table.names)
+        if column not in taken
+        and _no_input(table, column) in (None, "a result")
+        and not roles.is_setting(name)
+    )
+
+
+def _no_input(table: Table, column: int) -> str | None:
+    name, numbers = table.names[column], np.isfinite(table.values[:, column]).sum()
+    if roles.is_label(name):
+        return "a label"
+    # A few words among numbers are slips, to be reported with their rows.
+    if numbers < len(table.text.get(column, ())) and not roles.is_setting(name):
+        return "text"
+    if not numbers and not roles.is_setting(name):
+        return "empty"
+    return "a result" if roles.is_result(name) else None
+
+
+def _constant(tables: Sequence[Table], column: int) -> str | None:
+    """A column that never varies is kept only if every level states it, with the same value."""
+    name = tables[-1].names[column]
+    columns = [
+        table.values[:, at] for table in tables if (at := _column(table, name, tables[-1])) is not None
+    ]
+    if not all(len(values) and (values == values[0]).all() for values in columns):
+        return None
+    settings = list(dict.fromkeys(values[0] for values in columns))
+    if len(settings) > 1:
+        return f"constant in each level, but at {' and '.join(f'{value:g}' for value in settings)}"
+    incidental = any(match([name], table.conditions) != [None] for table in tables)
+    if incidental or (len(tables[-1]) > 1 and len(columns) < len(tables)):
+        return f"always {settings[0]:g}"
+    return None
+
+
+def _counts_rows(tables: Sequence[Table], name: str, inputs: Sequence[str]) -> bool:
+    """Whether a column steps up by one, nearly always, beside others that tell the rows apart already."""
+    others = [other for other in inputs if other != name]
+    if roles.is_setting(name) or not others or len(tables[-1]) < 3:
+        return False
+    for table in tables:
+        if (at := _column(table, name, tables[-1])) is not None and len(table) > 1:
+            values = table.values[:, at]
+            if not _are_serial(values) or np.median(np.diff(values)) != 1:
+                return False
+    return _distinct(tables[-1], others) > 0.8 * len(tables[-1])
+
+
+def _are_serial(values: Array) -> bool:
+    whole = np.isfinite(values).all() and (values == np.round(values)).all()
+    return bool(whole and len(np.unique(values)) == len(values))
+
+
+def _doubt(tables: Sequence[Table], name: str, inputs: Sequence[str], outputs: Sequence[str]) -> str | None:
+    """Why a column of numbers may not be an input."""
+    if roles.is_setting(name) or len(inputs) == 1:
+        return None
+    holders = [(table, at) for table in tables if (at := _column(table, name, tables[-1])) is not None]
+    table, at = max(holders, key=lambda holder: len(holder[0]))
+    values = table.values[:, at]
+    if not np.isfinite(values).all():
+        return None if table.text.get(at) else f"has empty cells in {table.source}, as a result might"
+    if len(table) > 4 and _are_serial(values) and _distinct(table, set(inputs) - {name}) == len(table):
+        if np.ptp(values) < 1.5 * len(table) or (np.diff(values) > 0).all():
+            return "may be a run number or a date"
+    if _distinct(table, [name]) > 0.5 * len(table) and all(
+        _after_an_output(table, at, inputs, outputs) for table, at in holders
+    ):
+        return "stands among the outputs, so it may be another result"
+    earlier = [column for column in table.match(inputs) if column is not None and column < at]
+    if earlier and _follows_from(table.values[:, earlier], values):
+        return "follows from the columns before it, so it may be another result"
+    if _differs_at_shared_points(holders, name, inputs):
+        return "differs between the levels at the same points, so it may be another result"
+    return None
+
+
+def _after_an_output(table: Table, column: int, inputs: Sequence[str], outputs: Sequence[str]) -> bool:
+    """Tables list their inputs together, so an output between two columns parts inputs from results."""
+    first_input = min(at for at in table.match(inputs) if at is not None)
+    results = {at for at, name in enumerate(table.names) if roles.is_result(name)} | set(table.match(outputs))
+    return any(at is not None and first_input < at < column for at in results)
+
+
+def _follows_from(others: Array, values: Array) -> bool:
+    """Whether a low-order polynomial in the other columns predicts this one, or its logarithm."""
+    rows = np.unique(np.c_[others, values][np.isfinite(others).all(axis=1)], axis=0)
+    rows = rows[:: len(rows) // _ROWS_TO_JUDGE_BY + 1]
+    if len(rows) < 8 or np.ptp(rows[:, -1]) == 0:
+        return False
+    rows = rows[:, np.ptp(rows, axis=0) > 0]
+    for scaled in (rows, np.log(rows, out=rows.copy(), where=rows.min(axis=0) > 0)):
+        unit = (scaled - scaled.min(axis=0)) / np.maximum(np.ptp(scaled, axis=0), np.finfo(float).tiny) - 0.5
+        x, y = unit[:, :-1], unit[:, -1]
+        linear = np.c_[np.ones(len(x)), x]
+        designs = [linear, np.c_[linear, x**2, x**3]]
+        if x.shape[1] <= 12:
+            first, second = np.triu_indices(x.shape[1])
+            designs.append(np.c_[linear, x[:, first] * x[:, second], x**3])
+        for design in (design for design in designs if len(y) >= 1.5 * design.shape[1] + 3):
+            inverse = np.linalg.pinv(design)
+            leverage = np.einsum("ij,ji->i", design, inverse)
+            held_out = (y - design @ (inverse @ y)) / np.maximum(1 - leverage, 1e-6)
+            if np.mean(held_out**2) < (1 - _EXPLAINED) * y.var():
+                return True
+    return False
+
+
+def _differs_at_shared_points(holders: Sequence[tuple[Table, int]], name: str, inputs: Sequence[str]) -> bool:
+    """Whether the levels were run at the same points, but for this column and those after it."""
+    before = inputs[: inputs.index(name)]
+    if len(holders) < 2 or not before or any(None in table.match(before) for table, _ in holders):
+        return False
+    if any(_distinct(table, before) < len(table) for table, _ in holders):
+        return False
+    cheap, expensive = (
+        dict(
+            zip(map(tuple, table.values[:, table.locate(before)].tolist()), table.values[:, at], strict=True)
+        )
+        for table, at in (holders[0], holders[-1])
+    )
+    shared = cheap.keys() & expensive.keys()
+    differing = sum(not np.isclose(cheap[point], expensive[point], rtol=1e-4, atol=0) for point in shared)
+    return len(shared) >= 3 and differing > len(shared) / 2 > len(expensive) / 4
+
+
+def _check_nothing_merges(
+    table: Table, expensive: Table, inputs: Sequence[str], outputs: Sequence[str]
+) -> None:
+    """Refuse to drop a column that says how a table's runs differ."""
+    used = table.match([*inputs, *outputs])
+    present = [name for name, at in zip(inputs, used, strict=False) if at is not None]
+    merged = _distinct(table, present) < 0.75 * len(table)
+    for column, name in enumerate(table.names):
+        reason = _no_input(table, column)
+        if column in used or reason not in (None, "text"):
+            continue
+        if reason == "text":
+            kinds = sorted(set(table.text[column].values()))
+            if merged and 1 < len(kinds) <= len(table) / 2:
+                raise DataError(
+                    f"{table.source} repeats its points for each {name} ({listed(kinds[:4])}), and text cannot be "
+                    "an input. Describe each by columns of numbers, or keep one. If they are repeats of one "
+                    f"case, say --inputs {','.join(inputs)} (in Python, inputs=)."
+                )
+        elif _column(expensive, name, table) is None and _distinct(table, [name]) > 1:
+            renamed = len(present) < len(inputs) and not _counts_rows([table], name, present)
+            if merged or renamed or roles.is_setting(name):
+                raise DataError(
+                    f"{name} varies in {table.source}, but {expensive.source} has no such column. It has: "
+                    f"{listed(expensive.names)}. If {name} is an input, give it that name in both. If not, say "
+                    f"--inputs {','.join(inputs)} (in Python, inputs=)."
+                )
+
+
+def _column(table: Table, name: str, home: Table) -> int | None:
+    """Where `table` has the column that `home` calls `name`."""
+    return home.names.index(name) if table is home else table.match([name])[0]
+
+
+def _distinct(table: Table, names: Collection[str]) -> int:
+    columns = [at for at in table.match(list(names)) if at is not None]
+    return len(set(map(bytes, np.ascontiguousarray(table.values[:, columns])))) if columns else 1

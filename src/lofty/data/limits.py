@@ -1,0 +1,23 @@
+"""How much data is accepted. Past these sizes, a message comes at once in place of a long wait."""
+
+from lofty.errors import DataError
+
+ROWS = 1_000_000
+"""In one level. `lofty predict` streams its points, and has no limit."""
+INPUTS = 100
+OUTPUTS = 100
+COLUMNS = 2_000
+CELLS = 30_000_000
+"""In one table: rows times columns."""
+FILES = 20_000
+"""In one folder or glob."""
+TEXT_BYTES = 250_000_000
+WORKBOOK_BYTES = 100_000_000
+"""Once unzipped."""
+LINE_CHARACTERS = 100_000
+EXPRESSION_CHARACTERS = 2_000
+
+
+def check(count: int, limit: int, what: str, where: str) -> None:
+    if count > limit:
+        raise DataError(f"{where} has more than {limit:,} {what}, which is lofty's limit. Give it fewer.")

@@ -1,0 +1,75 @@
+"""Matching the names of columns, as a person would."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+
+from lofty.errors import DataError
+
+# Degrees and "no unit" go without saying. Any other unit keeps two columns apart.
+_USUAL_UNIT = re.compile(r"(?<=\w)(\s*[(\[]|\s*[,/_]\s*|\s+)(deg|degs|degrees?|°|-)[)\]]?$")
+_MOST_LISTED = 20
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def plain(name: str) -> str:
+    """What is left to compare of `Alpha (deg)` or `Top Xtr`."""
+    return re.sub(r"\s+", "_", _USUAL_UNIT.sub("", folded(name)))
+
+
+def match(wanted: Sequence[str], among: Sequence[str], where: str = "The table") -> list[int | None]:
+    """The position in `among` of each wanted name, or None.
+
+    Exact spellings are paired first, so that lift `CL` and rolling moment `Cl` stay apart.
+    """
+    found: list[int | None] = [None] * len(wanted)
+    for spelling in (str, folded, plain):
+        if None not in found:
+            break
+        free: dict[str, list[int]] = {}
+        for position in sorted(set(range(len(among))).difference(found)):
+            free.setdefault(spelling(among[position]), []).append(position)
+        for index, name in enumerate(wanted):
+            if found[index] is None and (fits := free.pop(spelling(name), None)):
+                if len(fits) > 1:
+                    twins = listed(among[position] for position in fits)
+                    raise DataError(
+                        f"{where} has {len(fits)} columns that could be {name}: {twins}. Rename one."
+                    )
+                found[index] = fits[0]
+    return found
+
+
+def locate(wanted: Sequence[str], among: Sequence[str], where: str, kind: str = "column") -> list[int]:
+    """Like `match`, but every name must be there."""
+    found = match(wanted, among, where)
+    if None in found:
+        name = wanted[found.index(None)]
+        others = [other for position, other in enumerate(among) if position not in found]
+        raise DataError(f"{where} has no {kind} {name!r}.{suggestion(name, others)} It has: {listed(among)}.")
+    return [position for position in found if position is not None]
+
+
+def suggestion(name: str, among: Iterable[str]) -> str:
+    """A sentence, after a space, that offers the nearest name. Empty if none is near."""
+    spellings = {folded(other): other for other in among}
+    nearest = difflib.get_close_matches(folded(name), spellings, n=1)
+    return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [repr(name) if "," in name or not name else name for name in names]
+    return ", ".join(shown[:_MOST_LISTED]) + (", ..." if len(shown) > _MOST_LISTED else "")
+
+
+def as_names(names: str | Iterable[str], what: str) -> tuple[str, ...]:
+    """Distinct names from a list of them, or from one string."""
+    given = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
+    if not given or not all(isinstance(name, str) and name.strip() for name in given):
+        raise DataError(f"{what} must be one or more names, not {names!r}.")
+    if repeated := [name for name in dict.fromkeys(given) if given.count(name) > 1]:
+        raise DataError(f"{what} names {repeated[0]} twice.")
+    return tuple(map(str, given))

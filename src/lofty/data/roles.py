@@ -1,0 +1,41 @@
+"""What the name of a column says that it is."""
+
+import re
+
+from lofty.data.names import plain
+
+_REYNOLDS = r"re|re_?[clx]|reynolds.*"
+_SETTING = rf"{_REYNOLDS}|alpha|alfa|aoa|α|angle_of_attack|beta|aos|mach.*|ma|m|m_?inf|ncrit|[xul]_?\d+|x"
+_LABEL = (
+    r"(run|case|test|point|pt|sample|row|eval|job|sim|simulation|design|trial|exp|experiment|config|scan|seq"
+    r"|serial|record|entry|batch|repeat|rep|polar|s|sr|sl|doe|dp)[_.-]*(id|no|nr|num|number|index|idx|name|#)\.?"
+    r"|run|case|test|point|pt|sample|row|eval|job|trial|scan|seq|serial|repeat|rep|batch|round|seed|zone"
+    r"|id|idx|index|level_0|no\.?|nr\.?|#|unnamed:.*|.*[_.]id|interface|status|converged|reason|operator"
+    r"|(.*_)?(date|datetime|timestamp|notes?|comments?|remarks?|file|filename|path)"
+    r"|(.*_)?(iters?|iterations?)|n?iters?|(wall|cpu|run|solve|solver|elapsed)_?(time|hours|h|s|seconds|clock).*"
+    r"|seconds|elapsed|cores"
+)
+_RESULT = (
+    r"c_?[ldmnyas]|c_?d_?([pvfiw0]|ind|visc|wave|pressure|friction|counts)|c_?[mf]_?([xyz]|roll|pitch|yaw|c/?4)"
+    r"|c_?[xz]|c(roll|pitch|yaw|sf|eff|hinge)|c[lds]\([fr]\)|cp_?(min|max)|xcp|(top|bot)_?[xi]tr"
+    r"|c?l(/|_|_over_)c?d|ld|lift|drag|moment|lift_to_drag|(lift|drag|moment)_coeff?(icient)?"
+    r"|rms\[.*|(.*_)?residuals?|y_?plus|y\+|(obj|response)_fn.*"
+)
+
+
+def is_reynolds_number(name: str) -> bool:
+    return bool(re.fullmatch(_REYNOLDS, plain(name)))
+
+
+def is_setting(name: str) -> bool:
+    """A flight condition or a design variable."""
+    return bool(re.fullmatch(_SETTING, plain(name)))
+
+
+def is_label(name: str) -> bool:
+    """Bookkeeping: it tells runs apart, or says how they went."""
+    return not name.strip() or bool(re.fullmatch(_LABEL, plain(name)))
+
+
+def is_result(name: str) -> bool:
+    return bool(re.fullmatch(_RESULT, plain(name)))

@@ -1,0 +1,99 @@
+"""Named columns of numbers, which remember where they came from and which cells held text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from lofty.data import names as naming
+from lofty.data.arrays import Array
+from lofty.errors import DataError
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    names: tuple[str, ...]
+    values: Array
+    """(rows, columns). NaN where a cell is empty or holds text."""
+    text: Mapping[int, Mapping[int, str]] = field(default_factory=dict)
+    """By column, then by row: the cells that hold something other than a number."""
+    files: Sequence[tuple[str, int]] = ()
+    """If it joins several files, the name and the row count of each."""
+    first_row: int = 1
+    has_header: bool = True
+    conditions: Sequence[str] = ()
+    """The columns that were taken from the headers of polars."""
+
+    @classmethod
+    def of(cls, columns: Any, source: str, **origin: Any) -> Self:
+        """From a DataFrame, or a mapping of names to columns. A lone value fills its column."""
+        names = tuple(str(name) for name in columns)
+        try:
+            cells = np.broadcast_arrays(*(np.atleast_1d(column) for _, column in columns.items()))
+        except ValueError:
+            raise DataError(f"The columns of {source} differ in length.") from None
+        if not cells or cells[0].ndim > 1:
+            raise DataError(f"{source} must hold one column of numbers for each name.")
+        numbers, text = zip(*map(_numbers, cells), strict=True)
+        found = {column: words for column, words in enumerate(text) if words}
+        return cls(source, names, np.array(numbers).T, found, **origin)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def locate(self, names: Sequence[str]) -> list[int]:
+        return naming.locate(names, self.names, self.source)
+
+    def match(self, names: Sequence[str]) -> list[int | None]:
+        return naming.match(names, self.names, self.source)
+
+    def only(self, names: Sequence[str]) -> Self:
+        """Those of the named columns that it has."""
+        found = {name: at for name, at in zip(names, self.match(names), strict=True) if at is not None}
+        text = {column: self.text[at] for column, at in enumerate(found.values()) if at in self.text}
+        return replace(self, names=tuple(found), values=self.values[:, list(found.values())], text=text)
+
+    def points(self, columns: Sequence[int]) -> Array:
+        """Columns of inputs: every cell must be a finite number."""
+        values = self._numbers(columns)
+        if not np.isfinite(values).all():
+            row, column = np.argwhere(~np.isfinite(values))[0]
+            fault = "is empty or NaN" if np.isnan(values[row, column]) else "is infinite"
+            place = self.place(row, columns[column])
+            raise DataError(f"{place} {fault}. An input needs a number: fill it in, or remove the row.")
+        return values
+
+    def results(self, columns: Sequence[int]) -> Array:
+        """Columns of outputs, with NaN for each value that is missing or infinite."""
+        values = self._numbers(columns)
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def place(self, row: int, column: int) -> str:
+        source = self.source
+        for source, count in self.files:  # noqa: B007
+            if row < count:
+                break
+            row -= count
+        return f"{source}: row {row + self.first_row} of column {self.names[column]}"
+
+    def _numbers(self, columns: Sequence[int]) -> Array:
+        for column in columns:
+            for row, word in self.text.get(column, {}).items():
+                raise DataError(f"{self.place(row, column)} holds {word[:40]!r}, which is not a number.")
+        return np.ascontiguousarray(self.values[:, columns])
+
+
+def _numbers(cells: Any) -> tuple[Array, dict[int, str]]:
+    if cells.dtype.kind in "fiub":
+        return cells.astype(float), {}
+    numbers, text = np.full(len(cells), np.nan), {}
+    for row, word in enumerate(map(str, cells)):
+        try:
+            # Python would read the label 1_2 as twelve.
+            numbers[row] = float(word.replace("_", "?"))
+        except ValueError:
+            if word.strip() not in ("", "None", "<NA>", "NaT"):
+                text[row] = word
+    return numbers, text

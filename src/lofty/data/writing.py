@@ -1,0 +1,71 @@
+"""Writing files: whole or not at all, and safe to open in a spreadsheet."""
+
+from __future__ import annotations
+
+import csv
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from lofty.errors import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A temporary path, with the same suffix, that takes the place of `path` once it is written."""
+    given = Path(path)
+    if given.is_dir():
+        raise DataError(f"{given} is a folder. Give the name of a file to write.")
+    if given.exists() and not given.is_file():
+        yield given  # A pipe or a device must not be replaced.
+        return
+    target = given.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{secrets.token_hex(4)}-{target.name}")
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_to(target: str | os.PathLike[str] | IO[str]) -> Iterator[IO[str]]:
+    """A text stream: the one given, or one that replaces the file at a path."""
+    if isinstance(target, str | os.PathLike):
+        with replacing(target) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+    else:
+        yield target
+
+
+def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str], *, header: bool = True) -> None:
+    """Write a table with every digit of its numbers, and with no text that a spreadsheet would run."""
+    with writing_to(target) as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        if header:
+            writer.writerow(map(_inert, frame.columns))
+        if all(kind == "float64" for kind in frame.dtypes) and frame.notna().all(axis=None):
+            # Twice as fast as the csv module, which matters for a million predictions.
+            line = ",".join(["%r"] * frame.shape[1]) + "\n"
+            stream.write(line * len(frame) % tuple(frame.to_numpy().ravel().tolist()))
+        else:
+            cells = frame.astype(object).where(frame.notna(), "").to_numpy()
+            writer.writerows(map(_inert, row) for row in cells)
+
+
+def _inert(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    text = cell.replace("\r", " ")
+    return "'" + text if text.lstrip().startswith(FORMULA_STARTS) else text
