@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from lofty.data.arrays import Array
+from lofty.data.runs import Runs
 
 
 class Predictor(Protocol):
@@ -33,3 +34,9 @@ class HasDropout(Protocol):
 class HasCovariance(Protocol):
     def covariance(self, x: Array, output: int) -> tuple[Array, Array]:
         """The posterior covariance between the points, and the variance of a run's noise at each."""
+
+
+@runtime_checkable
+class HoldsOut(Protocol):
+    def hold_out(self, runs: Runs, level: float) -> tuple[Array, Array, Array]:
+        """For one output's training rows: the mean and interval of each, predicted without its run."""

@@ -1,0 +1,16 @@
+"""Keep linear algebra on one thread."""
+
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import scipy.linalg  # noqa: F401  SciPy has its own BLAS, which must be loaded to be found.
+from threadpoolctl import ThreadpoolController
+
+_controller = cache(ThreadpoolController)
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """On matrices this small, threads cost more than they save, and change the rounding."""
+    limit: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
+    return limit

@@ -1,0 +1,97 @@
+"""Space-filling designs."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from scipy.stats import qmc
+
+from lofty.data.arrays import Array, Indices, Mask
+from lofty.errors import DataError
+from lofty.sampling.base import Request
+
+MOST_TRIES = 300_000
+"""If none of this many random points is allowed, there is no room."""
+MOST_MATCHED = 500
+"""Larger plans are neither polished nor matched to candidates: both cost too much and gain nothing."""
+
+
+def draw(count: int, inputs: int, allows: Callable[[Array], Mask], rng: np.random.Generator) -> Array:
+    """A Latin hypercube (the paper's Eq. 1), topped up from larger ones where points are not allowed."""
+    kept, tried = np.empty((0, inputs)), 0
+    while len(kept) < count:
+        if tried > MOST_TRIES and not len(kept):
+            raise DataError(
+                f"There is no room for a run: none of {tried:,} random points is allowed. "
+                "Loosen the constraints, or move the bounds to where they hold."
+            )
+        points = qmc.LatinHypercube(inputs, rng=rng).random(min(max(count, tried), MOST_TRIES))
+        kept, tried = np.vstack([kept, points[allows(points)]]), tried + len(points)
+    return kept[:count]
+
+
+def pool(request: Request, size: int) -> Array:
+    """The given candidates, or else fresh allowed points."""
+    if request.candidates is not None:
+        return request.candidates
+    return draw(max(size, 4 * request.count), len(request.swept), request.allows, request.rng())
+
+
+def latin_hypercube(request: Request) -> Array:
+    """The next points of one Latin hypercube planned for the whole budget; after those, maximin."""
+    free = ~request.swept
+    taken = np.vstack([request.done, request.pending])[:, free]
+    plan = _plan(
+        request, max(request.budget, len(taken) + request.count) if not len(taken) else request.budget
+    )
+    if request.candidates is not None and len(plan) > MOST_MATCHED:
+        plan = plan[:0]
+    planned = plan[_unserved(plan[:, free], taken)]
+    planned = planned[request.allows(planned)][: request.count]
+    if request.candidates is None and len(planned) == request.count:
+        return planned
+    points = pool(request, 2000)
+    if request.candidates is not None:
+        rows = linear_sum_assignment(cdist(planned[:, free], points[:, free], "sqeuclidean"))[1]
+        planned, points = points[rows], np.delete(points, rows, axis=0)
+    extra = maximin(points[:, free], np.vstack([taken, planned[:, free]]), request.count - len(planned))
+    return np.vstack([planned, points[extra]])
+
+
+def first_batch(request: Request) -> Array:
+    """A Latin hypercube for a sampler that has too few runs to go on."""
+    return latin_hypercube(replace(request, budget=request.initial))
+
+
+def maximin(points: Array, taken: Array, count: int) -> Indices:
+    """The rows that are in turn farthest from all that is taken."""
+    gaps = KDTree(taken).query(points)[0] if len(taken) else np.full(len(points), np.inf)
+    rows = np.empty(count, dtype=int)
+    for pick in range(count):
+        rows[pick] = row = gaps.argmax()
+        gaps = np.minimum(gaps, cdist(points[[row]], points)[0])
+        gaps[row] = -1
+    return rows
+
+
+def _plan(request: Request, size: int) -> Array:
+    """The most even of a few Latin hypercubes. It depends on the seed and the size alone."""
+    rng = np.random.default_rng([request.seed, size])
+    tries, inputs = (max(2000 // size, 1) if 1 < size <= MOST_MATCHED else 1), len(request.swept)
+    strata = rng.random((tries, size, inputs)).argsort(axis=1)
+    plans = (strata + rng.random(strata.shape)) / size
+    return np.asarray(min(plans, key=qmc.discrepancy) if tries > 1 else plans[0])
+
+
+def _unserved(plan: Array, taken: Array) -> Mask:
+    """Each point taken, whether planned or the user's own, stands in for one planned point near it."""
+    left = np.full(len(plan), len(taken) < len(plan))
+    if len(taken) and left.any():
+        if len(plan) <= MOST_MATCHED:
+            left[linear_sum_assignment(cdist(taken, plan))[1]] = False
+        else:
+            left[KDTree(plan).query(taken)[1]] = False
+    return left

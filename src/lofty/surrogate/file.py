@@ -1,0 +1,107 @@
+"""The model file: a NumPy archive of arrays, with JSON that says how they fit together. Never pickle."""
+
+import dataclasses
+import json
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lofty.data.runs import Dataset, Runs
+from lofty.data.space import Space
+from lofty.data.writing import replacing
+from lofty.errors import DataError
+from lofty.models.guards import Guards
+from lofty.models.hierarchical import Hierarchy
+from lofty.models.kriging import Kriging
+from lofty.models.per_output import PerOutput
+from lofty.surrogate.methods import NoOptions
+
+FORMAT = 1
+MOST_BYTES = 4 * 2**30
+
+PARTS = (
+    Dataset,
+    Guards,
+    Hierarchy,
+    Kriging,
+    NoOptions,
+    PerOutput,
+    Runs,
+    Space,
+)
+"""The only classes that a file can make. Their names and fields are the format."""
+
+
+def write_model(path: Path, fields: dict[str, Any]) -> None:
+    arrays: dict[str, Any] = {}
+    layout = {"lofty_format": FORMAT, "fields": {name: _pack(part, arrays) for name, part in fields.items()}}
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, layout=np.frombuffer(json.dumps(layout).encode(), dtype=np.uint8), **arrays)
+
+
+def read_model(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise DataError(f"There is no model file {path}. Make one with `lofty fit` or `model.save`.")
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            _check_size(path, (entry.file_size for entry in archive.zip.infolist()))
+            layout = json.loads(archive["layout"].tobytes())
+            if layout["lofty_format"] > FORMAT:
+                raise DataError(
+                    f"{path} has format {layout['lofty_format']}, and this lofty reads up to {FORMAT}. "
+                    "Upgrade lofty to open it."
+                )
+            return {name: _unpack(part, archive) for name, part in layout["fields"].items()}
+    except DataError:
+        raise
+    except _DAMAGE as error:
+        raise damaged(path) from error
+
+
+def damaged(path: Path) -> DataError:
+    return DataError(f"{path} is not a lofty model, or is cut short or damaged. Copy or fit it again.")
+
+
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError),
+    *(ValueError, LookupError, TypeError, AttributeError),
+)
+
+
+def _check_size(path: Path, sizes: Iterable[int]) -> None:
+    if (size := sum(sizes)) > MOST_BYTES:
+        raise DataError(
+            f"{path} unpacks to {size / 2**30:.1f} GB, and a model is at most {MOST_BYTES >> 30} GB."
+        )
+
+
+def _pack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+    if isinstance(value, np.ndarray):
+        arrays[name := f"array_{len(arrays)}"] = value
+        return {"array": name}
+    if isinstance(value, tuple | list):
+        return [_pack(item, arrays) for item in value]
+    if dataclasses.is_dataclass(value):
+        if type(value) not in PARTS:
+            raise TypeError(f"{type(value).__name__} is not among the parts of a model file")
+        fields = {
+            field.name: _pack(getattr(value, field.name), arrays) for field in dataclasses.fields(value)
+        }
+        return {"part": type(value).__name__, "fields": fields}
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _unpack(value: Any, archive: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(_unpack(item, archive) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if "array" in value:
+        return archive[value["array"]]
+    part = {part.__name__: part for part in PARTS}[value["part"]]
+    return part(**{name: _unpack(field, archive) for name, field in value["fields"].items()})
