@@ -7,6 +7,9 @@ from lofty.errors import DataError, ExtrapolationWarning, LoftyError, NotInstall
 
 if TYPE_CHECKING:
     from lofty.data.readers import read as read
+    from lofty.models.network.options import CriterionWeights as CriterionWeights
+    from lofty.models.network.options import LossWeights as LossWeights
+    from lofty.models.network.options import NetworkOptions as NetworkOptions
     from lofty.solvers.base import Solver as Solver
     from lofty.study.study import Study as Study
     from lofty.surrogate.fitting import fit as fit
@@ -15,6 +18,9 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that the command line starts without SciPy or pandas.
 _HOMES = {
+    "CriterionWeights": "lofty.models.network.options",
+    "LossWeights": "lofty.models.network.options",
+    "NetworkOptions": "lofty.models.network.options",
     "Solver": "lofty.solvers.base",
     "Study": "lofty.study.study",
     "Surrogate": "lofty.surrogate.model",

@@ -18,6 +18,10 @@ from lofty.errors import DataError
 from lofty.models.guards import Guards
 from lofty.models.hierarchical import Hierarchy
 from lofty.models.kriging import Kriging
+from lofty.models.network.evidence import Evidence
+from lofty.models.network.layers import Network, Trained
+from lofty.models.network.model import NetworkModel
+from lofty.models.network.options import CriterionWeights, LossWeights, NetworkOptions
 from lofty.models.per_output import PerOutput
 from lofty.surrogate.methods import NoOptions
 
@@ -25,14 +29,21 @@ FORMAT = 1
 MOST_BYTES = 4 * 2**30
 
 PARTS = (
+    CriterionWeights,
     Dataset,
+    Evidence,
     Guards,
     Hierarchy,
     Kriging,
+    LossWeights,
+    Network,
+    NetworkModel,
+    NetworkOptions,
     NoOptions,
     PerOutput,
     Runs,
     Space,
+    Trained,
 )
 """The only classes that a file can make. Their names and fields are the format."""
 

@@ -8,7 +8,11 @@ from lofty.data.runs import Runs
 from lofty.errors import DataError
 from lofty.models.base import Predictor
 from lofty.models.hierarchical import fit_hierarchical
+from lofty.models.network.fitting import fit_alone, fit_transferred
+from lofty.models.network.options import NetworkOptions
 from lofty.sampling.base import Sampler
+from lofty.sampling.criterion_samplers import best_of_pool, gpr_assisted
+from lofty.sampling.criterion_search import fit_active, fit_active_kriging
 from lofty.sampling.designs import latin_hypercube
 
 
@@ -36,6 +40,11 @@ class Method:
 
 METHODS = {
     "auto": Method(fit_hierarchical, latin_hypercube, pairs_cheap_runs=True),
+    "atl": Method(fit_active, gpr_assisted, NetworkOptions),
+    "atl-kriging": Method(fit_active_kriging, gpr_assisted, NetworkOptions),
+    "atl-pool": Method(fit_active, best_of_pool, NetworkOptions),
+    "msd": Method(fit_transferred, latin_hypercube, NetworkOptions),
+    "mse": Method(fit_alone, latin_hypercube, NetworkOptions),
     "hk": Method(fit_hierarchical, latin_hypercube),
 }
 

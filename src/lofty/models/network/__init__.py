@@ -1,0 +1,1 @@
+"""The paper's network. Only `descent` and `losses` import JAX, and only training imports them."""

@@ -1,0 +1,137 @@
+"""Fit the paper's models, level by level and round by round (Algorithm 1)."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lofty.data.arrays import Array
+from lofty.data.runs import Runs
+from lofty.models.base import Predictor
+from lofty.models.kriging import fit_kriging
+from lofty.models.network.evidence import Evidence, typical_size, weigh_source
+from lofty.models.network.layers import Trained
+from lofty.models.network.model import NetworkModel
+from lofty.models.network.options import NetworkOptions
+
+TRANSFER_ODDS = 0.0
+"""A source is dropped when the log evidence is this much higher without it."""
+LEAST_TO_DROP = 4
+
+
+def fit_transferred(
+    levels: Sequence[Runs], options: NetworkOptions, seed: int, previous: Predictor | None
+) -> NetworkModel:
+    """Methods 2 to 4. Each level's networks are possible sources for the levels above."""
+    earlier = previous.trained if isinstance(previous, NetworkModel) else ()
+    school = _School(options, seed, {trained.key: trained for trained in earlier})
+    *cheap, top = (_usable(runs) for runs in levels)
+    for runs in filter(len, cheap):
+        school.teach(replace(runs, round=0 * runs.round), expensive=False)
+    targets, sources, evidence = zip(*school.teach(top, expensive=True), strict=True)
+    return NetworkModel(tuple(school.trained), targets, sources, evidence, options.criterion)
+
+
+def fit_alone(
+    levels: Sequence[Runs], options: NetworkOptions, seed: int, previous: Predictor | None
+) -> NetworkModel:
+    """Method 1: the expensive runs alone."""
+    return fit_transferred(levels[-1:], options, seed, previous)
+
+
+def corrected(model: NetworkModel, runs: Runs) -> NetworkModel:
+    """Section 6.3: add kriging of what the network leaves unexplained at the expensive runs."""
+    residuals = replace(runs, y=runs.y - model.mean(runs.x))
+    outputs = (residuals.output(column) for column in range(runs.y.shape[1]))
+    return replace(model, corrections=tuple(fit_kriging(one.x, one.y[:, 0]) for one in outputs))
+
+
+def _usable(runs: Runs) -> Runs:
+    """The rows that have an output. An input that the level lacks sits in the middle of its range."""
+    runs = runs[np.isfinite(runs.y).any(axis=1)]
+    return replace(runs, x=np.nan_to_num(runs.x, nan=0.5))
+
+
+def _digest(*parts: Array | str) -> str:
+    digest = hashlib.blake2b(digest_size=16)
+    for part in parts:
+        digest.update(part.encode() if isinstance(part, str) else repr(part.shape).encode() + part.tobytes())
+    return digest.hexdigest()
+
+
+@dataclass
+class _School:
+    """The networks trained so far in one fit. JAX is imported only if one is not among the `earlier`."""
+
+    options: NetworkOptions
+    seed: int
+    earlier: dict[str, Trained]
+    trained: list[Trained] = field(default_factory=list)
+    points: list[Array] = field(default_factory=list)
+    """Where each was trained."""
+
+    def teach(self, runs: Runs, expensive: bool) -> list[tuple[int, int | None, Evidence]]:
+        """Train a level's networks. Gives, for each output that it has, its network, source and evidence."""
+        columns = np.flatnonzero(np.isfinite(runs.y).any(axis=0))
+        if not self.trained and not expensive:
+            self._keep(self._from_scratch(runs, expensive), runs)
+            return []
+        choices = {column: self._best_source(runs.output(column), column) for column in columns}
+        targets = {}
+        for source in dict.fromkeys(source for source, _ in choices.values()):
+            served = np.isin(np.arange(runs.y.shape[1]), [c for c in columns if choices[c][0] == source])
+            own = _usable(replace(runs, y=np.where(served, runs.y, np.nan)))
+            trained = self._from_scratch(own, expensive) if source is None else self._from_source(source, own)
+            targets[source] = self._keep(trained, own)
+        return [(targets[source], source, evidence) for source, evidence in choices.values()]
+
+    def _keep(self, trained: Trained, runs: Runs) -> int:
+        self.trained.append(trained)
+        self.points.append(runs.x)
+        return len(self.trained) - 1
+
+    def _best_source(self, runs: Runs, column: int) -> tuple[int | None, Evidence]:
+        """The guard against negative transfer: the source, or none, that best explains this output."""
+        x, y = runs.x, runs.y[:, 0]
+        networks = {index: t.network for index, t in enumerate(self.trained) if t.network.scale[column] > 0}
+        unit = typical_size(y, [network.scale[column] for network in networks.values()])
+        # The dearest level comes first, and so wins a tie.
+        weighed: list[tuple[int | None, Evidence]] = [
+            (index, weigh_source(x, y, networks[index], column, unit)) for index in reversed(networks)
+        ]
+        if not weighed or len(y) >= LEAST_TO_DROP:
+            weighed.append((None, weigh_source(x, y, None, column, unit)))
+        return max(weighed, key=lambda choice: choice[1].log_evidence - TRANSFER_ODDS * (choice[0] is None))
+
+    def _from_scratch(self, runs: Runs, expensive: bool) -> Trained:
+        key = _digest(f"{self.seed} {expensive}", runs.x, runs.y)
+        if key in self.earlier:
+            return self.earlier[key]
+        from lofty.models.network.source import train_alone, train_source
+
+        if expensive:
+            return Trained(key, train_alone(runs.x, runs.y, self.seed), np.full(runs.y.shape[1], np.nan))
+        return Trained(key, *train_source(runs.x, runs.y, self.seed))
+
+    def _from_source(self, index: int, runs: Runs) -> Trained:
+        """Each round retrains from the last round's weights, so the rounds not yet trained are replayed."""
+        source, rounds = self.trained[index], np.unique(runs.round)
+        key, last = _digest(source.key, repr(self.options.loss)), None
+        remaining: list[tuple[str, int]] = []
+        for number in rounds:
+            new = runs[runs.round == number]
+            key = _digest(key, new.x, new.y)
+            remaining.append((key, number))
+            if key in self.earlier:
+                last, remaining = self.earlier[key], []
+        for key, number in remaining:
+            from lofty.models.network.target import fine_tune
+
+            seen = runs[runs.round <= number]
+            network, extras = fine_tune(
+                source.network, self.points[index], last, seen.x, seen.y, self.options.loss, self.seed
+            )
+            last = Trained(key, network, np.full(runs.y.shape[1], np.nan), extras)
+        assert last is not None
+        return last

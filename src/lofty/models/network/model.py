@@ -1,0 +1,73 @@
+"""The fitted model of the paper's methods. It needs no JAX."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lofty.data.arrays import Array
+from lofty.models.kriging import Kriging
+from lofty.models.network.evidence import Evidence
+from lofty.models.network.layers import Network, Trained
+from lofty.models.network.options import CriterionWeights
+
+
+@dataclass(frozen=True)
+class NetworkModel:
+    """Usually one source and one target network. An output that the source does not help has its own."""
+
+    trained: tuple[Trained, ...]
+    targets: tuple[int, ...]
+    """For each output, which of `trained` predicts it."""
+    sources: tuple[int | None, ...]
+    """For each output, which of `trained` that was transferred from, if any."""
+    evidence: tuple[Evidence, ...]
+    criterion: CriterionWeights
+    """The weights by which the next runs are to be chosen."""
+    corrections: tuple[Kriging, ...] = ()
+    """Section 6.3: kriging of each output's residuals."""
+
+    def mean(self, x: Array) -> Array:
+        mean = self._gathered({index: network.mean(x) for index, network in self._targets()}, axis=1)
+        for column, correction in enumerate(self.corrections):
+            mean[:, column] += correction.mean(x)
+        return mean
+
+    def gradient(self, x: Array) -> Array:
+        gradient = self._gathered({index: network.gradient(x) for index, network in self._targets()}, axis=1)
+        for column, correction in enumerate(self.corrections):
+            gradient[:, column] += correction.gradient(x)
+        return gradient
+
+    def std(self, x: Array) -> Array:
+        return self._spread(x, self.mean(x))
+
+    def interval(self, x: Array, level: float) -> tuple[Array, Array]:
+        mean = self.mean(x)
+        reach = self._spread(x, mean) * [evidence.quantile(level) for evidence in self.evidence]
+        return mean - reach, mean + reach
+
+    def dropout_samples(self, x: Array, passes: int, rng: np.random.Generator) -> Array:
+        samples = {index: network.dropout_samples(x, passes, rng) for index, network in self._targets()}
+        return self._gathered(samples, axis=2)
+
+    def _targets(self) -> list[tuple[int, Network]]:
+        return [(index, self.trained[index].network) for index in sorted(set(self.targets))]
+
+    def _gathered(self, results: dict[int, Array], axis: int) -> Array:
+        """Each output from its own network's results."""
+        if len(results) == 1:
+            return results[self.targets[0]]
+        return np.stack(
+            [results[index].take(column, axis) for column, index in enumerate(self.targets)], axis
+        )
+
+    def _spread(self, x: Array, mean: Array) -> Array:
+        below = {
+            index: np.zeros_like(mean) if index is None else self.trained[index].network.standardised(x)
+            for index in set(self.sources)
+        }
+        squares = [
+            evidence.squared_error(x, below[source][:, column], mean[:, column])
+            for column, (source, evidence) in enumerate(zip(self.sources, self.evidence, strict=True))
+        ]
+        return np.sqrt(np.column_stack(squares))
