@@ -1,0 +1,1 @@
+"""An airfoil section, solved by XFOIL and by SU2."""

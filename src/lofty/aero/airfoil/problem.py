@@ -1,0 +1,71 @@
+"""What XFOIL and SU2 share: which airfoil, in which flow, a point stands for."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from numbers import Real
+from pathlib import Path
+
+import numpy as np
+
+from lofty.aero.airfoil.baselines import load_baseline
+from lofty.aero.airfoil.section import CST_TERMS, Section, Surfaces, naca0012
+from lofty.errors import DataError, RunFailed
+from lofty.solvers.base import Point, Solver
+
+Polar = dict[float, dict[str, float]]
+"""CL, CD and CM by angle of attack."""
+
+VARIABLES = ("alpha", "Re", *CST_TERMS)
+"""Each may be an input of the study, or else is fixed by the option of that name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AirfoilSolver(Solver):
+    """The options of both airfoil solvers. An input of the same name takes an option's place."""
+
+    baseline: str | Path | None = None
+    """A Selig or Lednicer file, or a code such as "NACA 2412". By default, NASA's sharp NACA 0012."""
+    alpha: float | list[float] = 5.0
+    """Degrees. Several angles make a sweep: a row for each one that converges."""
+    Re: float = 6e5
+    u1: float = 0.0
+    u2: float = 0.0
+    u3: float = 0.0
+    l1: float = 0.0
+    l2: float = 0.0
+    l3: float = 0.0
+    _surfaces: Surfaces = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        for name in VARIABLES:
+            option = getattr(self, name)
+            values = list(option) if name == "alpha" and np.ndim(option) == 1 else [option]
+            if not values or not all(isinstance(v, Real) and math.isfinite(v) for v in values):
+                raise DataError(f"The option {name} must be a number, not {option!r}.")
+        if self.Re <= 0:
+            raise DataError(f"The option Re must be positive, not {self.Re}.")
+        surfaces = naca0012 if self.baseline is None else load_baseline(self.baseline)
+        object.__setattr__(self, "_surfaces", surfaces)
+
+    def run(self, point: Point, folder: Path) -> dict[str, float] | list[dict[str, float]]:
+        known = {name.lower(): name for name in VARIABLES}
+        if unknown := [name for name in point if name.lower() not in known]:
+            raise RunFailed(f"the airfoil has no input {unknown[0]}: it takes {', '.join(VARIABLES)}")
+        values = {name: getattr(self, name) for name in VARIABLES}
+        values |= {known[name.lower()]: value for name, value in point.items()}
+        if values["Re"] <= 0:
+            raise RunFailed("Re must be positive")
+        section = Section(self._surfaces, [values[name] for name in CST_TERMS])
+        if np.any(np.subtract(*section.surfaces(np.linspace(0.01, 0.98, 98))) <= 0):
+            raise RunFailed("the CST terms make the upper and lower surfaces cross")
+
+        angles = sorted(set(np.atleast_1d(values["alpha"]).astype(float).tolist()))
+        polar = self.solve(section, angles, float(values["Re"]), folder)
+        if np.ndim(values["alpha"]) == 0:
+            return polar[angles[0]]
+        return [{"alpha": angle, **polar[angle]} for angle in angles if angle in polar]
+
+    @abstractmethod
+    def solve(self, section: Section, angles: list[float], reynolds: float, folder: Path) -> Polar:
+        """The angles that converged. Raises `RunFailed` if none did."""

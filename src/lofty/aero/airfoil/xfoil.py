@@ -1,0 +1,137 @@
+"""XFOIL, as a solver."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from scipy.io import FortranEOFError, FortranFile, FortranFormattingError
+
+from lofty.aero.airfoil.problem import AirfoilSolver, Polar
+from lofty.aero.airfoil.section import Section, cosine_spacing
+from lofty.aero.programs import install_folder, require_program
+from lofty.data.arrays import Array
+from lofty.data.writing import replacing
+from lofty.errors import DataError, NotInstalled, RunFailed
+from lofty.solvers.process import run_program
+
+TRIPS = {"tripped": 0.02, "free": 1.0}
+"""The share of the chord at which transition is forced."""
+COLUMNS = {"CL": 1, "CD": 2, "CM": 4}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Xfoil(AirfoilSolver):
+    """Viscous XFOIL on 240 panels, with Ncrit = 9. Gives CL, CD and CM."""
+
+    transition: Literal["tripped", "free"] = "tripped"
+    """Tripped at 2 % of the chord, XFOIL follows fully turbulent RANS far better."""
+    timeout: float = 30.0
+    """Seconds for each start of the program, which now and then loops for ever."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.transition not in list(TRIPS):
+            raise DataError(f'The option transition must be "tripped" or "free", not {self.transition!r}.')
+
+    def check(self) -> None:
+        require_program("xfoil")
+        _without_traps()
+
+    def solve(self, section: Section, angles: list[float], reynolds: float, folder: Path) -> Polar:
+        np.savetxt(
+            folder / "airfoil.dat",
+            section.outline(cosine_spacing(121)),
+            "%.12f",
+            header="airfoil",
+            comments="",
+        )
+        program, environment = str(require_program("xfoil")), _without_traps()
+        polar: Polar = {}
+        reason = "XFOIL did not converge"
+        for attempt, route in enumerate(_routes(angles, polar), 1):
+            text, dump = folder / f"polar{attempt}.txt", folder / f"polar{attempt}.bin"
+            text.unlink(missing_ok=True)  # XFOIL would append to them.
+            dump.unlink(missing_ok=True)
+            script = self._script(route, reynolds, text.name, dump.name)
+            try:
+                run_program([program], folder, timeout=self.timeout, stdin=script, env=environment)
+            except RunFailed as failure:  # The angles before a crash or a hang are still good.
+                reason = str(failure)
+            for row in _converged_rows(text, dump):
+                for angle in angles:
+                    if abs(row[0] - angle) < 6e-4:
+                        polar.setdefault(angle, {name: float(row[i]) for name, i in COLUMNS.items()})
+        if not polar:
+            raise RunFailed(reason)
+        return polar
+
+    def _script(self, route: list[float], reynolds: float, text: str, dump: str) -> str:
+        trip = TRIPS[self.transition]
+        commands = [
+            *("PLOP", "G F", ""),  # No graphics.
+            *("LOAD airfoil.dat", "PPAR", "N 240", "", ""),
+            *("OPER", f"VISC {reynolds}", "ITER 200", "VPAR", f"XTR {trip} {trip}", ""),
+            *("PACC", text, dump),
+            *(f"ALFA {angle}" for angle in route),
+            *("", "QUIT", ""),
+        ]
+        return "\n".join(commands)
+
+
+def _routes(angles: list[float], solved: Polar) -> Iterator[list[float]]:
+    """Angles to solve in turn, each from the boundary layer of the one before.
+
+    First outwards from zero; then each angle still missing from `solved`, by itself and from either side.
+    """
+    yield from filter(None, [[a for a in angles if a >= 0], [a for a in reversed(angles) if a < 0]])
+    for angle in angles:
+        outwards = -1 if angle < 0 else 1
+        for lead_in in ([0], [-2, -1, 0], [2, 1, 0]):
+            route = [angle + outwards * step for step in lead_in]
+            if angle not in solved and route != angles:
+                yield route
+
+
+def _converged_rows(text: Path, dump: Path) -> Iterator[Array]:
+    """Rows of alpha, CL, CD, pressure drag and CM. XFOIL leaves out the angles that did not converge.
+
+    The text rounds CD to a hundredth of its range over a design space, so the dump supplies the digits.
+    """
+    if not (text.exists() and dump.exists()):
+        return
+    exact = []
+    with FortranFile(dump) as records, suppress(FortranEOFError, FortranFormattingError):
+        while True:
+            if len(record := records.read_record(np.uint8)) == 7 * 8:
+                exact.append(record.view(np.float64))
+    for line in text.read_text().rpartition("-----")[2].strip().splitlines():
+        row = np.genfromtxt([line])[:5]
+        if len(row) == 5 and np.isfinite(row).all() and row[COLUMNS["CD"]] > 0:
+            yield next((e for e in exact if np.allclose(e[:3], row[:3], rtol=0, atol=6e-4)), row)
+
+
+def _without_traps() -> dict[str, str]:
+    """The environment in which Linux builds survive with graphics off.
+
+    Debian's traps a floating-point error in a plot that is never drawn. Preloading an empty function in
+    place of gfortran's keeps the traps from being set.
+    """
+    if sys.platform != "linux":
+        return {}
+    library = install_folder() / "libno_fpe_traps.so"
+    if not library.exists():
+        if not (compiler := shutil.which("cc")):
+            raise NotInstalled("XFOIL needs a C compiler (cc) once. Install gcc, or run `make solvers`.")
+        library.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(library) as built:
+            command = [compiler, "-shared", "-fPIC", "-nostdlib", "-x", "c", "-", "-o", str(built)]
+            subprocess.run(command, input="void _gfortran_set_fpe(int traps) {}", text=True, check=True)
+    search = filter(None, [str(library.parent.absolute()), os.environ.get("LD_LIBRARY_PATH")])
+    return {"LD_PRELOAD": library.name, "LD_LIBRARY_PATH": os.pathsep.join(search)}

@@ -1,0 +1,1 @@
+"""The strut-braced-wing UAV, solved by a vortex lattice and by OpenFOAM."""

@@ -1,0 +1,103 @@
+"""OpenFOAM's RANS round the whole aircraft, as a solver."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lofty.aero.programs import require_program
+from lofty.aero.uav import geometry as g
+from lofty.aero.uav.extrusion import extrude
+from lofty.aero.uav.polymesh import polymesh, write_polymesh
+from lofty.aero.uav.side_view import SideView
+from lofty.errors import DataError, RunFailed, require
+from lofty.solvers.base import Point, Solver
+from lofty.solvers.process import run_program
+
+WINDOW = 20
+"""The forces are the mean of this many last iterations."""
+DRIFT = 2e-3
+"""How far each force may move within the window, relative to its mean."""
+FATAL_MESH_FAULTS = re.compile(r"\*\*\*(.*(?:negative cell volume|incorrectly oriented|[Oo]pen cells).*)")
+"""checkMesh also flags aspect ratio and non-orthogonality, with which these cases converge."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenFoam(Solver):
+    """Coarse, fully turbulent Spalart-Allmaras RANS on a half model. Gives CL and CD."""
+
+    refinement: float = 1.0
+    """Multiplies the number of cells in each direction. Any other value than 1 needs gmsh."""
+    iterations: int = 140
+    timeout: float = 7200.0
+    """Seconds for each program."""
+
+    def __post_init__(self) -> None:
+        if self.refinement < 0.3 or self.iterations < WINDOW:
+            raise DataError(f"OpenFOAM needs a refinement of 0.3 or more, and {WINDOW} or more iterations.")
+
+    def check(self) -> None:
+        for program in ("simpleFoam", "potentialFoam", "checkMesh"):
+            require_program(program)
+        if self.refinement != 1:
+            require("gmsh", "aero")
+
+    def run(self, point: Point, folder: Path) -> dict[str, float]:
+        aircraft = g.Aircraft.at(point)
+        self._write_case(aircraft, folder)
+        self._run("checkMesh", folder)
+        if fault := FATAL_MESH_FAULTS.search((folder / "log.checkMesh").read_text()):
+            raise RunFailed(f"the mesh is invalid: {fault[1].strip()}")
+        self._run("potentialFoam", folder)
+        self._run("simpleFoam", folder)
+        forces = settled_forces(folder / "postProcessing/forces/0/coefficient.dat")
+        for bulky in ("0", "constant/polyMesh"):  # Some 40 MB, which a failed run keeps for inspection.
+            shutil.rmtree(folder / bulky)
+        return forces
+
+    def _write_case(self, aircraft: g.Aircraft, folder: Path) -> None:
+        shutil.rmtree(folder / "postProcessing", ignore_errors=True)  # OpenFOAM would not overwrite it.
+        shutil.copytree(Path(__file__).with_name("case"), folder, dirs_exist_ok=True)
+        mesh = polymesh(extrude(self._side_view(), aircraft, self.refinement))
+        write_polymesh(mesh, folder / "constant/polyMesh")
+        cos, sin = np.cos(np.radians(g.ALPHA)), np.sin(np.radians(g.ALPHA))
+        settings = {
+            "speed": g.SPEED,
+            "velocity": f"({g.SPEED * cos} 0 {g.SPEED * sin})",
+            "downstream": f"({cos} 0 {sin})",
+            "upward": f"({-sin} 0 {cos})",
+            "viscosity": g.VISCOSITY,
+            "farNuTilda": 4 * g.VISCOSITY,
+            "chord": g.WING_CHORD,
+            "halfArea": aircraft.area / 2,
+            "iterations": self.iterations,
+        }
+        (folder / "settings").write_text("".join(f"{name} {value};\n" for name, value in settings.items()))
+
+    def _side_view(self) -> SideView:
+        if self.refinement == 1:
+            return SideView.load()
+        from lofty.aero.uav.side_meshing import mesh_side_view
+
+        return mesh_side_view(self.refinement)
+
+    def _run(self, name: str, folder: Path) -> None:
+        program = require_program(name)
+        # A conda environment that was never activated has not told OpenFOAM where its own files are.
+        home = os.environ.get("WM_PROJECT_DIR") or str(program.resolve().parents[1])
+        environment = {"WM_PROJECT_DIR": home}
+        run_program([str(program)], folder, timeout=self.timeout, env=environment, log=f"log.{name}")
+
+
+def settled_forces(history_file: Path) -> dict[str, float]:
+    """The mean forces at the end of a history. simpleFoam exits 0 even with a CL of 1e93."""
+    drag, lift = np.loadtxt(history_file, usecols=(1, 2), ndmin=2)[-WINDOW:].T
+    if not (abs(lift.mean()) < 3 and 0 < drag.mean() < 1):
+        raise RunFailed(f"OpenFOAM diverged, to CL = {lift.mean():.3g} and CD = {drag.mean():.3g}")
+    for name, history in {"CL": lift, "CD": drag}.items():
+        if (drift := np.ptp(history) / abs(history.mean())) > DRIFT:
+            raise RunFailed(f"OpenFOAM did not converge: {name} moved by {drift:.2%} in {WINDOW} iterations")
+    return {"CL": float(lift.mean()), "CD": float(drag.mean())}
