@@ -12,6 +12,8 @@ CELLS = 30_000_000
 FILES = 20_000
 """In one folder or glob."""
 TEXT_BYTES = 250_000_000
+POLAR_BYTES = 20_000_000
+SHEET_CELLS = 3_000_000
 WORKBOOK_BYTES = 100_000_000
 """Once unzipped."""
 LINE_CHARACTERS = 100_000
@@ -21,3 +23,9 @@ EXPRESSION_CHARACTERS = 2_000
 def check(count: int, limit: int, what: str, where: str) -> None:
     if count > limit:
         raise DataError(f"{where} has more than {limit:,} {what}, which is lofty's limit. Give it fewer.")
+
+
+def check_table(rows: int, columns: int, where: str) -> None:
+    check(rows, ROWS, "rows", where)
+    check(columns, COLUMNS, "columns", where)
+    check(rows * columns, CELLS, "cells", where)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from lofty.errors import DataError
 
 # Degrees and "no unit" go without saying. Any other unit keeps two columns apart.
-_USUAL_UNIT = re.compile(r"(?<=\w)(\s*[(\[]|\s*[,/_]\s*|\s+)(deg|degs|degrees?|°|-)[)\]]?$")
+_USUAL_UNIT = re.compile(r"(?<=\w)(\s*[(\[]|\s*[,/_]\s*|\s+)(deg|degs|degrees?|°|\ufffd|-)[)\]]?$")
 _MOST_LISTED = 20
 
 

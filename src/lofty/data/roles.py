@@ -9,7 +9,7 @@ _SETTING = rf"{_REYNOLDS}|alpha|alfa|aoa|α|angle_of_attack|beta|aos|mach.*|ma|m
 _LABEL = (
     r"(run|case|test|point|pt|sample|row|eval|job|sim|simulation|design|trial|exp|experiment|config|scan|seq"
     r"|serial|record|entry|batch|repeat|rep|polar|s|sr|sl|doe|dp)[_.-]*(id|no|nr|num|number|index|idx|name|#)\.?"
-    r"|run|case|test|point|pt|sample|row|eval|job|trial|scan|seq|serial|repeat|rep|batch|round|seed|zone"
+    r"|run|case|test|point|pt|sample|row|eval|job|trial|scan|seq|serial|repeat|rep|batch|round|seed"
     r"|id|idx|index|level_0|no\.?|nr\.?|#|unnamed:.*|.*[_.]id|interface|status|converged|reason|operator"
     r"|(.*_)?(date|datetime|timestamp|notes?|comments?|remarks?|file|filename|path)"
     r"|(.*_)?(iters?|iterations?)|n?iters?|(wall|cpu|run|solve|solver|elapsed)_?(time|hours|h|s|seconds|clock).*"
@@ -35,6 +35,11 @@ def is_setting(name: str) -> bool:
 def is_label(name: str) -> bool:
     """Bookkeeping: it tells runs apart, or says how they went."""
     return not name.strip() or bool(re.fullmatch(_LABEL, plain(name)))
+
+
+def is_iteration(name: str) -> bool:
+    """The first column of a convergence history."""
+    return bool(re.fullmatch(r"time|(.*_)?iter(ation)?", plain(name)))
 
 
 def is_result(name: str) -> bool:

@@ -19,8 +19,8 @@ class Table:
     """(rows, columns). NaN where a cell is empty or holds text."""
     text: Mapping[int, Mapping[int, str]] = field(default_factory=dict)
     """By column, then by row: the cells that hold something other than a number."""
-    files: Sequence[tuple[str, int]] = ()
-    """If it joins several files, the name and the row count of each."""
+    lines: Any = None
+    """If it was read, the pandas index that gives each row's line, or its file and line."""
     first_row: int = 1
     has_header: bool = True
     conditions: Sequence[str] = ()
@@ -38,6 +38,8 @@ class Table:
             raise DataError(f"{source} must hold one column of numbers for each name.")
         numbers, text = zip(*map(_numbers, cells), strict=True)
         found = {column: words for column, words in enumerate(text) if words}
+        origin["has_header"] = any(isinstance(name, str) for name in columns)
+        origin["conditions"] = getattr(columns, "attrs", {}).get("conditions", ())
         return cls(source, names, np.array(numbers).T, found, **origin)
 
     def __len__(self) -> int:
@@ -71,12 +73,17 @@ class Table:
         return np.where(np.isfinite(values), values, np.nan)
 
     def place(self, row: int, column: int) -> str:
-        source = self.source
-        for source, count in self.files:  # noqa: B007
-            if row < count:
-                break
-            row -= count
-        return f"{source}: row {row + self.first_row} of column {self.names[column]}"
+        where = f"{self.source}: row {row + self.first_row}"
+        if self.files is not None:
+            where = "{}: line {}".format(*self.lines[row])
+        elif self.lines is not None:
+            where += f" (line {self.lines[row]})"
+        return f"{where} of column {self.names[column]}"
+
+    @property
+    def files(self) -> Any:
+        """If it joins several files, the one that each row came from."""
+        return self.lines.get_level_values(0) if self.lines is not None and self.lines.nlevels > 1 else None
 
     def _numbers(self, columns: Sequence[int]) -> Array:
         for column in columns:

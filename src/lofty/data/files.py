@@ -1,0 +1,60 @@
+"""Reading one file, in whichever format it is."""
+
+import io
+import json
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import pandas as pd
+
+from lofty.data import limits
+from lofty.data.formats import delimited, polars, tecplot, workbook
+from lofty.errors import DataError
+
+_FORMATS = [(polars.recognises, polars.read), (tecplot.recognises, tecplot.read)]
+_LINES_TO_RECOGNISE = 60
+
+
+def split_sheet(path: Path) -> tuple[Path, str | None]:
+    """The workbook and the sheet in `tunnel.xlsx#Run 2`."""
+    book, _, sheet = path.name.rpartition("#")
+    return (path.with_name(book), sheet) if book.lower().endswith(workbook.SUFFIXES) else (path, None)
+
+
+def read_blocks(path: Path) -> Iterator[pd.DataFrame]:
+    """A file's table in one or more blocks, indexed by line. Only a block at a time is in memory."""
+    path, sheet = split_sheet(path)
+    if path.suffix.lower() in workbook.SUFFIXES:
+        yield workbook.read(path, sheet)
+        return
+    lines = _lines(path)
+    head = list(islice(lines, _LINES_TO_RECOGNISE))
+    read = next((read for recognises, read in _FORMATS if recognises(head)), delimited.read)
+    if read is not delimited.read:
+        limits.check(path.stat().st_size, limits.POLAR_BYTES, "bytes in a polar or Tecplot file", str(path))
+    yield from read(chain(head, lines), str(path))
+
+
+def read_file(path: Path) -> pd.DataFrame:
+    """A file's whole table, indexed by line."""
+    limits.check(split_sheet(path)[0].stat().st_size, limits.TEXT_BYTES, "bytes", str(path))
+    blocks, rows = [], 0
+    for block in read_blocks(path):
+        blocks.append(block)
+        rows += len(block)
+        limits.check_table(rows, block.shape[1], str(path))
+    frame = pd.concat(blocks)
+    unnamed = [not isinstance(name, str) or name.startswith("Unnamed: ") for name in frame]
+    return frame.loc[:, ~(frame.isna().all().to_numpy() & unnamed)]
+
+
+def _lines(path: Path) -> Iterator[str]:
+    with path.open("rb") as raw, io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), "replace") as text:
+        while line := text.readline(limits.LINE_CHARACTERS + 1):
+            if "\0" in line:
+                raise DataError(f"{path} is not a text file or a spreadsheet. Save its table as CSV.")
+            if len(line) > limits.LINE_CHARACTERS:
+                limits.check(len(line), limits.LINE_CHARACTERS, "characters in one line", str(path))
+            # Joined files carry a byte-order mark each, and DOS ended a file with Ctrl-Z.
+            yield line.strip("\ufeff\x1a")

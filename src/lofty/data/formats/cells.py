@@ -1,0 +1,106 @@
+"""Numbers as people, spreadsheets and Fortran write them."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lofty.data.writing import FORMULA_STARTS
+from lofty.errors import DataError
+
+_MISSING = re.compile(
+    r"|[-+]?nan(\(.*\))?|n/?a|n\.a\.|<na>|null|none|nil|missing|[-–—?*]+|failed|fail|diverged|error"
+    r"|#(n/a|nv|div/0!|value!|num!|ref!|name\?|null!)|-?1\.#(ind|qnan|inf)\d*",
+    re.IGNORECASE,
+)
+_INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_SPACES = " \u00a0\u202f\u2009'’"
+
+
+def _spelling(decimal: str, group: str) -> re.Pattern[str]:
+    whole = rf"[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+|\d+"
+    return re.compile(
+        rf"([-+−–]?)(?=[{decimal}]?\d)({whole})?(?:[{decimal}](\d*))?"
+        r"(?:[eEdD]([-+−]?\d{1,4})|(?<=\d{4})([-+]\d{3}))?(\s?%)?",  # Fortran drops the E from 1.0000E-100.
+        re.ASCII,
+    )
+
+
+_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+
+
+def readings(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark that makes a number of it."""
+    found = {}
+    for mark, spelling in _SPELLINGS.items():
+        if parts := spelling.fullmatch(cell):
+            sign, whole, fraction, exponent, bare_exponent, per_cent = parts.groups("")
+            power = int((exponent or bare_exponent or "0").replace("−", "-")) - 2 * bool(per_cent)
+            digits = "".join(filter(str.isdigit, whole))
+            found[mark] = float(f"{'-' * (sign not in '+')}{digits}.{fraction}0e{power}")
+    return found
+
+
+def is_number(cell: str) -> bool:
+    return any(spelling.fullmatch(cell) for spelling in _SPELLINGS.values())
+
+
+def is_missing(cell: str) -> bool:
+    return bool(_MISSING.fullmatch(cell))
+
+
+def as_text(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    return cell[1:] if cell[:1] == "'" and cell[1:].lstrip().startswith(FORMULA_STARTS) else cell
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that some cell proves: `0,5` can only be a half, but `1,234` proves nothing."""
+    return {mark for cell in set(cells) if len(found := readings(cell)) == 1 for mark in found}
+
+
+def parse_column(cells: Sequence[str], marks: set[str], place: Callable[[int], str]) -> Any:
+    """An array of floats or, if some cells are text, of floats and strings.
+
+    `marks` are the decimal marks seen elsewhere in the file, and `place` names a row.
+    """
+    if "," not in marks and "_" not in "".join(cells):
+        try:
+            return np.array([cell or "nan" for cell in cells], dtype=float)
+        except ValueError:
+            pass
+    found = {cell: readings(cell) for cell in dict.fromkeys(cells)}
+    proven = {mark for one in found.values() if len(one) == 1 for mark in one}
+    sizes = [abs(min(one.values())) for one in found.values() if len(set(one.values())) == 1]
+    values: dict[str, float | str] = {}
+    for cell, options in found.items():
+        if len(set(options.values())) == 2:
+            value = _settled(options, proven or marks, small=bool(proven) and max(sizes) < 100)
+            if value is None:
+                small, large = sorted(options.values(), key=abs)
+                raise DataError(
+                    f"{place(cells.index(cell))} holds {cell}, which could mean {small:g} or {large:g}. "
+                    "Save the file with decimal points, and no thousands separators."
+                )
+            values[cell] = value
+        elif options:
+            values[cell] = min(options.values())
+        elif _INFINITE.fullmatch(cell):
+            values[cell] = float(cell)
+        else:
+            values[cell] = as_text(cell)
+    words = [value for value in values.values() if isinstance(value, str)]
+    has_text = not all(map(is_missing, words))
+    # In a column of words, such as a status, "failed" is one more word.
+    if len(words) < len(values) or not has_text:
+        values = {cell: np.nan if is_missing(cell) else value for cell, value in values.items()}
+    return np.array([values[cell] if cell else np.nan for cell in cells], dtype=object if has_text else float)
+
+
+def _settled(options: dict[str, float], marks: set[str], small: bool) -> float | None:
+    """The meaning of a cell such as `1,234`, if the cells around it leave no doubt."""
+    decimal, grouped = sorted(options, key=lambda mark: abs(options[mark]))
+    if marks == {grouped}:
+        return None if small else options[grouped]
+    return options[decimal] if marks == {decimal} or (decimal == "." and not marks) else None
