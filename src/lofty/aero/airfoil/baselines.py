@@ -110,14 +110,10 @@ def _splined(outline: Array, name: str | Path) -> SplinedAirfoil:
     curve = CubicSpline(arc, points)
     near_nose = np.linspace(arc[front - 1], arc[front + 1], 2001)
     nose = near_nose[np.argmin(curve(near_nose)[:, 0])]
-    share = cosine_spacing(201)
-    x, y = curve(np.r_[nose * share, nose + (arc[-1] - nose) * share[1:]]).T
-    x -= x[len(share) - 1]
+    x, y = (points - [curve(nose)[0], 0]).T
     chord = (x[0] + x[-1]) / 2
-    root = np.sqrt(np.abs(x) / chord) * np.sign(np.arange(len(x)) - (len(share) - 1))
-    if np.any(np.diff(root) <= 0):
-        raise DataError(f"{name}: a smooth curve through the points doubles back. Add points at the nose.")
-    airfoil = SplinedAirfoil(CubicSpline(-root[::-1], y[::-1] / chord))
+    root, distinct = np.unique(np.sign(nose - arc) * np.sqrt(np.abs(x) / chord), return_index=True)
+    airfoil = SplinedAirfoil(CubicSpline(root, y[distinct] / chord))
     if np.any(np.subtract(*airfoil(np.linspace(0.01, 0.98, 98))) <= 1e-9):
         raise DataError(f"{name}: the upper and lower surfaces touch or cross. Give it some thickness.")
     return airfoil
