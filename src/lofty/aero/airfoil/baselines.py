@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from lofty.aero.airfoil.section import cosine_spacing
+from lofty.aero.airfoil.section import cosine_spacing, surfaces_cross
 from lofty.data.arrays import Array
 from lofty.errors import DataError
 
@@ -92,28 +92,35 @@ def read_outline(path: Path) -> Array:
 
 def _splined(outline: Array, name: str | Path) -> SplinedAirfoil:
     """Scale to unit chord and repanel. Nothing is rotated: alpha is measured from the outline's x axis."""
-    points = outline[np.r_[True, np.any(np.diff(outline, axis=0) != 0, axis=1)]]
+    points = _tidied(outline)
     x, y = points.T
-    if np.dot(x, np.roll(y, -1)) < np.dot(y, np.roll(x, -1)):
-        points = points[::-1]
-    if points[0, 0] == points[1, 0]:  # Points that only close a blunt trailing edge.
-        points = points[1:]
-    if len(points) > 1 and points[-1, 0] == points[-2, 0]:
-        points = points[:-1]
-    front = int(np.argmin(points[:, 0]))
-    steps = np.diff(points[:, 0])
-    ends = min(points[0, 0], points[-1, 0]) - points[front, 0]
-    if np.any(steps[:front] > 0) or np.any(steps[front:] < 0) or ends <= 0.95 * np.ptp(x):
+    front = int(np.argmin(x))
+    turns_once = np.all(np.diff(x[: front + 1]) <= 0) and np.all(np.diff(x[front:]) >= 0)
+    if not turns_once or min(x[0], x[-1]) - x[front] <= 0.95 * np.ptp(x):
         raise DataError(f"{name}: the points must go from the trailing edge round the nose and back.")
 
-    arc = np.r_[0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))]
-    curve = CubicSpline(arc, points)
+    arc = np.r_[0, np.cumsum(np.hypot(np.diff(x), np.diff(y)))]
     near_nose = np.linspace(arc[front - 1], arc[front + 1], 2001)
-    nose = near_nose[np.argmin(curve(near_nose)[:, 0])]
-    x, y = (points - [curve(nose)[0], 0]).T
-    chord = (x[0] + x[-1]) / 2
-    root, distinct = np.unique(np.sign(nose - arc) * np.sqrt(np.abs(x) / chord), return_index=True)
+    x_near_nose = CubicSpline(arc, x)(near_nose)
+    nose_arc, nose_x = near_nose[x_near_nose.argmin()], x_near_nose.min()
+    chord = (x[0] + x[-1]) / 2 - nose_x
+    root = np.sign(nose_arc - arc) * np.sqrt(np.abs(x - nose_x) / chord)
+    root, distinct = np.unique(root, return_index=True)
     airfoil = SplinedAirfoil(CubicSpline(root, y[distinct] / chord))
-    if np.any(np.subtract(*airfoil(np.linspace(0.01, 0.98, 98))) <= 1e-9):
+    if surfaces_cross(airfoil):
         raise DataError(f"{name}: the upper and lower surfaces touch or cross. Give it some thickness.")
     return airfoil
+
+
+def _tidied(outline: Array) -> Array:
+    """Counter-clockwise, and without the points that published files have but no smooth curve can take."""
+    x, y = outline.T
+    points = (x + 1j * y)[:: 1 if x @ np.roll(y, -1) > y @ np.roll(x, -1) else -1]
+    points = points[np.r_[True, np.diff(points) != 0]]
+    steps = np.diff(points)
+    keep = np.ones(len(points), dtype=bool)
+    if len(points) >= FEWEST_POINTS:
+        keep[[0, -1]] = steps[[0, -1]].real != 0  # Those that only close a blunt trailing edge.
+        dented = np.angle(steps[1:] / steps[:-1]) < -np.pi / 4
+        keep[1:-1] = ~(dented & (points[1:-1].real < x.min() + 0.01 * np.ptp(x)))  # A zigzag at the nose.
+    return np.column_stack([points.real, points.imag])[keep]

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lofty.aero.airfoil.baselines import load_baseline
-from lofty.aero.airfoil.section import CST_TERMS, Section, Surfaces, naca0012
+from lofty.aero.airfoil.section import CST_TERMS, Section, Surfaces, naca0012, surfaces_cross
 from lofty.errors import DataError, RunFailed
 from lofty.solvers.base import Point, Solver
 
@@ -57,7 +57,7 @@ class AirfoilSolver(Solver):
         if values["Re"] <= 0:
             raise RunFailed("Re must be positive")
         section = Section(self._surfaces, [values[name] for name in CST_TERMS])
-        if np.any(np.subtract(*section.surfaces(np.linspace(0.01, 0.98, 98))) <= 0):
+        if surfaces_cross(section.surfaces):
             raise RunFailed("the CST terms make the upper and lower surfaces cross")
 
         angles = sorted(set(np.atleast_1d(values["alpha"]).astype(float).tolist()))

@@ -48,3 +48,8 @@ class Section:
 def cosine_spacing(points: int) -> Array:
     """Stations from 0 to 1, closest together at both ends."""
     return (1 - np.cos(np.linspace(0, np.pi, points))) / 2
+
+
+def surfaces_cross(surfaces: Surfaces) -> bool:
+    upper, lower = surfaces(np.linspace(0.01, 0.98, 98))
+    return bool(np.any(upper - lower <= 1e-9))

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +20,7 @@ from lofty.aero.programs import install_folder, require_program
 from lofty.data.arrays import Array
 from lofty.data.writing import replacing
 from lofty.errors import DataError, NotInstalled, RunFailed
-from lofty.solvers.process import run_program
+from lofty.solvers.process import run_program, with_last_lines
 
 TRIPS = {"tripped": 0.02, "free": 1.0}
 """The share of the chord at which transition is forced."""
@@ -32,8 +33,6 @@ class Xfoil(AirfoilSolver):
 
     transition: Literal["tripped", "free"] = "tripped"
     """Tripped at 2 % of the chord, XFOIL follows fully turbulent RANS far better."""
-    timeout: float = 30.0
-    """Seconds for each start of the program, which now and then loops for ever."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,22 +53,22 @@ class Xfoil(AirfoilSolver):
         )
         program, environment = str(require_program("xfoil")), _without_traps()
         polar: Polar = {}
-        reason = "XFOIL did not converge"
         for attempt, route in enumerate(_routes(angles, polar), 1):
             text, dump = folder / f"polar{attempt}.txt", folder / f"polar{attempt}.bin"
             text.unlink(missing_ok=True)  # XFOIL would append to them.
             dump.unlink(missing_ok=True)
             script = self._script(route, reynolds, text.name, dump.name)
-            try:
-                run_program([program], folder, timeout=self.timeout, stdin=script, env=environment)
-            except RunFailed as failure:  # The angles before a crash or a hang are still good.
-                reason = str(failure)
+            command = ["sh", "-c", _limits(len(route)) + '; exec "$0"', program]
+            with suppress(RunFailed):  # The angles before a crash or a hang are still good.
+                run_program(
+                    command, folder, timeout=None, stdin=script, env=environment, log=f"log{attempt}.txt"
+                )
             for row in _converged_rows(text, dump):
                 for angle in angles:
                     if abs(row[0] - angle) < 6e-4:
                         polar.setdefault(angle, {name: float(row[i]) for name, i in COLUMNS.items()})
         if not polar:
-            raise RunFailed(reason)
+            raise RunFailed(with_last_lines("XFOIL did not converge", folder / "log1.txt", count=3))
         return polar
 
     def _script(self, route: list[float], reynolds: float, text: str, dump: str) -> str:
@@ -88,15 +87,19 @@ class Xfoil(AirfoilSolver):
 def _routes(angles: list[float], solved: Polar) -> Iterator[list[float]]:
     """Angles to solve in turn, each from the boundary layer of the one before.
 
-    First outwards from zero; then each angle still missing from `solved`, by itself and from either side.
+    First outwards from zero; then each angle still missing from `solved`, from a fresh start nearby.
+    A sweep tries less hard than a lone angle, since it may have many angles far beyond the stall.
     """
     yield from filter(None, [[a for a in angles if a >= 0], [a for a in reversed(angles) if a < 0]])
-    for angle in angles:
-        outwards = -1 if angle < 0 else 1
-        for lead_in in ([0], [-2, -1, 0], [2, 1, 0]):
-            route = [angle + outwards * step for step in lead_in]
-            if angle not in solved and route != angles:
-                yield route
+    lead_ins = [[-2, -1, 0], [2, 1, 0]] if len(angles) == 1 else [[-1, 0]]
+    for angle, lead_in in product(angles, lead_ins):
+        if angle not in solved:
+            yield [angle + step * (-1 if angle < 0 else 1) for step in lead_in]
+
+
+def _limits(angles: int) -> str:
+    """XFOIL can loop for ever, printing NaN. Limits on CPU time and file size stop it whatever the load."""
+    return f"ulimit -c 0; ulimit -t {5 + 3 * angles}; ulimit -f {2000 * (1 + angles)}"
 
 
 def _converged_rows(text: Path, dump: Path) -> Iterator[Array]:
