@@ -45,6 +45,10 @@ class Trail:
         self.file("lock").parent.mkdir(parents=True, exist_ok=True)
         return FileLock(self.file("lock"))
 
+    def exists(self) -> bool:
+        """Whether the run was ever handed to a worker or a queue."""
+        return any(self.file(kind).exists() for kind in ("lock", "queue", "json"))
+
     def is_running(self) -> bool:
         if not self.file("lock").exists():
             return False
@@ -97,16 +101,16 @@ def perform(
         with job.trail.lock():
             if outcome := job.trail.outcome():
                 return outcome
-            outcome = _salvage(job, job.folder)
+            outcome = salvaged(job)
             if outcome is None:
                 require_room(job.folder.parent)
-                job.folder.mkdir()
+                _make_afresh(job.folder)
                 with watch(job) if watch else contextlib.nullcontext():
                     outcome = _attempt(job, job.folder)
             return conclude(job, outcome)
     except OSError as error:
         if error.strerror in _NO_ROOM:
-            raise _disk_full(job.folder.parent) from None
+            raise disk_full(job.folder.parent) from None
         raise
 
 
@@ -115,7 +119,7 @@ def conclude(job: Job, outcome: Outcome) -> Outcome:
     home = job.trail.folder.parent
     if outcome.reason:
         if any(words in outcome.reason for words in _NO_ROOM):
-            raise _disk_full(home, f" The solver said: {outcome.reason}")
+            raise disk_full(home, f" The solver said: {outcome.reason}")
         require_room(home, probe=True)
     job.trail.record(outcome)
     return outcome
@@ -125,7 +129,7 @@ def require_room(folder: Path, probe: bool = False, size: int = 2**16) -> None:
     """Raise if the disk is full. A quota shows only when written to, which `probe` does."""
     usage = shutil.disk_usage(folder)
     if usage.total and usage.free < size:
-        raise _disk_full(folder)
+        raise disk_full(folder)
     if probe:
         try:
             with tempfile.TemporaryFile(dir=folder) as file:
@@ -133,10 +137,10 @@ def require_room(folder: Path, probe: bool = False, size: int = 2**16) -> None:
                 file.flush()
                 os.fsync(file.fileno())
         except OSError:
-            raise _disk_full(folder) from None
+            raise disk_full(folder) from None
 
 
-def _disk_full(folder: Path, detail: str = "") -> DiskFull:
+def disk_full(folder: Path, detail: str = "") -> DiskFull:
     return DiskFull(
         f"The disk that holds {folder} is full, so nothing new was started. Make room and run the same "
         f"command again: the runs that were cut off are repeated, and do not count as failures.{detail}"
@@ -159,15 +163,19 @@ def _attempt(job: Job, folder: Path) -> Outcome:
     return Outcome([], " ".join(reason.split())[:1500], time.perf_counter() - start)
 
 
-def _salvage(job: Job, folder: Path) -> Outcome | None:
-    """The results of an attempt that nobody saw end, if they are whole. If not, it is moved aside."""
-    if not folder.exists():
-        return None
-    if isinstance(job.solver, Solver):
+def salvaged(job: Job) -> Outcome | None:
+    """The results of an attempt that nobody saw end, if they are whole."""
+    if isinstance(job.solver, Solver) and job.trail.folder.exists():
         with contextlib.suppress(RunFailed):
-            if (result := job.solver.salvage(folder)) is not None:
+            if (result := job.solver.salvage(job.trail.folder)) is not None:
                 return Outcome(checked_rows(result, job.outputs, job.swept))
-    aside = folder.with_name(f"{folder.name}.cut-off")
-    shutil.rmtree(aside, ignore_errors=True)
-    folder.rename(aside)
     return None
+
+
+def _make_afresh(folder: Path) -> None:
+    """An attempt that was cut off is moved aside, so that nothing of it passes for the new one's."""
+    if folder.exists():
+        aside = folder.with_name(f"{folder.name}.cut-off")
+        shutil.rmtree(aside, ignore_errors=True)
+        folder.rename(aside)
+    folder.mkdir()

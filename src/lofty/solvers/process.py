@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import IO
 
 from lofty.errors import RunFailed
 
@@ -31,9 +32,10 @@ def run_program(
     its last lines. Nothing that it started is left running.
     """
     path, late = folder / log, threading.Event()
-    with path.open("ab") as output, tempfile.TemporaryFile("w+") as keys:
+    with path.open("ab+") as output, tempfile.TemporaryFile("w+") as keys:
         keys.write(stdin or "")
         keys.seek(0)
+        _lock(output, shared=True)
         try:
             program = subprocess.Popen(
                 args,
@@ -66,6 +68,26 @@ def run_program(
     if code:
         raise RunFailed(with_last_lines(f"{Path(args[0]).name} {ending(code)}", path))
     return path
+
+
+def is_logging(log: Path) -> bool:
+    """Whether a program that `run_program` started still lives, even if its parent does not.
+
+    The program inherits the lock on its log, and the system lets go of it when the program ends.
+    """
+    with contextlib.suppress(FileNotFoundError), log.open("rb+") as file:
+        return not _lock(file, shared=False)
+    return False
+
+
+def _lock(file: IO[bytes], shared: bool) -> bool:
+    import fcntl  # Not on Windows, where the rest of lofty must still import.
+
+    try:
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+    return True
 
 
 def end_group(group: int, grace: float = GRACE) -> None:

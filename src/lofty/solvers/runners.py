@@ -13,6 +13,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 
+from lofty.errors import LoftyError
 from lofty.solvers.job import Job, Trail, conclude, perform
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.process import GRACE, end_group, ending, with_last_lines
@@ -21,9 +22,22 @@ WORKER = [sys.executable, "-P", "-u", "-m", "lofty.solvers.worker"]
 
 
 class Runner(ABC):
+    width = 1
+    """How many jobs it performs at a time."""
+    pool: object = "this machine"
+    """Runners with the same pool share their width."""
+    in_background = True
+
     @abstractmethod
     def submit(self, job: Job) -> Future[Outcome]:
         """Start a job, or attach to it if it was started before."""
+
+    def is_under_way(self, job: Job) -> bool:
+        """Whether submitting a job that has a folder would start nothing new."""
+        return job.trail.is_running() or job.trail.outcome() is not None
+
+    def outcome(self, future: Future[Outcome]) -> Outcome:
+        return future.result()
 
     def close(self, abort: bool) -> None:  # noqa: B027
         """Stop following the jobs. With `abort`, end those that run on this machine."""
@@ -32,6 +46,8 @@ class Runner(ABC):
 class Inline(Runner):
     """In this process, at once."""
 
+    in_background = False
+
     def submit(self, job: Job) -> Future[Outcome]:
         future: Future[Outcome] = Future()
         future.set_result(perform(job))
@@ -39,26 +55,64 @@ class Inline(Runner):
 
 
 class Delegated(Runner):
-    """By the user's executor."""
+    """By the user's executor or, without one, in threads."""
 
-    def __init__(self, executor: Executor) -> None:
-        self._executor = executor
+    def __init__(self, executor: Executor | None, width: int) -> None:
+        self._executor, self.width = executor, width
+        self._futures: list[Future[Outcome]] = []
 
     def submit(self, job: Job) -> Future[Outcome]:
-        return self._executor.submit(perform, job)
+        if self._executor is None:
+            return in_thread(lambda: perform(job))
+        try:
+            future = self._executor.submit(perform, job)
+        except Exception as error:
+            raise _executor_failed(error) from error
+        self._futures = [*(other for other in self._futures if not other.done()), future]
+        return future
+
+    def outcome(self, future: Future[Outcome]) -> Outcome:
+        try:
+            return future.result()
+        except LoftyError:
+            raise
+        except Exception as error:
+            # Dask has by then tried the run on several workers, and it ended them all.
+            if type(error).__name__ == "KilledWorker":
+                return Outcome([], "the solver ended the process of every worker that ran it")
+            raise _executor_failed(error) from error
+
+    def close(self, abort: bool) -> None:
+        for future in self._futures if abort else ():
+            future.cancel()
+
+
+def workers_of(executor: Executor) -> int | None:
+    """How many tasks an executor runs at a time, which the standard interface does not tell."""
+    if client := getattr(executor, "_client", None):
+        return sum(client.nthreads().values())
+    return getattr(executor, "_max_workers", None)
+
+
+def _executor_failed(error: Exception) -> LoftyError:
+    return LoftyError(
+        f"The executor could not make a run: {type(error).__name__}: {error}\nA process pool needs a solver "
+        "that is defined at the top of a module, and that does not end its process. Finished runs are kept."
+    )
 
 
 class Workers(Runner):
     """In processes that a crash cannot take lofty down with, and that outlive it. Each is used again."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
+        self.width = width
         self._idle: list[subprocess.Popen[bytes]] = []
         self._all: list[subprocess.Popen[bytes]] = []
         self._closed = threading.Event()
         self._hiring = threading.Lock()
 
     def submit(self, job: Job) -> Future[Outcome]:
-        return in_background(lambda: self._follow(job))
+        return in_thread(lambda: self._follow(job))
 
     def close(self, abort: bool) -> None:
         with self._hiring:
@@ -114,7 +168,7 @@ class Workers(Runner):
             return self._all[-1]
 
 
-def in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
+def in_thread(work: Callable[[], Outcome]) -> Future[Outcome]:
     """Do something in a thread that, unlike an executor's, does not keep lofty from exiting."""
     future: Future[Outcome] = Future()
 

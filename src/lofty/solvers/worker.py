@@ -17,7 +17,7 @@ from pathlib import Path
 
 from lofty.errors import LoftyError
 from lofty.solvers.imported import Imported
-from lofty.solvers.job import Job, perform
+from lofty.solvers.job import DiskFull, Job, perform
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.process import GRACE
 
@@ -66,12 +66,19 @@ def _serve() -> None:
                 pickle.dump(error, answers)
 
 
+def _serve_queue(job: Job) -> None:
+    try:
+        perform(job, _watched)
+    except DiskFull:
+        job.trail.file("queue").unlink()  # That needs no room, and has the run submitted again.
+
+
 def main() -> None:
     # Unwinding ends the programs that the solver started, and records no outcome.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if sys.argv[1:]:
-            perform(pickle.loads(Path(sys.argv[1]).read_bytes()), _watched)
+            _serve_queue(pickle.loads(Path(sys.argv[1]).read_bytes()))
         else:
             _serve()
     except KeyboardInterrupt:

@@ -60,7 +60,7 @@ def evaluate(
             write_csv(frame, out)
         return frame
 
-    waiting, runner, saved = [name for name in reversed(todo) if name not in done], Workers(), 0.0
+    waiting, runner, saved = [name for name in reversed(todo) if name not in done], Workers(jobs), 0.0
     flying: dict[Future[Outcome], str] = {}
     try:
         while waiting or flying:

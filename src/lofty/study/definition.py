@@ -1,0 +1,179 @@
+"""What a study is about, and which changes to that leave its runs meaningful."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from numbers import Integral
+from typing import Any, Self
+
+from lofty.data import limits
+from lofty.data.names import as_names, listed, suggestion
+from lofty.data.space import Bounds, Space
+from lofty.errors import DataError
+from lofty.study.ledger import Ledger
+
+RESERVED = ("run", "level", "status", "seconds", "reason")
+Sweeps = Sequence[str] | Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Definition:
+    space: Space
+    outputs: tuple[str, ...]
+    levels: tuple[str, ...]
+    budgets: dict[str, int]
+    sweeps: dict[str, tuple[str, ...]]
+    initial: int
+    method: str
+    seed: int
+    options: Any
+
+    @classmethod
+    def checked(
+        cls,
+        bounds: Bounds,
+        outputs: Sequence[str],
+        levels: Sequence[str],
+        runs: Mapping[str, int] | int | None,
+        initial: int,
+        constraints: Sequence[str],
+        method: str,
+        seed: int,
+        options: Any,
+        sweep: Sweeps,
+    ) -> Self:
+        from lofty.surrogate.methods import get_method
+
+        space = Space.from_bounds(bounds, constraints)
+        outputs, levels = as_names(outputs, "outputs"), as_names(levels, "levels")
+        limits.check(len(space), limits.INPUTS, "inputs", "The study")
+        limits.check(len(outputs), limits.OUTPUTS, "outputs", "The study")
+        for name in (*space.names, *outputs):
+            if name in RESERVED:
+                raise DataError(
+                    f"{name} cannot name an input or output: runs.csv has such a column. Rename it."
+                )
+            if name in space.names and name in outputs:
+                raise DataError(f"{name} is both an input and an output. Remove one of them.")
+        sweeps = sweep if isinstance(sweep, Mapping) else dict.fromkeys(levels, sweep)
+        return cls(
+            space,
+            outputs,
+            levels,
+            budgets_of(runs, levels),
+            {
+                level_among(level, levels): _swept(names, space)
+                for level, names in sweeps.items()
+                if len(names)
+            },
+            whole(initial, "initial"),
+            method,
+            whole(seed, "seed", least=0),
+            get_method(method).checked(options),
+        )
+
+    @property
+    def top(self) -> str:
+        return self.levels[-1]
+
+    def level(self, name: str | None) -> str:
+        return self.top if name is None else level_among(name, self.levels)
+
+    def swept(self, level: str) -> tuple[str, ...]:
+        return self.sweeps.get(level, ())
+
+    def given(self, level: str) -> tuple[str, ...]:
+        """The inputs that a run at this level is given."""
+        return tuple(name for name in self.space.names if name not in self.swept(level))
+
+    def arguments(self) -> dict[str, Any]:
+        """What makes this study again, in plain values."""
+        space = self.space
+        ends = zip(space.names, space.lower.tolist(), space.upper.tolist(), space.log, strict=True)
+        return {
+            "bounds": {name: [lower, upper, "log" if log else "linear"] for name, lower, upper, log in ends},
+            "outputs": list(self.outputs),
+            "levels": list(self.levels),
+            "runs": self.budgets,
+            "initial": self.initial,
+            "constraints": list(space.constraints),
+            "method": self.method,
+            "seed": self.seed,
+            "options": asdict(self.options),
+            "sweep": {level: list(names) for level, names in self.sweeps.items()},
+        }
+
+    def check_continues(self, ledger: Ledger) -> None:
+        """Raise if the stored runs would mean nothing under this definition."""
+        old = ledger.notes.get("definition")
+        # Tables are read afresh, and runs that gave nothing cannot mislead.
+        kept = [r for r in ledger.records.values() if r.origin != "table" and r.status in ("ok", "pending")]
+        if not old or not kept:
+            return
+        if set(old["bounds"]) != set(self.space.names):
+            raise DataError(
+                f"The study's runs were made with the inputs {listed(old['bounds'])}, not "
+                f"{listed(self.space.names)}. Put the inputs back (equal bounds fix one). Or start a new "
+                "folder: a copy of runs.csv, with its columns mended, can be each level's `table`."
+            )
+        for level in {record.level for record in kept}:
+            if level not in self.levels:
+                raise DataError(
+                    f"The study has runs at level {level}, which is gone. Put it back, or start a new folder."
+                )
+            if set(was := old["sweep"].get(level, [])) != set(self.swept(level)):
+                raise DataError(
+                    f"The runs at level {level} were made with sweep = {was}. Put that back, or start a new folder."
+                )
+        for name in (name for name, log in zip(self.space.names, self.space.log, strict=True) if log):
+            if any(row.get(name, 1) <= 0 for r in kept for row in (r.point, *r.rows)):
+                raise DataError(f"{name} cannot have a log scale: the study has runs where it is 0 or less.")
+
+
+def options_from(method: str, values: Mapping[str, Any]) -> Any:
+    """A method's options, from the plain values of a study file or a store."""
+    from pydantic import TypeAdapter, ValidationError
+
+    from lofty.surrogate.methods import get_method
+
+    try:
+        return TypeAdapter(get_method(method).options).validate_python(values, extra="forbid")
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise DataError(
+            f"options.{'.'.join(map(str, first['loc']))}, for method {method}: {first['msg']}."
+        ) from None
+
+
+def budgets_of(runs: Mapping[str, int] | int | None, levels: Sequence[str]) -> dict[str, int]:
+    """Each level's budget. A lone number is the highest level's."""
+    budgets = {} if runs is None else runs if isinstance(runs, Mapping) else {levels[-1]: runs}
+    return {
+        level_among(level, levels): whole(n, f"runs at level {level}", least=0)
+        for level, n in budgets.items()
+    }
+
+
+def level_among(name: str, levels: Sequence[str]) -> str:
+    if name not in levels:
+        raise DataError(
+            f"There is no level {name!r}.{suggestion(str(name), levels)} The levels are: {listed(levels)}."
+        )
+    return name
+
+
+def whole(value: Any, what: str, least: int = 1) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= (
+        2**63 if what == "seed" else limits.ROWS
+    ):
+        raise DataError(f"{what} must be a whole number from {least} to {limits.ROWS:,}, not {value!r}.")
+    return int(value)
+
+
+def _swept(names: Sequence[str], space: Space) -> tuple[str, ...]:
+    swept = as_names(names, "sweep")
+    for name in swept:
+        if name not in space.names:
+            raise DataError(f"sweep names {name}, which is no input.{suggestion(name, space.names)}")
+    if len(swept) == len(space):
+        raise DataError("sweep names every input, which leaves nothing to choose. Remove one, or the key.")
+    return swept

@@ -1,0 +1,175 @@
+"""The one loop: plan runs, start them, store what they return."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from lofty.errors import LoftyError
+from lofty.solvers.job import Job
+from lofty.solvers.outcome import Outcome
+from lofty.solvers.runners import Runner
+from lofty.study.ledger import Record
+from lofty.study.planning import Planner, SolverFailing
+
+if TYPE_CHECKING:
+    from lofty.study.study import Study
+
+PATIENCE = 5.0
+"""Seconds for which a single pass waits for a run, before it leaves the rest to finish alone."""
+
+
+@dataclass(frozen=True)
+class Hooks:
+    on_change: Callable[[], None]
+    on_round: Callable[[Study], object] | None
+
+
+class Loop:
+    def __init__(self, planner: Planner, runners: dict[str, Runner], hooks: Hooks, once: bool) -> None:
+        self.planner, self.runners, self.hooks, self.once = planner, runners, hooks, once
+        self.study, self.ledger = planner.study, planner.study.ledger
+        self.top = self.study.definition.top
+        self.waiting: dict[str, deque[Record]] = {level: deque() for level in runners}
+        self.flying: dict[Future[Outcome], Record] = {}
+        self.stop: SolverFailing | None = None
+        self.expensive_results = self.results_at_last_round = 0
+        self.save_table, self.save_model = Pace(self.study.save_table), Pace(self.study.save_model)
+
+    def run(self) -> None:
+        interrupted = False
+        try:
+            self._resume()
+            self._work()
+        except BaseException as error:
+            interrupted = not isinstance(error, Exception)
+            self._rescue(interrupted)
+            raise
+        finally:
+            for runner in set(self.runners.values()):
+                runner.close(abort=interrupted)
+        self.study.save()
+        if self.stop:
+            raise self.stop
+
+    def _resume(self) -> None:
+        """Attach to all that was started, whatever the room: it is being paid for already."""
+        for record in self.planner.resume(excuse=not self.once):
+            if self.planner.started(record) and self.runners[record.level].is_under_way(self._job(record)):
+                self._start(record)
+            else:
+                self.waiting[record.level].append(record)
+        for level in self.runners:
+            self._check_failures(level)
+
+    def _work(self) -> None:
+        last_news = time.monotonic()
+        while True:
+            self._fill()
+            self.hooks.on_change()
+            if not self.flying:
+                return
+            self._save()
+            done = wait(self.flying, timeout=0.5, return_when=FIRST_COMPLETED).done
+            for future in sorted(done, key=lambda future: self.flying[future].run):
+                self._settle(future)
+                last_news = time.monotonic()
+            if not done:
+                self.ledger.refresh()
+                if self.once and time.monotonic() > last_news + PATIENCE:
+                    return
+
+    def _save(self) -> None:
+        self.save_table(self.ledger.version)
+        self.save_model(self.expensive_results)
+
+    def _fill(self) -> None:
+        """Give every free worker a run: first those that are planned, then new ones."""
+        while not self.stop:
+            for level, queue in self.waiting.items():
+                while queue and self._free(level) > 0:
+                    record = queue.popleft()
+                    if self._is_pending(record):
+                        if not self.runners[level].in_background:
+                            self._save()
+                        self._start(record)
+            if any(self.waiting.values()) or not self._plan():
+                return
+
+    def _plan(self) -> bool:
+        if not any(self._free(level) > 0 for level in self.runners):
+            return False
+        planned = self.planner.cheap_runs(finishing=False)
+        if not planned and self.top in self.runners and (free := self._free(self.top)) > 0:
+            self._end_round()
+            if planned := self.planner.expensive_runs(free if self.runners[self.top].width > 1 else None):
+                planned += self.planner.cheap_runs(finishing=False)
+        if not planned and not self.flying:
+            planned = self.planner.cheap_runs(finishing=True)
+        for record in planned:
+            self.waiting[record.level].append(record)
+        return bool(planned)
+
+    def _free(self, level: str) -> int:
+        """Queues have room of their own; the levels that run locally share theirs."""
+        runner = self.runners[level]
+        busy = Counter(self.runners[record.level].pool for record in self.flying.values())
+        return runner.width - busy[runner.pool]
+
+    def _start(self, record: Record) -> None:
+        self.flying[self.runners[record.level].submit(self._job(record))] = record
+
+    def _job(self, record: Record) -> Job:
+        return self.study.job(record, self.planner.solvers[record.level])
+
+    def _settle(self, future: Future[Outcome]) -> None:
+        record = self.flying.pop(future)
+        outcome = self.runners[record.level].outcome(future)
+        self.study.settle(record.run, outcome)
+        self.expensive_results += record.level == self.top
+        if outcome.reason:
+            self._check_failures(record.level)
+
+    def _check_failures(self, level: str) -> None:
+        try:
+            self.planner.check_failures(level)
+        except SolverFailing as failing:
+            self.stop = self.stop or failing
+
+    def _end_round(self) -> None:
+        news = self.expensive_results > self.results_at_last_round
+        if news and self.hooks.on_round and self.study.has_model:
+            self.hooks.on_round(self.study)
+        self.results_at_last_round = self.expensive_results
+
+    def _is_pending(self, record: Record) -> bool:
+        """It may have been cancelled, or told, from another terminal."""
+        now = self.ledger.records.get(record.run)
+        return now is not None and now.status == "pending"
+
+    def _rescue(self, interrupted: bool) -> None:
+        """Store what has finished. Runs with no folder to keep their outcome are waited for."""
+        for future in list(self.flying):
+            if future.done() or not (interrupted or self.study.path):
+                with contextlib.suppress(Exception):
+                    self._settle(future)
+        with contextlib.suppress(LoftyError, OSError):
+            self.study.save_table()
+
+
+class Pace:
+    """Repeats a chore when its subject has changed, but in no more than a twentieth of the time."""
+
+    def __init__(self, chore: Callable[[], None]) -> None:
+        self._chore, self._due = chore, 0.0
+        self._done: object = None
+
+    def __call__(self, subject: object) -> None:
+        if subject != self._done and (start := time.monotonic()) >= self._due:
+            self._chore()
+            self._done, self._due = subject, start + 20 * (time.monotonic() - start)

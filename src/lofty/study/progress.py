@@ -1,0 +1,56 @@
+"""Show a study's progress on standard error."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+
+from lofty.study.ledger import Ledger
+
+Report = Callable[[str, int, int], None]
+"""Takes a bar's name, how much is done, and of how much."""
+
+
+@contextlib.contextmanager
+def bars() -> Iterator[tuple[Report, Callable[[str], None]]]:
+    """Progress bars, and a way to print above them. In a log file, a line for each tenth."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    parts = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    tasks: dict[str, TaskID] = {}
+    tenths: dict[str, int] = {}
+    with Progress(
+        *parts, console=console, disable=not console.is_terminal, redirect_stdout=False
+    ) as progress:
+
+        def report(name: str, done: int, total: int) -> None:
+            if name not in tasks:
+                tasks[name] = progress.add_task(name)
+            progress.update(tasks[name], completed=done, total=total)
+            if not console.is_terminal and tenths.get(name) != (tenth := 10 * done // max(total, 1)):
+                tenths[name] = tenth
+                console.print(f"{name}: {done} of {total}")
+
+        yield report, console.print
+
+
+@contextlib.contextmanager
+def following(ledger: Ledger, budgets: Mapping[str, int]) -> Iterator[Callable[[], None]]:
+    """A function that brings a bar for each level up to date, and says why each new failure failed."""
+    shown = {run for run, record in ledger.records.items() if record.status == "failed"}
+    with bars() as (report, say):
+
+        def update() -> None:
+            for level, budget in budgets.items():
+                for record in ledger.at(level, "failed"):
+                    if record.run not in shown:
+                        shown.add(record.run)
+                        say(f"Run {record.run} ({level}) failed: {record.reason}")
+                report(level, len(ledger.at(level, "ok")), budget)
+
+        yield update

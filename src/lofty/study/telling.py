@@ -1,0 +1,136 @@
+"""Enter results that were obtained outside the study: by hand, or in a table."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lofty.data.arrays import Array
+from lofty.data.table import Table
+from lofty.errors import DataError
+from lofty.solvers.outcome import LARGEST
+from lofty.study.definition import Definition
+from lofty.study.ledger import Ledger, Origin, Record
+from lofty.study.tables import columns
+
+NEAR = 0.01
+"""A result this close to a pending point, as a share of each range, settles it: people round."""
+
+
+def as_records(
+    definition: Definition, level: str, inputs: Table, outputs: Table, origin: Origin
+) -> list[Record]:
+    """A record for each row or, where the level sweeps, for each set of rows that share a point."""
+    space, swept = definition.space, definition.swept(level)
+    x, y = _arrays(definition, level, inputs, outputs)
+    for row, column in np.argwhere((x <= 0) & space.log)[:1]:
+        raise DataError(f"{space.names[column]} has a log scale, but is {x[row, column]:g} in row {row + 1}.")
+    records: dict[object, Record] = {}
+    for index, (place, results) in enumerate(zip(x.tolist(), y.tolist(), strict=True)):
+        point = {name: value for name, value in zip(space.names, place, strict=True) if not math.isnan(value)}
+        along = {name: point.pop(name) for name in swept if name in point}
+        record = records.setdefault(_place(point) if swept else index, Record(level, point, origin, "ok"))
+        if known := {
+            name: v for name, v in zip(definition.outputs, results, strict=True) if abs(v) < LARGEST
+        }:
+            record.rows.append(along | known)
+    return [
+        r if r.rows else replace(r, status="failed", reason="no result was given") for r in records.values()
+    ]
+
+
+def enter(definition: Definition, ledger: Ledger, level: str, told: Sequence[Record]) -> int:
+    """Store results, and return how many were news. Telling a growing file again and again is safe."""
+    known: dict[object, list[Record]] = {}
+    for record in ledger.at(level, "ok", "failed", "rejected"):
+        known.setdefault(_place(record.point), []).append(record)
+    news, before = [], ledger.version
+    for record in told:
+        record = replace(record, round=ledger.notes.get("round", 0))
+        here = known.setdefault(_place(record.point), [])
+        if any(_covers(old, record) for old in here):
+            continue
+        if lesser := [old for old in here if old.run and old.status != "rejected" and _covers(record, old)]:
+            ledger.put(replace(record, run=lesser[0].run))
+            here.remove(lesser[0])
+        else:
+            news.append(record)
+        here.append(record)
+    for record, run in zip(news, _settled(definition, ledger.at(level, "pending"), news), strict=True):
+        ledger.put(replace(record, run=run)) if run else ledger.add(record)
+    return ledger.version - before
+
+
+def mirror(ledger: Ledger, level: str, table: Sequence[Record]) -> None:
+    """Make a level's table records match its table as it is now. What was rejected stays so."""
+    wanted = {_content(record): record for record in table}
+    for record in ledger.at(level):
+        if wanted.pop(_content(record), None) is None and record.origin == "table":
+            ledger.drop(record.run)
+    for record in wanted.values():
+        ledger.add(replace(record, round=ledger.notes.get("round", 0)))
+
+
+def _arrays(definition: Definition, level: str, inputs: Table, outputs: Table) -> tuple[Array, Array]:
+    """A cheap level may lack some inputs and outputs, and a failed sweep has no angles."""
+    if len(inputs) != len(outputs):
+        raise DataError(
+            f"X has {len(inputs)} rows and Y has {len(outputs)}. Give one of each for each result."
+        )
+    arrays = []
+    for table, names in ((inputs, definition.space.names), (outputs, definition.outputs)):
+        found = table.match(names)
+        if level == definition.top or found.count(None) == len(names):
+            table.locate(names)
+        array = np.full((len(table), len(names)), np.nan)
+        array[:, [at is not None for at in found]] = table.results([at for at in found if at is not None])
+        arrays.append(array)
+    x, y = arrays
+    gaps = np.isnan(x) & ~(
+        np.isnan(y).all(axis=1)[:, None] & np.isin(definition.space.names, definition.swept(level))
+    )
+    if level != definition.top:
+        gaps &= ~np.isnan(x).all(axis=0) | np.isnan(x).all()
+    for row, column in np.argwhere(gaps)[:1]:
+        place = inputs.place(row, inputs.locate([definition.space.names[column]])[0])
+        raise DataError(
+            f"{place} holds no finite number, and an input needs one. Fill it in, or remove the row."
+        )
+    return x, y
+
+
+def _settled(definition: Definition, pending: Sequence[Record], told: Sequence[Record]) -> list[int]:
+    """For each result, the pending run that it answers, or 0. The closest pairs are matched first."""
+    runs = [0] * len(told)
+    if pending and told:
+        from scipy.spatial import KDTree
+
+        space = definition.space
+        asked, got = (
+            np.nan_to_num(space.to_unit(columns((r.point for r in side), space.names)))
+            for side in (pending, told)
+        )
+        gaps, nearest = KDTree(asked).query(got, p=np.inf)
+        free = set(range(len(pending)))
+        for index in gaps.argsort():
+            # A point that a solver is working on is not given away to a mere neighbour.
+            if (at := nearest[index]) in free and gaps[index] <= (
+                NEAR if pending[at].origin == "hand" else 1e-9
+            ):
+                runs[index] = pending[at].run
+                free.remove(at)
+    return runs
+
+
+def _covers(whole: Record, part: Record) -> bool:
+    """Whether one record says all that another does."""
+    return all(any(row.items() <= other.items() for other in whole.rows) for row in part.rows)
+
+
+def _place(values: dict[str, float]) -> frozenset[tuple[str, float]]:
+    return frozenset(values.items())
+
+
+def _content(record: Record) -> object:
+    return _place(record.point), frozenset(map(_place, record.rows))
