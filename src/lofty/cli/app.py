@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from lofty.cli import study
+from lofty.cli.demo import demo
 from lofty.cli.evaluate import evaluate
 from lofty.errors import LoftyError
 
@@ -21,7 +23,19 @@ def _group() -> None:
     pass
 
 
+for command in (
+    study.init,
+    study.run,
+    study.status,
+    study.ask,
+    study.tell,
+    study.reject,
+    study.cancel,
+    study.recollect,
+):
+    app.command()(command)
 app.command()(evaluate)
+app.command()(demo)
 
 
 def main() -> None:

@@ -6,20 +6,27 @@ from typing import Annotated
 
 import typer
 
+from lofty.cli.study import Jobs, Level, StudyFile, resumable
+
 
 def evaluate(
-    study_file: Path,
-    points: Path,
-    level: Annotated[str, typer.Option(help="The level whose solver is run.")],
-    out: Annotated[Path | None, typer.Option("-o", "--out", help="The CSV file. It resumes.")] = None,
-    jobs: Annotated[int, typer.Option(min=1, help="Runs at a time.")] = 1,
+    study_file: StudyFile,
+    points: Annotated[Path, typer.Argument(help="A table with a column for each input.")],
+    level: Level = None,
+    out: Annotated[
+        Path | None, typer.Option("-o", "--out", help="A CSV file. The same command resumes.")
+    ] = None,
+    jobs: Jobs = None,
+    retry: Annotated[bool, typer.Option("--retry", help="Run the points that failed again.")] = False,
 ) -> None:
     """Run one level's solver at given points."""
     from lofty.data.writing import write_csv
     from lofty.workflows import evaluate as workflow
 
-    frame = workflow.evaluate(
-        study_file, points, level, out, jobs, lambda a, b: print(f"{a}/{b}", file=sys.stderr)
-    )
+    with resumable(out is not None):
+        frame = workflow.evaluate(study_file, points, level, out, jobs, retry, progress=True)
     if out is None:
         write_csv(frame, sys.stdout)
+    if "reason" in frame:
+        again = " --retry runs them again." if out else ""
+        typer.echo(f"{(frame['reason'] != '').sum()} failed: see the column `reason`.{again}", err=True)

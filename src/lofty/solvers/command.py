@@ -42,7 +42,7 @@ class Command(Solver):
     timeout: float | None = None
 
     def check(self) -> None:
-        self.check_fields()
+        self._check_fields()
         program = self.args[0]
         templated = {place: source for source, place in self.template.files()} if self.template else {}
         path = templated.get(Path(program), self.home / program)
@@ -60,13 +60,13 @@ class Command(Solver):
                 f"The program {program!r} is neither on PATH, nor beside the study file. {mend}."
             )
         script = self.args[1] if len(self.args) > 1 else ""
-        if re.fullmatch(r"[^-{][^{\n]*\.(sh|py)", script) and re.fullmatch(
-            r"(ba|z)?sh|python[\d.]*", Path(program).name
+        missing = Path(script) not in templated and not os.path.isfile(self.home / script)  # noqa: PTH113
+        if missing and re.fullmatch(
+            r"((ba|z)?sh|python[\d.]*) [^-{][^{\n]*\.(sh|py)", f"{Path(program).name} {script}"
         ):
-            if Path(script) not in templated and not os.path.isfile(self.home / script):  # noqa: PTH113
-                raise DataError(f"There is no {script}, either in the template or beside the study file.")
+            raise DataError(f"There is no {script}, either in the template or beside the study file.")
 
-    def check_fields(self) -> None:
+    def _check_fields(self) -> None:
         used = self.template.fields(self.inputs) if self.template else set()
         for name in (name for arg in self.args for name in _FIELD.findall(arg)):
             if name in self.inputs:
@@ -83,7 +83,8 @@ class Command(Solver):
         if not used:
             name = self.inputs[0]
             raise DataError(
-                f'No input reaches the solver. Put "{{{name}}}" in the command, or {{{{{name}}}}} in the template.'
+                f'No input reaches the solver. Put "{{{name}}}" in the command, or {{{{{name}}}}} in '
+                "the template."
             )
 
     def run(self, point: Point, folder: Path) -> Result:

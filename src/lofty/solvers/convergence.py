@@ -14,10 +14,14 @@ NEAR_ZERO = 0.01
 """An output that has settled near zero is held to the tolerance of a coefficient of this size."""
 
 
+class Unsettled(RunFailed):
+    """The history diverged, or was still moving."""
+
+
 def settled(history: Mapping[str, Any], window: int = 50, tolerance: float = 1e-3) -> dict[str, float]:
     """Each column's mean over its last `window` rows, or over its second half if it has fewer.
 
-    Raises `RunFailed` if a column moves there by more than `tolerance` times its size.
+    Raises `Unsettled` if a column moves there by more than `tolerance` times its size.
     """
     return {
         name: _settled(name, np.asarray(rows, dtype=float), window, tolerance)
@@ -27,14 +31,14 @@ def settled(history: Mapping[str, Any], window: int = 50, tolerance: float = 1e-
 
 def _settled(name: str, values: Array, window: int, tolerance: float) -> float:
     if len(values) < min(SHORTEST, window):
-        raise RunFailed(f"not converged: the history ends after {len(values)} rows")
+        raise Unsettled(f"not converged: the history ends after {len(values)} rows")
     last = values[-window:] if len(values) >= window else values[len(values) // 2 :]
     if (wild := ~(abs(last) < LARGEST)).any():
-        raise RunFailed(f"diverged: {name} reached {last[wild][-1]:g}")
+        raise Unsettled(f"diverged: {name} reached {last[wild][-1]:g}")
     mean, movement = float(last.mean()), float(np.ptp(last))
     if movement > tolerance * max(abs(mean), _floor(values, last)):
         share = f" ({100 * movement / abs(mean):.3g} %)" if mean else ""
-        raise RunFailed(
+        raise Unsettled(
             f"not converged: {name} moved by {movement:.3g}{share} over the last {len(last)} rows, "
             f"and the tolerance is {100 * tolerance:g} %"
         )

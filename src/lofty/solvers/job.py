@@ -49,6 +49,12 @@ class Trail:
         """Whether the run was ever handed to a worker or a queue."""
         return any(self.file(kind).exists() for kind in ("lock", "queue", "json"))
 
+    def forget(self) -> None:
+        """Have the run made again."""
+        _set_aside(self.folder)
+        for kind in ("queue", "json"):
+            self.file(kind).unlink(missing_ok=True)
+
     def is_running(self) -> bool:
         if not self.file("lock").exists():
             return False
@@ -104,7 +110,8 @@ def perform(
             outcome = salvaged(job)
             if outcome is None:
                 require_room(job.folder.parent)
-                _make_afresh(job.folder)
+                _set_aside(job.folder)
+                job.folder.mkdir()
                 with watch(job) if watch else contextlib.nullcontext():
                     outcome = _attempt(job, job.folder)
             return conclude(job, outcome)
@@ -172,10 +179,9 @@ def salvaged(job: Job) -> Outcome | None:
     return None
 
 
-def _make_afresh(folder: Path) -> None:
+def _set_aside(folder: Path) -> None:
     """An attempt that was cut off is moved aside, so that nothing of it passes for the new one's."""
     if folder.exists():
         aside = folder.with_name(f"{folder.name}.cut-off")
         shutil.rmtree(aside, ignore_errors=True)
         folder.rename(aside)
-    folder.mkdir()

@@ -165,7 +165,7 @@ class Queueing(Runner):
             now, listing = time.monotonic(), self._jobs(fresh)
             state = "UNKNOWN" if listing is None else listing.get(_native_id(trail), ("FORGOTTEN", ""))[0]
             over_since = min(over_since, now) if state in ENDINGS else math.inf
-            waited = state != "COMPLETED" or trail.file("log").exists() and trail.file("log").stat().st_size
+            waited = state != "COMPLETED" or (trail.file("log").exists() and trail.file("log").stat().st_size)
             if (
                 state in ENDINGS
                 and (waited or now > over_since + FILE_DELAY)

@@ -57,7 +57,7 @@ class Results:
         text = files[-1].read_bytes()
         return text.endswith(b"\n") and (exited or text.count(b"\n") <= 2)
 
-    def _from_json(self, path: Path, sweeps: bool) -> Any:
+    def _from_json(self, path: Path, sweeps: bool) -> Result:
         found = json.loads(path.read_bytes())
         if (
             sweeps

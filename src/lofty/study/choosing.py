@@ -35,6 +35,10 @@ class Chooser:
     def choose(self, count: int, candidates: Array | None = None, budget: int | None = None) -> Array:
         definition, done = self.definition, self.ledger.at(self.level, "ok")
         if candidates is not None:
+            for column in np.flatnonzero(definition.space.log[self._given] & (candidates <= 0).any(axis=0)):
+                raise DataError(
+                    f"{definition.given(self.level)[column]} has a log scale, so candidates need it above 0."
+                )
             candidates = self.untried(candidates)
             if len(candidates) < count:
                 raise DataError(
@@ -82,24 +86,17 @@ class Chooser:
         taken = set(map(tuple, tried.tolist()))
         rows = [row for row in dict.fromkeys(map(tuple, candidates.tolist())) if row not in taken]
         points = np.array(rows).reshape(-1, candidates.shape[1])
-        return points[self.meets_constraints(points)]
-
-    def meets_constraints(self, points: Array) -> Mask:
-        """A sweep does if any part of it does."""
-        space, allowed = self.definition.space, np.zeros(len(points), dtype=bool)
-        for share in np.linspace(0, 1, 1 if self._given.all() or not space.constraints else 9):
-            x = np.repeat(space.from_unit(np.full((1, len(space)), share)), len(points), axis=0)
-            x[:, self._given] = points
-            allowed |= space.allows(x) & ~(space.log & (x <= 0)).any(axis=1)
-        return allowed
+        return points[meets_constraints(self.definition, self.level, points)]
 
     def _feasible(self, unit: Array) -> Mask:
         if not self.definition.space.constraints:
             return np.ones(len(unit), dtype=bool)
-        return self.meets_constraints(self.definition.space.from_unit(unit)[:, self._given])
+        return meets_constraints(
+            self.definition, self.level, self.definition.space.from_unit(unit)[:, self._given]
+        )
 
     def _allows(self) -> Callable[[Array], Mask]:
-        failed = self._places(telling_failures(self.ledger, self.level))[:, self._given]
+        failed = self._places(self.ledger.failures(self.level))[:, self._given]
         if not len(failed):
             return self._feasible
         rng = np.random.default_rng(self.definition.seed)
@@ -128,7 +125,11 @@ class Chooser:
         return np.nan_to_num(self.definition.space.to_unit(x), nan=0.5)
 
 
-def telling_failures(ledger: Ledger, level: str) -> list[Record]:
-    """The failed runs that say something about their place: not those of a solver since mended."""
-    excused = set(ledger.notes.get("excused", []))
-    return [record for record in ledger.at(level, "failed") if record.run not in excused]
+def meets_constraints(definition: Definition, level: str, points: Array) -> Mask:
+    """Which of a level's points may be run. A sweep may if any part of it is allowed."""
+    space, allowed = definition.space, np.zeros(len(points), dtype=bool)
+    for share in np.linspace(0, 1, 9 if definition.swept(level) else 1):
+        x = np.repeat(space.from_unit(np.full((1, len(space)), share)), len(points), axis=0)
+        x[:, np.isin(space.names, definition.given(level))] = points
+        allowed |= space.allows(x)
+    return allowed

@@ -122,7 +122,8 @@ class Definition:
                 )
             if set(was := old["sweep"].get(level, [])) != set(self.swept(level)):
                 raise DataError(
-                    f"The runs at level {level} were made with sweep = {was}. Put that back, or start a new folder."
+                    f"The runs at level {level} were made with sweep = {was}. "
+                    "Put that back, or start a new folder."
                 )
         for name in (name for name, log in zip(self.space.names, self.space.log, strict=True) if log):
             if any(row.get(name, 1) <= 0 for r in kept for row in (r.point, *r.rows)):

@@ -1,17 +1,33 @@
 """The study file: its keys, and one clear message for each mistake in it."""
 
-import difflib
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from lofty.data.space import Space
+from lofty.data.names import listed, suggestion
 from lofty.errors import DataError
 
+LARGEST_BYTES = 1_000_000
 Count = Annotated[int, Field(ge=1)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+Text = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+
+EXAMPLES = {
+    "outputs": '["CL", "CD"]',
+    "constraints": '["camber + thickness <= 0.18"]',
+    "command": '["sh", "run.sh", "{alpha}"]',
+    "python": '"models.py:panel"',
+    "sweep": '["alpha"]',
+    "runs": "15",
+    "timeout": "7200 (seconds)",
+    "target": "0.05",
+    "columns": '{ CM = "CMz" }',
+    "converged": "{ window = 50, tolerance = 1e-3 }, or false",
+    "queue": '{ kind = "slurm", cores = 32 }',
+    "options": "{ panels = 200 }",
+}
 
 
 class _Table(BaseModel):
@@ -20,45 +36,151 @@ class _Table(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, keys: Any) -> Any:
+        known = list(cls.model_fields)
         for key in keys if isinstance(keys, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key}. {_advice(key, list(cls.model_fields))}")
+            if key not in known:
+                advice = _misplaced(key) or suggestion(key, known) or f" The keys here are: {listed(known)}."
+                raise ValueError(f"{key} is no key of lofty's here.{advice}")
         return keys
+
+
+class InputTable(_Table):
+    bounds: Annotated[list[float], Field(min_length=2, max_length=2)]
+    scale: Literal["linear", "log"] = "linear"
+
+
+class ConvergedTable(_Table):
+    window: Annotated[int, Field(ge=2)] = 50
+    tolerance: Positive = 1e-3
+
+
+class QueueTable(_Table):
+    kind: Literal["slurm", "pbs", "lsf"]
+    cores: Count = 1
+    nodes: Count = 1
+    partition: Text | None = None
+    account: Text | None = None
+    jobs: Count | None = None
+    options: dict[str, str | int] = {}
 
 
 class LevelTable(_Table):
     runs: Annotated[int, Field(ge=0)] | None = None
-    python: str | None = None
+    table: Text | None = None
+    python: Text | None = None
     options: dict[str, Any] = {}
+    command: Annotated[list[Annotated[str, Field(pattern=r"^[^\x00]*$")]], Field(min_length=1)] | None = None
+    template: Text | None = None
+    results: Text = "results.json"
+    columns: dict[str, str] = {}
+    converged: ConvergedTable | None = ConvergedTable()
     timeout: Positive | None = None
+    queue: QueueTable | None = None
     sweep: list[str] = []
+
+    @field_validator("converged", mode="before")
+    @classmethod
+    def _switched(cls, value: Any) -> Any:
+        return {} if value is True else None if value is False else value
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if self.python and self.command:
+            raise ValueError("a level has one solver. Remove either python or command.")
+        needs = {"options": ["python"], "timeout": ["python", "command"], "queue": ["python", "command"]}
+        needs |= {key: ["command"] for key in ("template", "results", "columns", "converged")}
+        for key in sorted(self.model_fields_set & needs.keys()):
+            if not self.model_fields_set.intersection(needs[key]):
+                raise ValueError(f"{key} goes with {' or '.join(needs[key])}. Add that, or remove {key}.")
+        if (
+            Path(self.results).is_absolute()
+            or ".." in Path(self.results).parts
+            or not Path(self.results).name
+        ):
+            raise ValueError("results must name a file inside the run's own folder, where the command runs.")
+        return self
 
 
 class StudyFile(_Table):
     outputs: Annotated[list[str], Field(min_length=1)]
-    inputs: dict[str, Any]
+    inputs: Annotated[dict[str, InputTable], Field(min_length=1)]
     levels: Annotated[dict[str, LevelTable], Field(min_length=1)]
     method: str = "auto"
+    options: dict[str, Any] = {}
     batch: Count = 2
     initial: Count = 5
-    seed: int = 0
+    seed: Annotated[int, Field(ge=0)] = 0
     constraints: list[str] = []
+    target: Positive | None = None
+    max_failures: Count | None = None
+
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _spelled_out(cls, inputs: Any) -> Any:
+        if not isinstance(inputs, dict):
+            raise ValueError("give each input a line under [inputs], as in alpha = [-4, 12].")
+        return {name: _input(name, value) for name, value in inputs.items()}
 
     @property
-    def bounds(self) -> dict[str, Any]:
-        return {
-            k: [*v["bounds"], v.get("scale", "linear")] if isinstance(v, dict) else v
-            for k, v in self.inputs.items()
-        }
-
-
-def _advice(key: str, known: list[str]) -> str:
-    near = difflib.get_close_matches(key, known, 1)
-    return f"Did you mean {near[0]}?" if near else f"The keys here are: {', '.join(known)}."
+    def bounds(self) -> dict[str, list[Any]]:
+        return {name: [*table.bounds, table.scale] for name, table in self.inputs.items()}
 
 
 def read_study_file(path: Path) -> StudyFile:
+    if not path.is_file():
+        mend = (
+            f"Did you mean {path / 'study.toml'}?"
+            if (path / "study.toml").is_file()
+            else "`lofty init` writes one."
+        )
+        raise DataError(f"There is no study file {path}. {mend}")
+    if path.stat().st_size > LARGEST_BYTES:
+        raise DataError(f"{path} is over 1 MB, so it is no study file. `lofty init` writes one.")
     try:
         return StudyFile.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-    except (ValidationError, tomllib.TOMLDecodeError) as error:
-        raise DataError(f"{path}: {error}") from None
+    except (UnicodeDecodeError, RecursionError):
+        raise DataError(f"{path} is not a study file in UTF-8 text. `lofty init` writes one.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise DataError(
+            f"{path} is not valid TOML: {error}. Text needs quotes, and a number a digit before its point."
+        ) from None
+    except ValidationError as error:
+        raise DataError(f"{path}: {_explained(error.errors()[0])}") from None
+
+
+def _input(name: str, value: Any) -> Any:
+    """An input as a table, from its bounds alone, from those and a scale, or from its one value."""
+    if isinstance(value, dict):
+        return value
+    ends = value if isinstance(value, list) else [value, value]
+    if (advice := _misplaced(name)) and (
+        not isinstance(value, list) or all(isinstance(v, str) for v in value)
+    ):
+        raise ValueError(f"{name} is taken for an input here.{advice}")
+    if len(ends) == 3 and ends[2] in ("log", "linear"):
+        return {"bounds": ends[:2], "scale": ends[2]}
+    if len(ends) != 2 or not all(type(end) in (int, float) for end in ends):
+        raise ValueError(f"{name} needs its lower and upper bound, as in {name} = [-4, 12], not {value!r}.")
+    return {"bounds": ends}
+
+
+def _misplaced(key: str) -> str:
+    return (
+        " Move it to the top of the file, above the first [table]." if key in StudyFile.model_fields else ""
+    )
+
+
+def _explained(error: Any) -> str:
+    keys = [part for part in error["loc"] if isinstance(part, str)]
+    place = ".".join(keys)
+    if error["type"] == "value_error":
+        return f"{place}: {error['ctx']['error']}".removeprefix(": ")
+    example = f" For example: {keys[-1]} = {EXAMPLES[keys[-1]]}" if keys[-1] in EXAMPLES else ""
+    if keys[0] == "levels" and len(keys) < 3:
+        example = " Give each level a table, cheapest first, as in [levels.low] and [levels.high]."
+    if error["type"] == "missing":
+        return f"{place} is missing.{example or ' Add it.'}"
+    wanted = (
+        "should be a table" if error["type"] in ("model_type", "dict_type") else error["msg"].split(" ", 1)[1]
+    )
+    return f"{place} {wanted.split(' after validation')[0]}, not {error['input']!r:.60}.{example}"

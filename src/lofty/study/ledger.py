@@ -1,8 +1,9 @@
 """The list of a study's runs."""
 
 import contextlib
+import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,8 +47,20 @@ class Ledger:
             r for r in self.records.values() if r.level == level and (not statuses or r.status in statuses)
         ]
 
+    def failures(self, level: str) -> list[Record]:
+        """The failed runs that still count: not those of a solver that has since been mended."""
+        excused = set(self.notes.get("excused", []))
+        return [record for record in self.at(level, "failed") if record.run not in excused]
+
+    def excuse(self, level: str) -> None:
+        self.note("excused", self.notes.get("excused", []) + [record.run for record in self.failures(level)])
+
+    def fingerprint(self) -> str:
+        """The same for as long as the study and its runs are."""
+        return hashlib.sha256(repr((self.notes.get("definition"), self.records)).encode()).hexdigest()
+
     def add(self, record: Record) -> Record:
-        numbered = Record(**vars(record) | {"run": self._next_number()})
+        numbered = replace(record, run=self._next_number())
         self.put(numbered)
         return numbered
 

@@ -39,7 +39,10 @@ class Loop:
         self.flying: dict[Future[Outcome], Record] = {}
         self.stop: SolverFailing | None = None
         self.expensive_results = self.results_at_last_round = 0
-        self.save_table, self.save_model = Pace(self.study.save_table), Pace(self.study.save_model)
+        self.save_table, self.save_model = (
+            Pace(self.study.save_table),
+            Pace(self.study.save_model, allowance=2.0),
+        )
 
     def run(self) -> None:
         interrupted = False
@@ -74,19 +77,16 @@ class Loop:
             self.hooks.on_change()
             if not self.flying:
                 return
-            self._save()
+            self.save_table(self.ledger.version)
             done = wait(self.flying, timeout=0.5, return_when=FIRST_COMPLETED).done
             for future in sorted(done, key=lambda future: self.flying[future].run):
                 self._settle(future)
                 last_news = time.monotonic()
             if not done:
                 self.ledger.refresh()
+                self.save_model(self.expensive_results)
                 if self.once and time.monotonic() > last_news + PATIENCE:
                     return
-
-    def _save(self) -> None:
-        self.save_table(self.ledger.version)
-        self.save_model(self.expensive_results)
 
     def _fill(self) -> None:
         """Give every free worker a run: first those that are planned, then new ones."""
@@ -96,7 +96,7 @@ class Loop:
                     record = queue.popleft()
                     if self._is_pending(record):
                         if not self.runners[level].in_background:
-                            self._save()
+                            self.save_table(self.ledger.version)
                         self._start(record)
             if any(self.waiting.values()) or not self._plan():
                 return
@@ -143,6 +143,7 @@ class Loop:
 
     def _end_round(self) -> None:
         news = self.expensive_results > self.results_at_last_round
+        self.save_model(self.expensive_results)
         if news and self.hooks.on_round and self.study.has_model:
             self.hooks.on_round(self.study)
         self.results_at_last_round = self.expensive_results
@@ -163,13 +164,14 @@ class Loop:
 
 
 class Pace:
-    """Repeats a chore when its subject has changed, but in no more than a twentieth of the time."""
+    """Repeats a chore when its subject has changed, in a twentieth of the time and `allowance` seconds."""
 
-    def __init__(self, chore: Callable[[], None]) -> None:
-        self._chore, self._due = chore, 0.0
-        self._done: object = None
+    def __init__(self, chore: Callable[[], None], allowance: float = 0.2) -> None:
+        self._chore, self._due = chore, time.monotonic() - 20 * allowance
+        self._subject: object = 0
 
     def __call__(self, subject: object) -> None:
-        if subject != self._done and (start := time.monotonic()) >= self._due:
+        if subject != self._subject and (start := time.monotonic()) >= self._due:
             self._chore()
-            self._done, self._due = subject, start + 20 * (time.monotonic() - start)
+            self._subject = subject
+            self._due = max(self._due, start - 600) + 20 * (time.monotonic() - start)

@@ -11,7 +11,7 @@ import numpy as np
 from lofty.errors import LoftyError
 from lofty.solvers.job import AnySolver, Trail
 from lofty.solvers.recorded import Recorded
-from lofty.study.choosing import telling_failures
+from lofty.study.choosing import meets_constraints
 from lofty.study.ledger import Record
 from lofty.study.tables import columns
 from lofty.surrogate.methods import get_method
@@ -46,10 +46,7 @@ class Planner:
         with ledger.editing():
             for level in self.solvers:
                 if excuse and self._hopeless(level):  # Whoever starts it again has mended the solver.
-                    ledger.note(
-                        "excused",
-                        ledger.notes.get("excused", []) + [r.run for r in ledger.at(level, "failed")],
-                    )
+                    ledger.excuse(level)
                 unstarted = [
                     r for r in ledger.at(level, "pending") if r.origin == "solver" and not self.started(r)
                 ]
@@ -97,7 +94,7 @@ class Planner:
         return study.has_model and all(error <= self.target for error in study.model.errors().values())
 
     def check_failures(self, level: str) -> None:
-        failed = [r for r in telling_failures(self.study.ledger, level) if r.origin == "solver"]
+        failed = [r for r in self.study.ledger.failures(level) if r.origin == "solver"]
         cap = self.max_failures or max(self.study.definition.budgets[level], LEAST_CAP)
         if self._hopeless(level):
             what = f"The solver of level {level} failed all of its {len(failed)} runs. Mend it"
@@ -116,7 +113,7 @@ class Planner:
     def _hopeless(self, level: str) -> bool:
         ledger = self.study.ledger
         worked = any(record.origin == "solver" for record in ledger.at(level, "ok", "rejected"))
-        return not worked and sum(r.origin == "solver" for r in telling_failures(ledger, level)) >= HOPELESS
+        return not worked and sum(r.origin == "solver" for r in ledger.failures(level)) >= HOPELESS
 
     def _left(self, level: str) -> int:
         """Failed and rejected runs are made up for."""
@@ -152,5 +149,5 @@ class Planner:
             self.solvers[record.level], Recorded
         )
         return not outside and bool(
-            self.study.chooser(record.level).meets_constraints(columns([record.point], names))[0]
+            meets_constraints(self.study.definition, record.level, columns([record.point], names))[0]
         )

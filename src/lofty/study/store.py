@@ -116,7 +116,8 @@ class Store(Ledger):
             raise self.damaged()
         if (found := self._one("PRAGMA user_version")) > FORMAT:
             raise DataError(
-                f"{self._path} has format {found}, from a later lofty; this one reads format {FORMAT}. Upgrade lofty."
+                f"{self._path} has format {found}, from a later lofty; "
+                f"this one reads format {FORMAT}. Upgrade lofty."
             )
         # Anything but the plain tables, such as a view or a trigger, would be SQL of the file's choosing.
         schema = self._db.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY sql")
@@ -162,7 +163,8 @@ def driving(folder: Path) -> Iterator[None]:
         held = _lock(folder).acquire(blocking=False)
     except Timeout:
         raise LoftyError(
-            f"Another `lofty run` is at work in {folder}. Wait for it, or stop it; `lofty status` shows how far it is."
+            f"Another lofty is making runs in {folder}. Wait for it, or stop it; "
+            "`lofty status` shows how far it is."
         ) from None
     with held:
         yield

@@ -244,7 +244,8 @@ class Study:
 def _check_solver(level: str, solver: AnySolver, definition: Definition) -> None:
     if isinstance(solver, type) or not (isinstance(solver, Solver) or callable(solver)):
         raise DataError(
-            f"The solver of level {level} must be a function or an instance of lofty.Solver, not {solver!r:.60}."
+            f"The solver of level {level} must be a function or an instance of lofty.Solver, not "
+            f"{solver!r:.60}."
         )
     if level not in definition.budgets:
         raise DataError(f"Level {level} has a solver but no budget. Give runs={{{level!r}: 15}}, say.")

@@ -34,7 +34,7 @@ def _runs(definition: Definition, records: Sequence[Record]) -> Runs:
     rounds = np.unique([r.round for r in records for _ in r.rows], return_inverse=True)[1]
     if len(x) == len(records) and (sweeps := find_sweeps(x)):
         run = sweeps[1]
-    return Runs(x, y, run, rounds)[np.isfinite(y).any(axis=1)]
+    return Runs(x, y, run, rounds)[np.flatnonzero(np.isfinite(y).any(axis=1))]
 
 
 def frame(definition: Definition, ledger: Ledger) -> pd.DataFrame:
