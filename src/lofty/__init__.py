@@ -3,9 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from lofty.errors import DataError, ExtrapolationWarning, LoftyError, NotInstalled, RunFailed
+from lofty.errors import (
+    DataError,
+    DataWarning,
+    ExtrapolationWarning,
+    Infeasible,
+    LoftyError,
+    NotInstalled,
+    RunFailed,
+)
 
 if TYPE_CHECKING:
+    from lofty.analysis.optimization import optimize as optimize
     from lofty.data.readers import read as read
     from lofty.models.network.options import CriterionWeights as CriterionWeights
     from lofty.models.network.options import LossWeights as LossWeights
@@ -26,10 +35,19 @@ _HOMES = {
     "Surrogate": "lofty.surrogate.model",
     "fit": "lofty.surrogate.fitting",
     "load": "lofty.surrogate.model",
+    "optimize": "lofty.analysis.optimization",
     "read": "lofty.data.readers",
 }
 
-__all__ = ["DataError", "ExtrapolationWarning", "LoftyError", "NotInstalled", "RunFailed"]
+__all__ = [
+    "DataError",
+    "DataWarning",
+    "ExtrapolationWarning",
+    "Infeasible",
+    "LoftyError",
+    "NotInstalled",
+    "RunFailed",
+]
 __all__ += list(_HOMES)
 
 

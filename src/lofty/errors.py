@@ -19,6 +19,10 @@ class RunFailed(LoftyError):
     """A solver run gave no usable result. The message is the reason."""
 
 
+class Infeasible(LoftyError):
+    """No design meets the constraints."""
+
+
 class ExtrapolationWarning(UserWarning):
     """A prediction was asked for outside the range of the data."""
 

@@ -1,12 +1,17 @@
 """The `lofty` command: its subcommands, and how errors reach the user."""
 
 import sys
+import warnings
 
 import typer
 
 from lofty.cli import study
 from lofty.cli.demo import demo
 from lofty.cli.evaluate import evaluate
+from lofty.cli.fit import fit
+from lofty.cli.optimize import optimize
+from lofty.cli.predict import predict
+from lofty.cli.report import report
 from lofty.errors import LoftyError
 
 app = typer.Typer(
@@ -33,12 +38,17 @@ for command in (
     study.cancel,
     study.recollect,
 ):
-    app.command()(command)
+    app.command()(fit)
+app.command()(predict)
+app.command()(report)
+app.command()(optimize)
+app.command()(command)
 app.command()(evaluate)
 app.command()(demo)
 
 
 def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: print(f"lofty: warning: {message}", file=sys.stderr)
     try:
         app()
     except (LoftyError, OSError) as error:

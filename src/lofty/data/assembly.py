@@ -146,12 +146,9 @@ def _numbered(letter: str, cells: Any) -> Names:
 
 def _as_one_table(level: Table | Pair, source: str, inputs: Names, outputs: Names, notes: list[str]) -> Table:
     if isinstance(level, Table):
-        if level.has_header:
-            return level
-        if len(level.names) != len(inputs) + len(outputs):
-            raise _no_header(source)
-        notes.append(f"{source} has no header. Its columns were taken as {listed(inputs + outputs)}.")
-        return replace(level, names=inputs + outputs)
+        if not level.has_header:
+            notes.append(f"{source} has no header. Its columns were taken as {listed(inputs + outputs)}.")
+        return level.named(inputs + outputs)
     x, y = (
         as_table(level[0], inputs, f"X of level {source}"),
         as_table(level[1], outputs, f"Y of level {source}"),

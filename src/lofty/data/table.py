@@ -51,6 +51,17 @@ class Table:
     def match(self, names: Sequence[str]) -> list[int | None]:
         return naming.match(names, self.names, self.source)
 
+    def named(self, names: Sequence[str]) -> Self:
+        """Itself or, if it has no header, with these names for its columns."""
+        if self.has_header:
+            return self
+        if len(names) != len(self.names):
+            raise DataError(
+                f"{self.source} has no header, and {len(self.names)} columns where {naming.listed(names)} "
+                f"would be {len(names)}. Add a line that names them."
+            )
+        return replace(self, names=tuple(names), has_header=True)
+
     def only(self, names: Sequence[str]) -> Self:
         """Those of the named columns that it has."""
         found = {name: at for name, at in zip(names, self.match(names), strict=True) if at is not None}

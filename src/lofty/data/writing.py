@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -16,6 +16,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMULA_STARTS = ("=", "+", "-", "@")
+_KINDS = {".csv", ".xlsx", ".npz", ".html", ".toml", ".db", ".pol"}
+
+
+def check_target(path: Path, suffix: str, sources: Iterable[str | os.PathLike[str]]) -> None:
+    """Before the work: refuse to write over one of its sources, or over a file of another kind."""
+    if path.suffix.lower() in _KINDS - {suffix} and (path.exists() or path.suffix.lower() == ".xlsx"):
+        raise DataError(f"{path} is not a name for a {suffix} file. Use -o {path.with_suffix(suffix)}.")
+    if path.is_file() and any(Path(source).exists() and path.samefile(source) for source in sources):
+        raise DataError(
+            f"{path} is read by this command, so it cannot also be written. Give -o another name."
+        )
 
 
 @contextmanager

@@ -1,0 +1,53 @@
+"""`lofty optimize`."""
+
+import sys
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from lofty.cli.arguments import Saved, flight_conditions, settings
+
+Texts = list[str] | None
+
+
+def optimize(
+    model: Saved,
+    minimize: Annotated[str | None, typer.Option(metavar="EXPRESSION", help="Such as CD.")] = None,
+    maximize: Annotated[
+        str | None, typer.Option(metavar="EXPRESSION", help='Such as "CL**1.5 / CD".')
+    ] = None,
+    subject_to: Annotated[
+        Texts, typer.Option(metavar="CONSTRAINT", help='Such as "CL >= 0.6". Repeatable.')
+    ] = None,
+    fix: Annotated[Texts, typer.Option(metavar="NAME=VALUE", help="Hold an input. Repeatable.")] = None,
+    condition: Annotated[
+        Texts,
+        typer.Option(
+            metavar="NAME:SETTINGS",
+            help="A flight condition that shares the other inputs. cruise:Re=1e6,alpha holds Re, leaves its "
+            "alpha free, and gives cruise.CL. Repeatable.",
+        ),
+    ] = None,
+    confidence: Annotated[
+        float | None, typer.Option(help="Each inequality must hold with this probability, such as 0.95.")
+    ] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Run the study's expensive solver there, and add that run.")
+    ] = False,
+) -> None:
+    """Find the best design according to a model. It is written as CSV, and summed up in words."""
+    from lofty.workflows.optimize import optimize_saved
+
+    optimize_saved(
+        model,
+        verify,
+        sys.stdout,
+        partial(typer.echo, err=True),
+        minimize=minimize,
+        maximize=maximize,
+        subject_to=subject_to or (),
+        fix=settings(fix),
+        conditions=flight_conditions(condition),
+        confidence=confidence,
+    )

@@ -1,0 +1,99 @@
+"""The three answers for each output, in words: how accurate, did the cheap data help, would more runs pay."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lofty.report.findings import Comparison, Findings
+
+_FEW_RUNS = 6
+_CLOSE = 0.01
+_FALLING = -0.25
+"""The slope of log error against log runs at which twice the runs cut the error by a sixth."""
+
+
+class Answer(NamedTuple):
+    question: str
+    headline: str
+    reason: str
+    tone: str = "neutral"
+
+
+def answers(findings: Findings, output: int) -> list[Answer]:
+    return [
+        Answer("How accurate is it?", *_accuracy(findings, output)),
+        Answer("Did the cheap data help?", *_cheap_data(findings, output)),
+        Answer("Would more runs pay?", *_more_runs(findings, output)),
+    ]
+
+
+def _accuracy(findings: Findings, output: int) -> tuple[str, str, str]:
+    held, tested = findings.held_out(output), findings.tested(output)
+    main, where = (tested, "on test runs") if len(tested.true) > 2 else (held, "cross-validated")
+    if not len(main.true):
+        return "Not known yet", "Cross-validation needs three expensive runs. Go by the intervals.", "neutral"
+    if np.ptp(main.true) == 0 and main.rmse == 0:
+        return "Constant", f"Every expensive run gave {main.true[0]:.6g}.", "neutral"
+    reason = f"RMS error {where}: {_percent(main.error)} of the spread. {_coverage(main)}"
+    if main is tested and len(held.true):
+        reason += f" Cross-validation gives ± {held.rmse:.2g}."
+    trusted = main.error < 0.15 and main.covered.mean() >= 0.8
+    return f"± {main.rmse:.2g}", reason, "good" if trusted else "fair" if main.error < 0.5 else "poor"
+
+
+def _coverage(comparison: Comparison) -> str:
+    caution = ", so they are too narrow" if comparison.covered.mean() < 0.8 else ""
+    return f"The 95 % intervals hold {comparison.covered.sum()} of {len(comparison.true)} values{caution}."
+
+
+def _cheap_data(findings: Findings, output: int) -> tuple[str, str, str]:
+    model = findings.model
+    if not any(np.isfinite(runs.y[:, output]).any() for runs in model.data.levels[:-1]):
+        return "There is none", "This output is fitted to the expensive runs alone.", "neutral"
+    found = model.assess()[model.outputs[output]]
+    if found.verdict == "unknown":
+        return "Not known yet", "There are too few expensive runs to compare.", "neutral"
+    reason = f"The cross-validated error is {_percent(found.error)} with it and {_percent(found.error_without_cheap)} without."
+    if found.verdict == "helps":
+        return "Yes", reason + " Its sign is reversed." * (found.correlation < -0.5), "good"
+    if found.verdict == "misleads":
+        return "No, it misleads", f"{reason} Check the cheap solver, or leave it out.", "poor"
+    return "No clear gain", f"{reason} These runs cannot tell the two apart.", "neutral"
+
+
+def _more_runs(findings: Findings, output: int) -> tuple[str, str, str]:
+    top = findings.model.data.levels[-1].output(output)
+    runs = len(np.unique(top.run))
+    if runs < _FEW_RUNS:
+        return "Yes", f"With {runs} expensive run{'s' * (runs > 1)}, even the error is barely known.", "fair"
+    if np.ptp(top.y) == 0:
+        return "No", "This output does not vary.", "good"
+    counts, errors = findings.learning
+    known = errors[:, output] > 0
+    counts, errors = counts[known], errors[known, output]
+    if len(counts) < 2:
+        return "Not known yet", "There are too few runs to show a trend.", "neutral"
+    if errors[-1] < _CLOSE:
+        return "Little to gain", f"The error is already under {_percent(_CLOSE)} of the spread.", "good"
+    # The first few runs always help: what matters is whether the later ones still did.
+    first = min(int(np.searchsorted(counts, counts[-1] / 3)), len(counts) - 2)
+    slope = np.polyfit(np.log(counts[first:]), np.log(errors[first:]), 1)[0]
+    trend = f"From {counts[first]} to {counts[-1]} runs, the error went from {_percent(errors[first])} to {_percent(errors[-1])}."
+    if slope < _FALLING:
+        outlook = _percent(errors[-1] * 2 ** max(slope, -1))
+        return (
+            "Probably",
+            f"{trend} If that goes on, {2 * counts[-1]} runs would give about {outlook}.",
+            "fair",
+        )
+    if runs < 5 * len(findings.varying):
+        return (
+            "Not clear yet",
+            f"{trend} That is few runs for {len(findings.varying)} inputs, so it may yet fall.",
+            "neutral",
+        )
+    return "Probably not", f"{trend} Look for noise, a bad run or a missing input first.", "neutral"
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.{0 if share >= 0.0995 else 1}f}\u00a0%" if share >= 0.001 else "under 0.1\u00a0%"

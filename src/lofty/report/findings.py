@@ -1,0 +1,206 @@
+"""What a report shows about a model, as numbers. Each part is worked out when first needed."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from lofty.analysis.sensitivity import Sobol, sobol_indices
+from lofty.analysis.validation import scaled_error
+from lofty.data.arrays import Array, Indices
+from lofty.data.names import locate
+from lofty.data.points import as_points, as_table, points_of
+from lofty.data.readers import read_table
+from lofty.errors import DataError, ExtrapolationWarning
+from lofty.surrogate.model import Surrogate, fit_dataset
+
+_POINTS_IN_A_SLICE = 61
+_ON_THE_SLICE = 0.01
+
+
+class Comparison(NamedTuple):
+    """True values beside predictions and their 95 % intervals, for one output."""
+
+    true: Array
+    mean: Array
+    lower: Array
+    upper: Array
+
+    @property
+    def error(self) -> float:
+        return scaled_error(self.true, self.mean)
+
+    @property
+    def rmse(self) -> float:
+        return float(np.sqrt(np.mean((self.true - self.mean) ** 2)))
+
+    @property
+    def covered(self) -> Any:
+        return (self.lower <= self.true) & (self.true <= self.upper)
+
+
+class Curve(NamedTuple):
+    """One level along one input, with the runs that lie on that line. Values are (points, outputs)."""
+
+    level: str
+    x: Array
+    mean: Array
+    run_x: Array
+    run_y: Array
+
+
+class Suspect(NamedTuple):
+    surprise: float
+    """The miss, in standard deviations."""
+    row: int
+    output: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    model: Surrogate
+    test: Any = None
+    """Expensive runs that the model has not seen: a path, a DataFrame or an (X, Y) pair."""
+    history: pd.DataFrame | None = None
+    """A column `runs`, and for each output its error (RMSE over standard deviation) after so many."""
+    at: Any = None
+    """The point through which slices pass: by default, the most central expensive run."""
+
+    def held_out(self, output: int) -> Comparison:
+        return _known(np.array([self.model.data.levels[-1].y, *self.model.held_out()])[..., output])
+
+    def tested(self, output: int) -> Comparison:
+        return _known(self._tested[..., output])
+
+    @cached_property
+    def test_rows(self) -> tuple[Array, Array]:
+        model, test = self.model, self.test
+        if test is None:
+            return np.empty((0, len(model.inputs))), np.empty((0, len(model.outputs)))
+        if isinstance(test, tuple):
+            x, results = as_points(test[0], model.inputs), as_table(test[1], model.outputs, "Y")
+        else:
+            is_path = isinstance(test, str | os.PathLike)
+            results = (
+                read_table(test) if is_path else as_table(test, model.inputs + model.outputs, "The test")
+            )
+            x = points_of(results, model.inputs, model.data.space.constants)
+        if not len(x) or len(x) != len(results):
+            raise DataError(f"{results.source} must have one row for each test run, and at least one.")
+        columns = results.match(model.outputs)
+        known = [output for output, column in enumerate(columns) if column is not None]
+        y = np.full((len(x), len(columns)), np.nan)
+        y[:, known] = results.results(results.locate([model.outputs[at] for at in known or [0]]))
+        return x, y
+
+    @cached_property
+    def test_rows_seen(self) -> int:
+        """How many test points are also runs that the model was fitted to."""
+        fitted = set(map(tuple, self.model.data.levels[-1].x.tolist()))
+        return sum(tuple(point) in fitted for point in self.test_rows[0].tolist())
+
+    @cached_property
+    def learning(self) -> tuple[Indices, Array]:
+        """Counts of expensive runs, and the errors with so many: (counts, outputs)."""
+        if self.history is None:
+            return self.model.learning_curve()
+        columns = locate(["runs", *self.model.outputs], list(self.history), "The history")
+        return self.history.iloc[:, columns[0]].to_numpy(int), self.history.iloc[:, columns[1:]].to_numpy(
+            float
+        )
+
+    @cached_property
+    def sobol(self) -> Sobol:
+        space = self.model.data.space
+        with _quietly():
+            return sobol_indices(lambda unit: self.model.predict(space.from_unit(unit)), len(space))
+
+    @cached_property
+    def varying(self) -> list[int]:
+        space = self.model.data.space
+        return np.flatnonzero(space.upper > space.lower).tolist()
+
+    @cached_property
+    def anchor(self) -> Array:
+        x = self.model.data.levels[-1].x
+        unit = self.model.data.space.to_unit(x)
+        central: Array = x[np.linalg.norm(unit - np.median(unit, axis=0), axis=1).argmin()]
+        if self.at is None:
+            return central
+        return as_points(
+            self.at, self.model.inputs, "at", dict(zip(self.model.inputs, central, strict=True))
+        )[0]
+
+    def slice(self, along: int) -> tuple[list[Curve], Array, Array]:
+        """Each level's curve, cheapest first, then the ends of the expensive one's interval."""
+        data, space = self.model.data, self.model.data.space
+        moving = np.arange(len(space)) == along
+        line = space.from_unit(np.linspace(np.zeros(len(space)), 1, _POINTS_IN_A_SLICE))
+        x = np.where(moving, line, self.anchor)
+        curves = []
+        with _quietly():
+            for index, (model, outputs) in self._levels.items():
+                runs, mean = data.levels[index], np.full((len(x), len(data.outputs)), np.nan)
+                mean[:, outputs] = model.predict(x)
+                off = abs(space.to_unit(runs.x) - space.to_unit(self.anchor))[:, ~moving] > _ON_THE_SLICE
+                near = runs[~off.any(axis=1)]
+                curves.append(Curve(data.level_names[index], x[:, along], mean, near.x[:, along], near.y))
+            return curves, *self.model.interval(x)
+
+    @cached_property
+    def suspects(self) -> list[Suspect]:
+        """Expensive values that the other runs do not explain, worst first."""
+        y, (mean, lower, upper) = self.model.data.levels[-1].y, self.model.held_out()
+        with np.errstate(all="ignore"):
+            surprise = 1.96 * abs(y - mean) / np.where(y > mean, upper - mean, mean - lower)
+        found = []
+        for output, column in enumerate(surprise.T):
+            if len(known := column[np.isfinite(column)]):
+                # One false alarm in a hundred tables, if errors were normal and as wide as is usual here.
+                threshold = ndtri(1 - 0.005 / len(known)) * max(np.median(known) / 0.6745, 0.8)
+                found += [
+                    Suspect(column[row], row, output) for row in np.flatnonzero(column > threshold).tolist()
+                ]
+        return sorted(found, reverse=True)
+
+    @cached_property
+    def _tested(self) -> Array:
+        x, y = self.test_rows
+        with _quietly():
+            return np.array([y, self.model.predict(x), *self.model.interval(x)] if len(x) else [y] * 4)
+
+    @cached_property
+    def _levels(self) -> dict[int, tuple[Surrogate, list[int]]]:
+        """A model of each level that has runs, and which outputs it has."""
+        model, data, levels = self.model, self.model.data, {}
+        for index, runs in enumerate(data.levels):
+            outputs = np.flatnonzero(np.isfinite(runs.y).any(axis=0)).tolist()
+            if len(outputs) == len(data.outputs):
+                levels[index] = model.level(index), outputs
+            elif outputs:
+                alone = replace(
+                    data,
+                    outputs=tuple(data.outputs[at] for at in outputs),
+                    level_names=(data.level_names[index],),
+                    levels=(replace(runs, y=runs.y[:, outputs]),),
+                )
+                levels[index] = fit_dataset(alone), outputs
+        return levels
+
+
+def _known(rows: Array) -> Comparison:
+    return Comparison(*rows[:, np.isfinite(rows).all(axis=0)])
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The plots cover the whole box, and their intervals show where data is lacking."""
+    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+        yield

@@ -1,0 +1,160 @@
+"""Drawing one finding about one output on one pair of axes."""
+
+from pathlib import PurePath
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from lofty.report.findings import Comparison, Findings
+
+EXPENSIVE, MISSED, INK = "#1f5fa8", "#c2372e", "#4a5461"
+CHEAP = ("#d9822b", "#3d9970", "#8a63b8")
+_CROWD = 150
+"""More points than this are drawn smaller, and as pixels, which keeps a page light."""
+_MOST_POINTS = 5_000
+_MOST_BARS = 12
+
+
+def parity(axes: Axes, comparison: Comparison, output: str, title: str) -> None:
+    _style(axes, f"{output}, expensive run", f"{output}, predicted", title)
+    if not len(comparison.true):
+        _say(axes, "Too few runs")
+        return
+    shown = Comparison(*np.array(comparison)[:, :: len(comparison.true) // _MOST_POINTS + 1])
+    crowded = len(shown.true) > _CROWD
+    ends = np.array([min(shown.true.min(), shown.mean.min()), max(shown.true.max(), shown.mean.max())])
+    ends += np.array([-1, 1]) * 0.08 * (np.ptp(ends) or abs(ends[0]) or 1)
+    axes.plot(ends, ends, color=INK, linewidth=0.7)
+    for rows, colour, label in (
+        (shown.covered, EXPENSIVE, None),
+        (~shown.covered, MISSED, "outside its interval"),
+    ):
+        true, mean, lower, upper = np.array(shown)[:, rows]
+        if len(true):
+            axes.vlines(true, lower, upper, color=colour, alpha=0.35, linewidth=1, rasterized=crowded)
+            axes.plot(
+                true,
+                mean,
+                "o",
+                color=colour,
+                markersize=2 if crowded else 3.5,
+                label=label,
+                rasterized=crowded,
+            )
+    axes.set(xlim=ends, ylim=ends)
+    _legend(axes)
+
+
+def learning(axes: Axes, findings: Findings, output: int) -> None:
+    counts, errors = findings.learning
+    kind = "Cross-validated error" if findings.history is None else "Error"
+    _style(
+        axes,
+        "Expensive runs",
+        f"Error in {findings.model.outputs[output]}, % of spread",
+        f"{kind} against runs",
+    )
+    known = errors[:, output] > 0
+    if not known.any():
+        _say(axes, "No error" if (errors[:, output] == 0).any() else "Too few runs")
+        return
+    percent = 100 * errors[known, output]
+    axes.plot(counts[known], percent, "o-", color=EXPENSIVE, markersize=3.5)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    if percent.max() > 10 * percent.min():
+        axes.set_yscale("log")
+        _plain_log_ticks(axes.yaxis, percent.max() / percent.min())
+    else:
+        axes.set_ylim(0, 1.1 * percent.max())
+
+
+def sensitivity(axes: Axes, findings: Findings, output: int) -> None:
+    alone, total = (indices[output] for indices in findings.sobol)
+    ranked = sorted(findings.varying, key=lambda at: -total[at])[:_MOST_BARS]
+    _style(axes, f"Sobol index for {findings.model.outputs[output]}", "", "Which inputs matter")
+    places = range(len(ranked))
+    axes.barh(places, total[ranked], 0.65, color=EXPENSIVE, alpha=0.3, label="with interactions")
+    axes.barh(places, alone[ranked], 0.65, color=EXPENSIVE, label="alone")
+    axes.set_yticks(places, [literal(findings.model.inputs[at], 16) for at in ranked])
+    axes.set(xlim=(0, 1), ylim=(max(len(ranked), 3) - 0.4, -0.6))
+    axes.grid(False, axis="y")
+    axes.legend(frameon=False, fontsize=8, loc="lower right")
+
+
+def slice_along(axes: Axes, findings: Findings, output: int, along: int, legend: bool = True) -> None:
+    space = findings.model.data.space
+    _style(axes, space.names[along], findings.model.outputs[output])
+    curves, lower, upper = findings.slice(along)
+    axes.fill_between(
+        curves[-1].x, lower[:, output], upper[:, output], color=EXPENSIVE, alpha=0.15, linewidth=0
+    )
+    for index, curve in enumerate(curves):
+        if np.isfinite(curve.mean[:, output]).any():
+            top = curve is curves[-1]
+            colour, label = EXPENSIVE if top else CHEAP[index % len(CHEAP)], literal(short(curve.level), 24)
+            axes.plot(
+                curve.x,
+                curve.mean[:, output],
+                "-" if top else "--",
+                color=colour,
+                linewidth=1.5,
+                label=f" {label}",
+            )
+            crowded = len(curve.run_x) > _CROWD
+            axes.plot(
+                curve.run_x,
+                curve.run_y[:, output],
+                "o",
+                color=colour,
+                markersize=3.5 if top and not crowded else 2,
+                rasterized=crowded,
+            )
+    if space.log[along]:
+        axes.set_xscale("log")
+        _plain_log_ticks(axes.xaxis, space.upper[along] / space.lower[along])
+    if legend:
+        _legend(axes)
+
+
+def short(level: str) -> str:
+    """A level's name, without the folders above it."""
+    path = PurePath(level)
+    return "/".join(path.parts[-2:]) if "*" in path.name else path.name or level
+
+
+def literal(text: str, longest: int = 44) -> str:
+    """Text that Matplotlib will not read as mathematics, and that fits."""
+    text = "".join(filter(str.isprintable, text))
+    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+
+
+def _style(axes: Axes, across: str, up: str, title: str = "") -> None:
+    axes.set_xlabel(literal(across), fontsize=9, color=INK)
+    axes.set_ylabel(literal(up), fontsize=9, color=INK)
+    axes.set_title(title, fontsize=10, loc="left", fontweight="bold", color="#1c2430")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color("#b8c0ca")
+    axes.tick_params(which="both", labelsize=8, colors=INK, length=0)
+    axes.grid(color="#e8ebef", linewidth=0.7)
+    axes.set_axisbelow(True)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.get_offset_text().set_fontsize(8)
+
+
+def _plain_log_ticks(axis: Axis, ratio: float) -> None:
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio < 100 else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.4g}".replace("e+0", "e")))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _legend(axes: Axes) -> None:
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(frameon=False, fontsize=8, loc="best")
+
+
+def _say(axes: Axes, message: str) -> None:
+    axes.text(0.5, 0.5, message, ha="center", color=INK, transform=axes.transAxes)
+    axes.set(xticks=[], yticks=[])

@@ -1,0 +1,79 @@
+"""The report's plots, as Matplotlib figures. `outputs` and `inputs` choose some by name."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lofty.data.names import as_names, locate
+from lofty.report import panels
+from lofty.report.findings import Findings
+from lofty.surrogate.model import Surrogate
+
+Names = str | Sequence[str] | None
+PANEL_INCHES = (3.5, 2.9)
+_MOST_ACROSS = 4
+
+
+def parity(model: Surrogate, test: Any = None, *, outputs: Names = None) -> Figure:
+    """Predicted against true, with 95 % intervals: on `test` if given, else cross-validated."""
+    findings, chosen = Findings(model, test), _positions(outputs, model.outputs, "output")
+    compare, title = (
+        (findings.held_out, "Cross-validated") if test is None else (findings.tested, "Test runs")
+    )
+    figure, grid = _grid(len(chosen))
+    for axes, output in zip(grid, chosen, strict=True):
+        panels.parity(axes, compare(output), model.outputs[output], title)
+    return figure
+
+
+def learning_curve(model: Surrogate, history: pd.DataFrame | None = None, *, outputs: Names = None) -> Figure:
+    """Error against expensive runs: cross-validated, or from a table with `runs` and each output's error."""
+    findings, chosen = Findings(model, history=history), _positions(outputs, model.outputs, "output")
+    figure, grid = _grid(len(chosen))
+    for axes, output in zip(grid, chosen, strict=True):
+        panels.learning(axes, findings, output)
+    return figure
+
+
+def sensitivity(model: Surrogate, *, outputs: Names = None) -> Figure:
+    """The inputs, ranked by Sobol index."""
+    findings, chosen = Findings(model), _positions(outputs, model.outputs, "output")
+    figure, grid = _grid(len(chosen))
+    for axes, output in zip(grid, chosen, strict=True):
+        panels.sensitivity(axes, findings, output)
+    return figure
+
+
+def slices(model: Surrogate, at: Any = None, *, outputs: Names = None, inputs: Names = None) -> Figure:
+    """Every level along each input, through the point `at`: by default, the most central expensive run."""
+    findings = Findings(model, at=at)
+    along = _positions(inputs, model.inputs, "input") if inputs or not findings.varying else findings.varying
+    pairs = [(output, at) for output in _positions(outputs, model.outputs, "output") for at in along]
+    figure, grid = _grid(len(pairs), len(along) if 1 < len(along) <= 6 else _MOST_ACROSS)
+    for axes, (output, column) in zip(grid, pairs, strict=True):
+        panels.slice_along(axes, findings, output, column, legend=column == along[0])
+    return figure
+
+
+class _ShownFigure(Figure):
+    """Notebooks show a plain Figure only once pyplot has been started."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def _grid(count: int, across: int = _MOST_ACROSS) -> tuple[Figure, list[Axes]]:
+    columns = min(count, across)
+    rows = -(-count // columns)
+    figure = _ShownFigure(figsize=(PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def _positions(chosen: Names, names: Sequence[str], kind: str) -> list[int]:
+    return locate(names if chosen is None else as_names(chosen, f"{kind}s"), names, "The model", kind)

@@ -1,0 +1,51 @@
+"""From a table of points to a table of predictions."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pandas as pd
+
+from lofty.data.arrays import Array
+from lofty.data.points import points_of
+from lofty.data.readers import read_tables
+from lofty.data.writing import check_target, write_csv, writing_to
+from lofty.errors import ExtrapolationWarning
+from lofty.surrogate.model import Surrogate
+from lofty.workflows.saved import open_model
+
+_CELLS_AT_A_TIME = 500_000
+
+
+def predict_file(saved: Path, points: str, out: Path | IO[str], derivatives: bool = False) -> None:
+    """Stream the predictions, with one warning at most about extrapolation."""
+    if isinstance(out, Path):
+        check_target(out, ".csv", [saved, points])
+    model = open_model(saved)
+    with writing_to(out) as stream, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ExtrapolationWarning)
+        for block, x in enumerate(_blocks(model, points)):
+            write_csv(predictions(model, x, derivatives), stream, header=block == 0)
+    for warning in {warning.category: warning for warning in caught}.values():
+        warnings.warn(warning.message, stacklevel=2)
+
+
+def predictions(model: Surrogate, x: Array, derivatives: bool = False) -> pd.DataFrame:
+    """The inputs; each output with the ends of its 95 % interval; then, if asked, `dCL_dalpha` and so on."""
+    names = [*model.inputs, *(name + end for name in model.outputs for end in ("", "_lower", "_upper"))]
+    if derivatives:
+        names += [f"d{output}_d{name}" for output in model.outputs for name in model.inputs]
+    if not len(x):
+        return pd.DataFrame(columns=names)
+    parts = [x, np.stack([model.predict(x), *model.interval(x)], axis=2)]
+    parts += [model.gradient(x)] if derivatives else []
+    return pd.DataFrame(np.hstack([part.reshape(len(x), -1) for part in parts]), columns=names)
+
+
+def _blocks(model: Surrogate, points: str) -> Iterator[Array]:
+    rows = _CELLS_AT_A_TIME // ((len(model.inputs) + 3) * len(model.outputs))
+    for table in read_tables(points):
+        x = points_of(table.named(model.inputs), model.inputs, model.data.space.constants)
+        yield from np.array_split(x, len(x) // rows + 1)
