@@ -38,11 +38,11 @@ for command in (
     study.cancel,
     study.recollect,
 ):
-    app.command()(fit)
+    app.command()(command)
+app.command()(fit)
 app.command()(predict)
 app.command()(report)
 app.command()(optimize)
-app.command()(command)
 app.command()(evaluate)
 app.command()(demo)
 
