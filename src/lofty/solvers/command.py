@@ -17,6 +17,8 @@ from lofty.solvers.template import Template, as_text
 
 LOG = "log.txt"
 EXIT = ".exit"
+_KILLED = (128 + 9, 128 + 15, 128 + 1)
+"""The exit codes of SIGKILL, SIGTERM and SIGHUP."""
 _FIELD = re.compile(r"(?<![${])\{\{?([^{}]+)\}\}?")
 # The arguments pass through "$@" untouched. This parent only leaves the exit code in the folder, for
 # the case that every process of lofty's is killed and the program finishes alone.
@@ -97,13 +99,20 @@ class Command(Solver):
             run_program([*_RECORDING, *self._filled(point, folder)], folder, timeout=self.timeout, log=LOG)
         except RunFailed as failure:
             if str(failure).startswith("timed out"):
+                _mark_unfinished(folder)
                 raise
             # If it was killed along with lofty, or by a queue, this process is about to be as well.
             code = _exit_record(folder)[1]
-            if code is None or code > 128:
-                time.sleep(0.5)
+            if code is None or code in _KILLED:
+                try:
+                    time.sleep(0.5)
+                finally:
+                    _mark_unfinished(folder)
             how = "was killed" if code is None else ending(128 - code if 128 < code < 160 else code)
             raise RunFailed(with_last_lines(f"the command {how}", folder / LOG)) from None
+        except KeyboardInterrupt:
+            _mark_unfinished(folder)
+            raise
         return self.collect(folder)
 
     def collect(self, folder: Path) -> Result:
@@ -122,7 +131,7 @@ class Command(Solver):
             time.sleep(0.05)
         group, code = _exit_record(folder)
         # Without a group it never started, and what is there came with the template.
-        if group and (not code or code > 128) and self.results.are_whole(folder, exited=code == 0):
+        if group and (not code or code == _KILLED[0]) and self.results.are_whole(folder, exited=code == 0):
             return self.collect(folder) if code == 0 or not self.swept else None
         return None
 
@@ -138,6 +147,13 @@ class Command(Solver):
                     arg = str(self.home / arg)
             args.append(arg)
         return args
+
+
+def _mark_unfinished(folder: Path) -> None:
+    """The command is known to have been cut off, so any results in its folder are only interim."""
+    if _exit_record(folder)[1] != 0:
+        with contextlib.suppress(OSError):
+            (folder / EXIT).write_text("0 1")
 
 
 def _exit_record(folder: Path) -> tuple[int | None, int | None]:

@@ -51,7 +51,8 @@ def _floor(values: Array, last: Array) -> float:
         return 0.0
     peak = float(np.nanmax(abs(values)))
     if last.min() <= 0 <= last.max():
-        return NEAR_ZERO * max(peak, 1.0) if peak < 1e6 else NEAR_ZERO
+        # Forces in newtons need more room than coefficients. One wild first row must not give it.
+        return NEAR_ZERO * max(float(np.nanquantile(abs(values), 0.95)), 1.0)
     fell = abs(last).max() < NEAR_ZERO * peak
     earlier, later = np.array_split(last, 2)
     only_noise = abs(earlier.mean() - later.mean()) < np.ptp(last) / 4

@@ -34,18 +34,18 @@ class Imported(Solver):
                 solver.check()
 
     def run(self, point: Point, folder: Path) -> Result:
-        solver = self._loaded()
+        solver = self.loaded()
         return solver.run(point, folder) if isinstance(solver, Solver) else solver(point)
 
     def collect(self, folder: Path) -> Result | None:
-        solver = self._loaded()
+        solver = self.loaded()
         return solver.collect(folder) if isinstance(solver, Solver) else None
 
     def salvage(self, folder: Path) -> Result | None:
-        solver = self._loaded()
+        solver = self.loaded()
         return solver.salvage(folder) if isinstance(solver, Solver) else None
 
-    def _loaded(self) -> AnySolver:
+    def loaded(self) -> AnySolver:
         key = repr(self)
         if key not in _LOADED:
             with contextlib.chdir(self.home):

@@ -16,12 +16,14 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING
 
 from lofty.errors import LoftyError, RunFailed
 from lofty.solvers.base import Point, Result, Solver
 from lofty.solvers.outcome import Outcome, checked_rows
+
+if TYPE_CHECKING:
+    from filelock import FileLock
 
 AnySolver = Solver | Callable[[Point], Result]
 
@@ -41,7 +43,9 @@ class Trail:
     def file(self, kind: str) -> Path:
         return self.folder.parent / ".trail" / f"{self.folder.name}.{kind}"
 
-    def lock(self) -> FileLock:
+    def lock(self) -> "FileLock":
+        from filelock import FileLock  # Slow to import, and `lofty status` can mostly do without.
+
         self.file("lock").parent.mkdir(parents=True, exist_ok=True)
         return FileLock(self.file("lock"))
 
@@ -61,7 +65,7 @@ class Trail:
         try:
             with self.lock().acquire(blocking=False):
                 return False
-        except Timeout:
+        except TimeoutError:
             return True
 
     def outcome(self) -> Outcome | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -15,6 +16,10 @@ from lofty.errors import RunFailed
 
 GRACE = 2.0
 """Seconds between asking a process group to end and killing it. mpirun needs them to end its ranks."""
+_AFTERMATH = re.compile(
+    r"(?<=\n)(MPI_ABORT was invoked|Primary job +terminated|(mpi|prte)run (detected|noticed)|#0 +Foam::)"
+)
+"""What MPI and OpenFOAM print after a program's own error, which would push that out of a reason."""
 
 
 def run_program(
@@ -117,6 +122,6 @@ def with_last_lines(reason: str, log: Path, count: int = 5) -> str:
         return reason
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - 4000, 0))
-        lines = file.read().decode(errors="replace").splitlines()
+        lines = _AFTERMATH.split(file.read().decode(errors="replace"))[0].splitlines()
     said = [" ".join(line.split())[:200] for line in lines if any(map(str.isalnum, line))]
     return f"{reason}: {' | '.join(said[-count:])}" if said else reason

@@ -20,7 +20,7 @@ from typing import Any
 
 from lofty.errors import LoftyError, NotInstalled, require
 from lofty.solvers.base import Point, Result, Solver
-from lofty.solvers.job import Job, Trail, conclude, require_room, salvaged
+from lofty.solvers.job import Job, Trail, conclude, require_room
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.process import with_last_lines
 from lofty.solvers.runners import WORKER, Runner, in_thread
@@ -82,9 +82,13 @@ class Queued(Solver):
     def collect(self, folder: Path) -> Result | None:
         return self.solver.collect(folder)
 
+    def salvage(self, folder: Path) -> Result | None:
+        return self.solver.salvage(folder)
+
 
 class Queueing(Runner):
-    def __init__(self, queued: Queued, width: int) -> None:
+    def __init__(self, queued: Queued, width: int, overflow: int) -> None:
+        self.overflow = overflow
         self.width, self.pool, self._queued = width, self, queued
         self._executor = _executor(queued.queue.kind)
         self._closed, self._asking = threading.Event(), threading.Lock()
@@ -172,7 +176,7 @@ class Queueing(Runner):
                 and trail.file("queue").exists()
             ):
                 reason = with_last_lines(ENDINGS[state], trail.file("log"))
-                return trail.outcome() or conclude(job, salvaged(job) or Outcome([], reason))
+                return trail.outcome() or conclude(job, Outcome([], reason))
             if self._closed.wait(0.5):
                 raise InterruptedError
             fresh = max(fresh, time.monotonic() - min(1 + (now - start) / 10, SLOWEST_POLL))

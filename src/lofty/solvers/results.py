@@ -81,12 +81,14 @@ class Results:
         from lofty.data.readers import read_table
         from lofty.solvers.convergence import settled
 
-        table, names = read_table(path), [*swept, *outputs]
+        names = [*swept, *outputs]
+        table = read_table(path).named(names)
         if not len(table):
             raise RunFailed(f"{path.name} has no rows")
         found = table.locate([self.columns.get(name, name) for name in names])
         values = table.values[:, found]
-        counted = table.names[0].casefold() in {*COUNTERS, "time"}
+        # A first column that counts iterations marks a history, even of one row. OpenFOAM calls it Time.
+        counted = table.names[0].casefold() in COUNTERS or (table.names[0], path.suffix) == ("Time", ".dat")
         if swept or (len(table) == 1 and not counted) or self.converged is None:
             return [dict(zip(names, row, strict=True)) for row in (values if swept else values[-1:]).tolist()]
         return settled(

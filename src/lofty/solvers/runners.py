@@ -24,6 +24,8 @@ WORKER = [sys.executable, "-P", "-u", "-m", "lofty.solvers.worker"]
 class Runner(ABC):
     width = 1
     """How many jobs it performs at a time."""
+    overflow = 0
+    """How many more it takes of those that were chosen together, such as the first design."""
     pool: object = "this machine"
     """Runners with the same pool share their width."""
     in_background = True

@@ -36,6 +36,8 @@ def _watched(job: Job) -> Iterator[None]:
     with (job.trail.folder / "python.log").open("ab") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
+    with contextlib.suppress(LoftyError):  # The run reports it.
+        solver.loaded()  # A slow import is no part of the time allowed.
     timer = threading.Timer(solver.timeout or 0, _time_out, [job, solver.timeout])
     if solver.timeout:
         timer.start()

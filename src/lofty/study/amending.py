@@ -7,7 +7,7 @@ from dataclasses import replace
 from lofty.errors import DataError, RunFailed
 from lofty.solvers.base import Solver
 from lofty.solvers.convergence import Unsettled
-from lofty.solvers.job import Trail
+from lofty.solvers.job import Trail, salvaged
 from lofty.solvers.outcome import Outcome, Row, checked_rows
 from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import end_run
@@ -77,16 +77,22 @@ def recollect(study: Study, solvers: Mapping[str, Solver], runs: Sequence[int]) 
     study.save()
 
 
-def collect_added_outputs(study: Study, solvers: Mapping[str, Solver]) -> None:
-    """Look in the folders of finished runs for outputs that the study did not have when they were made."""
+def reread(study: Study, level: str, solver: Solver, everything: bool) -> None:
+    """Look in the runs' folders for outputs that were added since they were made.
+
+    With `everything`, as when the way of reading them has changed, all are read: so are failed runs
+    whose solver finished, for the fault may have been in the reading. No good run is lost by it.
+    """
     outputs = set(study.definition.outputs)
-    for level, solver in solvers.items():
-        for record in study.ledger.at(level, "ok"):
-            if record.origin == "solver" and not outputs <= record.rows[0].keys():
-                with contextlib.suppress(RunFailed, OSError):
-                    if rows := _collected(study, solver, record):
-                        with study.ledger.editing():
-                            study.ledger.put(replace(record, rows=rows))
+    for record in study.ledger.at(level, "ok", "failed"):
+        rows: list[Row] = []
+        if record.origin == "solver" and (everything or (record.rows and outputs - record.rows[0].keys())):
+            with contextlib.suppress(RunFailed, OSError):
+                found = None if record.rows else salvaged(study.job(record, solver))
+                rows = _collected(study, solver, record) if record.rows else found.rows if found else []
+        if rows and rows != record.rows:
+            with study.ledger.editing():
+                study.ledger.put(replace(record, status="ok", rows=rows, reason=""))
 
 
 def _collected(study: Study, solver: Solver, record: Record) -> list[Row]:

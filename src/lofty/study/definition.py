@@ -1,5 +1,6 @@
 """What a study is about, and which changes to that leave its runs meaningful."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Integral
@@ -98,7 +99,7 @@ class Definition:
             "constraints": list(space.constraints),
             "method": self.method,
             "seed": self.seed,
-            "options": asdict(self.options),
+            "options": json.loads(json.dumps(asdict(self.options))),
             "sweep": {level: list(names) for level, names in self.sweeps.items()},
         }
 

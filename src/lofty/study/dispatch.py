@@ -31,8 +31,11 @@ def runners_for(
         if isinstance(solver, Queued):
             if not has_folder:
                 raise DataError("A study that uses a queue needs a path, on a disk that the nodes share.")
-            usual = batch if level == definition.top else CHEAP_JOBS
-            runners[level] = Queueing(solver, solver.queue.jobs or jobs or usual)
+            usual = (
+                (batch, max(definition.initial - batch, 0)) if level == definition.top else (CHEAP_JOBS, 0)
+            )
+            given = solver.queue.jobs or jobs
+            runners[level] = Queueing(solver, *((given, 0) if given else usual))
         elif isinstance(solver, Command | Imported) and has_folder and not executor:
             runners[level] = workers
         else:

@@ -92,7 +92,7 @@ class Loop:
         """Give every free worker a run: first those that are planned, then new ones."""
         while not self.stop:
             for level, queue in self.waiting.items():
-                while queue and self._free(level) > 0:
+                while queue and self._free(level) + self.runners[level].overflow > 0:
                     record = queue.popleft()
                     if self._is_pending(record):
                         if not self.runners[level].in_background:

@@ -82,7 +82,7 @@ class Planner:
         if definition.top not in self.solvers or (left := self._left(definition.top)) <= 0:
             return []
         first = definition.initial - len(self.study.ledger.at(definition.top, "ok", "pending"))
-        if self.reached_target():
+        if self.reached_target() or (first <= 0 and self._awaits_cheap_design()):
             return []
         count = max(first, free) if free else first if first > 0 else self.batch
         return self._propose(definition.top, min(count, left))
@@ -109,6 +109,19 @@ class Planner:
         raise SolverFailing(
             f"{what}, and run the study again. Run {failed[-1].run} failed: {failed[-1].reason}{where}"
         )
+
+    def _awaits_cheap_design(self) -> bool:
+        """Past the first design, expensive points are chosen by a model, which should have the cheap runs."""
+        ledger = self.study.ledger
+        made = (r.run for r in ledger.at(self.study.definition.top) if r.origin == "solver")
+        first = next(made, float("inf"))
+        cheap = (
+            r
+            for level in self.solvers
+            if level != self.study.definition.top
+            for r in ledger.at(level, "pending")
+        )
+        return any(r.origin == "solver" and r.run < first for r in cheap)
 
     def _hopeless(self, level: str) -> bool:
         ledger = self.study.ledger

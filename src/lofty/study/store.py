@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
-from filelock import FileLock, Timeout
-
 from lofty.data.writing import replacing
 from lofty.errors import DataError, LoftyError
 from lofty.solvers.job import disk_full
@@ -132,7 +130,7 @@ class Store(Ledger):
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             kind = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
             if kind == "SQLITE_FULL":
                 raise disk_full(self._path.parent) from None
@@ -156,19 +154,17 @@ def _parsed(text: str) -> Record:
 @contextlib.contextmanager
 def driving(folder: Path) -> Iterator[None]:
     """Be the only one who starts runs in a study's folder. The lock ends with the process."""
+    from filelock import FileLock
+
     if folder.exists() and not folder.is_dir():
         raise DataError(f"{folder} is a file. A study needs a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        held = _lock(folder).acquire(blocking=False)
-    except Timeout:
+        held = FileLock(folder.resolve() / ".lock", is_singleton=True).acquire(blocking=False)
+    except TimeoutError:
         raise LoftyError(
             f"Another lofty is making runs in {folder}. Wait for it, or stop it; "
             "`lofty status` shows how far it is."
         ) from None
     with held:
         yield
-
-
-def _lock(folder: Path) -> FileLock:
-    return FileLock(folder.resolve() / ".lock", is_singleton=True)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from lofty.data.arrays import Array
+from lofty.data.names import listed
 from lofty.data.points import as_points, as_table, named_columns
 from lofty.data.space import Bounds
 from lofty.data.writing import write_csv
@@ -140,6 +141,10 @@ class Study:
         definition = replace(definition, budgets=definition.budgets | budgets_of(runs, definition.levels))
         for level, solver in ordered.items():
             _check_solver(level, solver, definition)
+        if target is not None and not target > 0:
+            raise DataError(
+                f"target is an error to reach, such as 0.05, so it must be above 0, not {target}."
+            )
         if once and not self.path:
             raise DataError("once=True leaves runs to a later call, so the study needs a path.")
         batch, jobs = whole(batch, "batch"), None if jobs is None else whole(jobs, "jobs")
@@ -231,7 +236,7 @@ class Study:
     def __repr__(self) -> str:
         definition = self.definition
         runs = ", ".join(f"{len(self.ledger.at(level, 'ok'))} {level}" for level in definition.levels)
-        return f"Study of {', '.join(definition.outputs)} over {', '.join(definition.space.names)} (runs: {runs})"
+        return f"Study of {listed(definition.outputs)} over {listed(definition.space.names)} (runs: {runs})"
 
     def _previous(self) -> Surrogate | None:
         if self._fitted:

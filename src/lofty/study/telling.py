@@ -65,10 +65,13 @@ def enter(definition: Definition, ledger: Ledger, level: str, told: Sequence[Rec
 def mirror(ledger: Ledger, level: str, table: Sequence[Record]) -> None:
     """Make a level's table records match its table as it is now. What was rejected stays so."""
     wanted = {_content(record): record for record in table}
+    rejected = {_place(r.point): r for r in ledger.at(level, "rejected")}
     for record in ledger.at(level):
         if wanted.pop(_content(record), None) is None and record.origin == "table":
             ledger.drop(record.run)
     for record in wanted.values():
+        if (old := rejected.get(_place(record.point))) and (_covers(record, old) or _covers(old, record)):
+            record = replace(record, status="rejected", reason=old.reason)
         ledger.add(replace(record, round=ledger.notes.get("round", 0)))
 
 

@@ -11,8 +11,9 @@ from pathlib import Path
 import pandas as pd
 
 from lofty.data.names import listed
+from lofty.data.points import points_of
 from lofty.data.readers import read, read_table
-from lofty.data.writing import replacing, write_csv
+from lofty.data.writing import check_target, replacing, write_csv
 from lofty.errors import DataError
 from lofty.solvers.base import Point
 from lofty.solvers.job import Job, Trail
@@ -47,9 +48,11 @@ def evaluate(
     definition = setup.definition
     level = level or definition.top
     solver, table, given = setup.checked_solver(level, out), read_table(points), definition.given(level)
-    x = table.points(table.locate(given))
+    x = points_of(table.named(given), given, definition.space.constants)
     wanted = [dict(zip(given, row, strict=True)) for row in x.tolist()]
     order = list(map(_name, wanted))
+    if out:
+        check_target(out, ".csv", [study_file, points])
     done = _in_file(out, definition, level) if out else {}
     asked = set(order)
     order = [

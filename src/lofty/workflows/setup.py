@@ -122,9 +122,14 @@ class Setup:
             }
         return dict(json.loads(json.dumps(parts, default=str)))
 
+    def reading(self, name: str) -> dict[str, Any]:
+        """What decides the numbers that are read from a level's folders."""
+        keys = self.file.levels[name].model_dump(include={"results", "columns", "converged"})
+        return keys | {"outputs": self.file.outputs}
+
     def records(self, source: Path, level: str, origin: Origin) -> list[Record]:
         """The runs in a file. Of a runs.csv, only the level's good ones."""
-        table = read_table(source)
+        table = read_table(source).named([*self.definition.space.names, *self.definition.outputs])
         if table.names[:3] == ("run", "level", "status"):
             frame = read(source)
             table = Table.of(

@@ -37,9 +37,11 @@ def run_study(
         raise DataError(f"{study_file}: levels.{name}.runs is missing. For example: runs = 15")
     with driving(out):
         study = setup.open(out)
-        for name in solvers:
+        for name, solver in solvers.items():
             _check_same_solver(setup, study, name, same_solver)
-        amending.collect_added_outputs(study, solvers)
+            key, reading = f"reading {name}", setup.reading(name)
+            amending.reread(study, name, solver, everything=study.ledger.notes.get(key, reading) != reading)
+            study.ledger.note(key, reading)
         study.run(
             solvers,
             batch=file.batch,

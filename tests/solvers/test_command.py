@@ -1,0 +1,129 @@
+import json
+import time
+
+import psutil
+import pytest
+
+from lofty import LoftyError, RunFailed
+from lofty.solvers.command import Command
+from lofty.solvers.job import DiskFull, Job, perform
+from lofty.solvers.process import run_program
+from lofty.solvers.results import Results
+from lofty.solvers.template import Template
+
+
+@pytest.fixture
+def job(tmp_path):
+    def make(script, *args, swept=(), **keys):
+        solver = Command(
+            ("sh", "-c", script, "sh", "{a}", *args), ("a",), ("y",), tmp_path, swept=swept, **keys
+        )
+        return Job(solver, {"a": 2.0}, ("y",), swept, tmp_path / "runs/1")
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ("echo no licence", "wrote no results.json: no licence"),
+        ("echo '{\"y\": NaN}' > results.json", "y is nan"),
+        ("echo '{\"y\": 1e93}' > results.json", "y is 1e+93"),
+        ("echo '{\"y\": null}' > results.json", "y is None"),
+        ("echo '{\"y\": 1' > results.json", "cannot be read"),
+        ("echo '{\"z\": 1}' > results.json", "no y, only: z"),
+        ("echo '[1, 2]' > results.json", "not a dict"),
+        ("echo '{\"y\": 1}' > results.json; echo bad mesh >&2; exit 3", "exited with code 3: bad mesh"),
+        ("kill -SEGV $$", "signal 11"),
+        ("echo bad key; echo MPI_ABORT was invoked; seq 9; exit 1", "code 1: bad key"),
+    ],
+)
+def test_a_bad_run_is_a_failure_with_its_reason_and_log(job, script, reason):
+    outcome = perform(bad := job(script))
+    assert not outcome.rows
+    assert reason in outcome.reason
+    assert (bad.folder / "log.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "columns"),
+    [
+        ("r.json", '{"Y": 1.5, "note": "fine"}', {}),
+        ("r.json", '{"y": 9, "forces": {"lift": 1.5}}', {"y": "forces.lift"}),
+        ("r.csv", "a;lift\n2;1,5\n", {"y": "lift"}),
+        ("r.csv", "time,y\n12.5,1.5\n", {}),
+    ],
+)
+def test_results_are_found_by_name(job, name, text, columns):
+    assert perform(job(f'printf %s "$2" > {name}', text, results=Results(name, columns))).rows[0]["y"] == 1.5
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("r.csv", "t,y\n0,1\n1,nan\n2,3\n"), ("r.json", '{"t": [0, 1, 2], "y": [1, null, 3]}')]
+)
+def test_a_sweep_keeps_its_good_rows(job, name, text):
+    outcome = perform(job(f'printf %s "$2" > {name}', text, results=Results(name), swept=("t",)))
+    assert outcome.rows == [{"t": 0, "y": 1}, {"t": 2, "y": 3}]
+
+
+def test_arguments_arrive_as_text(job):
+    odd = ["two words", "it's", '"', "; touch oops", "$(touch oops)", "`touch oops`", "*", "", "${a}"]
+    perform(echo := job('printf "%s\\n" "$@"', *odd))
+    assert (echo.folder / "log.txt").read_text().splitlines() == ["2", *odd]
+    assert not (echo.folder / "oops").exists()
+
+
+def test_the_template_is_filled_but_its_binaries_and_old_results_are_not(job, tmp_path):
+    (case := tmp_path / "case/0").mkdir(parents=True)
+    (case / "U").write_bytes(b"\xb0 { U {{ a }}; }\r\n")
+    (case / "mesh").write_bytes(b"\0{{a}}")
+    (case.parent / "results.json").write_text('{"y": 1}')
+    outcome = perform(idle := job("true", template=Template(case.parent)))
+    assert (idle.folder / "0/U").read_bytes() == b"\xb0 { U 2; }\r\n"
+    assert (idle.folder / "0/mesh").read_bytes() == b"\0{{a}}"
+    assert "wrote no results.json" in outcome.reason
+
+
+def test_a_timeout_ends_the_children_too(tmp_path):
+    script = "(trap '' TERM; exec sleep 600) & echo $! > child; wait"
+    with pytest.raises(RunFailed, match="timed out after 1 s"):
+        run_program(["sh", "-c", script], tmp_path, timeout=1)
+    time.sleep(0.5)
+    child = int((tmp_path / "child").read_text())
+    assert not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_job_is_paid_for_once_even_if_its_outcome_was_never_written(job, tmp_path):
+    counted = job('echo . >> ../../paid; echo "{\\"y\\": $1}" > results.json')
+    assert perform(counted) == perform(counted)
+    counted.trail.file("json").write_text('{"rows": [{"y"')
+    assert perform(counted).rows == [{"y": 2}]
+    assert (tmp_path / "paid").read_text() == ".\n"
+
+
+def test_results_that_were_cut_short_are_not_salvaged(job):
+    table = job('printf "y\\n1.25\\n" > r.csv', results=Results("r.csv"))
+    perform(table)
+    table.trail.file("json").unlink()
+    (table.folder / "r.csv").write_text("y\n1.2")
+    assert perform(table).rows == [{"y": 1.25}]
+
+
+def test_interim_results_of_a_run_that_timed_out_are_never_salvaged(job):
+    slow = job('echo "$2" > results.json; sleep 600', '{"y": 1}', timeout=1)
+    assert "timed out" in perform(slow).reason
+    assert slow.solver.salvage(slow.folder) is None
+
+
+def test_a_full_disk_is_no_failure_and_the_run_is_repeated(job, tmp_path):
+    (tmp_path / "disk").symlink_to("/dev/full")
+    writer = job('env echo 1 > ../../disk && echo "$2" > results.json', json.dumps({"y": 1}))
+    with pytest.raises(DiskFull, match="is full"):
+        perform(writer)
+    (tmp_path / "disk").unlink()
+    assert perform(writer).rows == [{"y": 1}]
+
+
+def test_a_missing_program_is_named(tmp_path):
+    with pytest.raises(LoftyError, match=r"'no-such-solver' is neither on PATH.*Install it"):
+        Command(("no-such-solver", "{a}"), ("a",), ("y",), tmp_path).check()

@@ -1,0 +1,88 @@
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+from lofty.cli.app import main
+from lofty.workflows import study as workflows
+
+# The report has its own tests, and takes longer than any of these studies.
+QUICK = (
+    "import lofty.workflows.study as workflows, lofty.cli.app as app;"
+    "workflows.write_study_report = lambda *_: None; app.main()"
+)
+HEAD = 'outputs = ["y"]\nmethod = "hk"\n{top}\n[inputs]\na = [0, 1]\nb = [0, 1]\n'
+
+
+@dataclass
+class Project:
+    """A user's folder, which is the working directory, with a study file whose runs go to `out`."""
+
+    folder: Path
+    capsys: pytest.CaptureFixture
+    monkeypatch: pytest.MonkeyPatch
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(text)
+
+    def study(self, levels, top=""):
+        self.write("study.toml", HEAD.format(top=top) + levels)
+
+    def edit(self, old, new, name="study.toml"):
+        text = (self.folder / name).read_text()
+        assert old in text
+        self.write(name, text.replace(old, new))
+
+    def lofty(self, *args, code=0):
+        """Run the command in this process, and return what it printed."""
+        self.monkeypatch.setattr(sys, "argv", ["lofty", *map(str, args)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = self.capsys.readouterr()
+        assert stop.value.code == code, printed.err
+        return printed
+
+    def run(self, *args, code=0):
+        return self.lofty("run", "study.toml", "--out", "out", *args, code=code).err
+
+    def start(self, *args):
+        command = [sys.executable, "-c", QUICK, "run", "study.toml", "--out", "out", *args]
+        return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+
+    def runs(self, status=None):
+        table = pd.read_csv(self.folder / "out/runs.csv", float_precision="round_trip")
+        return table[table.status == status] if status else table
+
+    def lines(self, name):
+        return (self.folder / name).read_text().splitlines() if (self.folder / name).exists() else []
+
+    @staticmethod
+    def until(condition, seconds=180):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.02)
+
+    @staticmethod
+    def has_ended(pid):
+        try:
+            return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+
+@pytest.fixture
+def project(tmp_path, capsys, monkeypatch, request):
+    folder = tmp_path / 'it\'s a "study"; $(touch oops)'
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    if "report" not in request.node.name:
+        monkeypatch.setattr(workflows, "write_study_report", lambda *_: None)
+    yield Project(folder, capsys, monkeypatch)
+    assert not list(tmp_path.rglob("oops"))

@@ -1,0 +1,174 @@
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+import lofty
+
+CONFIG = """ClusterName=local
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmUser=root
+AuthType=auth/munge
+AuthInfo=socket={folder}/munge.sock
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+JobAcctGatherType=jobacct_gather/none
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+SlurmdParameters=config_overrides
+ReturnToService=2
+StateSaveLocation={folder}
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/controller.pid
+SlurmdPidFile={folder}/node.pid
+MinJobAge=2
+NodeName={host} NodeAddr=127.0.0.1 CPUs=2
+PartitionName=main Nodes={host} Default=YES State=UP
+"""
+SOLVER = """echo "$SLURM_JOB_ID $1" >> ../../../started
+until [ -e ../../../gate ]; do sleep 0.1; done
+case $PWD in */0003-high) echo "negative volume"; exit 3;; esac
+echo "{\\"y\\": $1}" > results.json
+"""
+HIGH = '[levels.high]\nruns = 5\ncommand = ["sh", "run.sh", "{a}"]\nqueue = { kind = "slurm", jobs = 4 }\n'
+
+
+def ask_slurm(*command):
+    return subprocess.run(command, capture_output=True, text=True).stdout.split()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def slurm(project, monkeypatch):
+    """A real Slurm of one node with two cores, on loopback."""
+    pytest.importorskip("psij")
+    host = socket.gethostname().split(".")[0]
+    if os.geteuid() or not all(map(shutil.which, ["munged", "slurmctld", "slurmd", "sbatch"])):
+        pytest.skip("Slurm's daemons are not installed, or need root")
+    if not socket.gethostbyname(host).startswith("127."):
+        pytest.skip("Slurm would listen beyond loopback")
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        Path(folder, "slurm.conf").write_text(
+            CONFIG.format(host=host, folder=folder, ports=[free_port(), free_port()])
+        )
+        monkeypatch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
+        monkeypatch.setenv("HOME", folder)
+        subprocess.run(["mungekey", "--create", "--keyfile", f"{folder}/munge.key"], check=True)
+        files = {"key-file": "key", "socket": "sock", "pid-file": "pid", "seed-file": "seed"}
+        munge = [
+            "munged",
+            "--foreground",
+            "--force",
+            *(f"--{key}={folder}/munge.{end}" for key, end in files.items()),
+        ]
+        for command in (munge, ["slurmctld", "-D"], ["slurmd", "-D"]):
+            daemon = stack.enter_context(
+                subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            )
+            stack.callback(daemon.terminate)
+            project.until(Path(folder, "munge.sock").exists)
+        project.until(lambda: ask_slurm("sinfo", "-h", "-o", "%T") == ["idle"])
+        yield
+        ask_slurm("scancel", "--me")
+        project.until(lambda: not ask_slurm("squeue", "-h"))
+
+
+def test_a_study_on_slurm_survives_a_kill_and_a_queue_that_forgets(project, slurm):
+    project.monkeypatch.setattr("lofty.study.loop.PATIENCE", 1)
+    project.write("run.sh", SOLVER)
+    project.study(HIGH)
+    driver = project.start()
+    project.until(lambda: sorted(ask_slurm("squeue", "-h", "-o", "%t")) == ["PD", "PD", "R", "R"])
+    project.until(lambda: len(project.lines("started")) == 2)
+    driver.kill()
+    driver.communicate()
+    assert set(ask_slurm("squeue", "-h", "-o", "%l")) == {"UNLIMITED"}
+
+    # As if lofty had died between submitting a job and noting its id.
+    project.write("out/runs/.trail/0004-high.queue", "")
+    assert "still under way" in project.run("--once")
+    assert len(ask_slurm("squeue", "-h", "-o", "%i")) == 4
+
+    ask_slurm("scancel", "1")
+    project.until(lambda: len(project.lines("started")) == 3)
+    project.write("gate", "")
+    for _ in range(10):
+        project.until(lambda: not ask_slurm("squeue", "-h", "-t", "all"), seconds=300)
+        if "still under way" not in project.run("--once"):
+            break
+
+    table = project.runs()
+    assert table.status.tolist() == ["failed", "ok", "failed", "ok", "ok", "ok", "ok"]
+    assert "cancelled" in table.reason[0]
+    assert "exited with code 3: negative volume" in table.reason[2]
+    jobs, points = zip(*map(str.split, project.lines("started")), strict=True)
+    assert sorted(map(float, points)) == sorted(table.a)
+    assert ask_slurm("sbatch", "--parsable", "--hold", "--wrap", "true") == [str(len(jobs) + 1)]
+
+
+def test_a_queue_that_refuses_or_is_silent_fails_no_run(project, slurm):
+    project.monkeypatch.setattr("lofty.study.loop.PATIENCE", 1)
+    project.write("run.sh", SOLVER)
+    project.study(
+        HIGH.replace("jobs = 4", 'jobs = 1, partition = "nowhere", options = { begin = "now+1hour" }')
+        + "timeout = 100"
+    )
+    assert "invalid partition" in project.run(code=2)
+    project.edit("nowhere", "main")
+    project.run("--once")
+    assert ask_slurm("squeue", "-h", "-o", "%t %l") == ["PD", "2:00"]
+
+    project.write("../bin/squeue", "#!/bin/sh\nexit 1")
+    (silent := project.folder.parent / "bin/squeue").chmod(0o755)
+    project.monkeypatch.setenv("PATH", str(silent.parent), prepend=":")
+    project.run("--once")
+    assert set(project.runs().status) == {"pending"}
+    silent.unlink()
+    project.lofty("cancel", "out", 1)
+    assert not ask_slurm("squeue", "-h")
+
+
+def test_a_dask_cluster_that_loses_a_worker_loses_no_finished_run(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    log = tmp_path / "log"
+
+    def solver(point):
+        if log.exists() and len(log.read_text().split()) >= 3 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(0.1)
+        with log.open("a") as file:
+            print(point["a"], file=file)
+        return {"y": point["a"] ** 2}
+
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+    }
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        study = lofty.Study({"a": (0, 1)}, ["y"], method="hk", path=tmp_path / "out")
+        table = study.run(solver, 10, executor=client.get_executor()).table()
+    assert (tmp_path / "killed").exists()
+    assert table.status.tolist() == ["ok"] * 10
+    assert sorted(map(float, log.read_text().split())) == sorted(table.a)

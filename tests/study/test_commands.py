@@ -1,0 +1,214 @@
+import io
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import lofty
+from lofty.aero.programs import find_program
+from lofty.workflows.study import run_point
+
+SOLVER = """echo "$1" >> ../../../paid
+awk "BEGIN { print \\"y,z\\"; print $1 + $2 \\",\\" $1 * $2 }" > r.csv
+"""
+HIGH = """[levels.high]
+runs = 5
+command = ["sh", "run.sh", "{a}", "{b}"]
+template = "case"
+results = "r.csv"
+"""
+
+
+@pytest.fixture
+def finished(project):
+    project.write("case/run.sh", SOLVER)
+    project.study(HIGH)
+    project.run()
+    return project
+
+
+def test_init_runs_as_it_is_to_a_model_and_a_report(project):
+    project.lofty("init", "x")
+    project.lofty("run", "x/study.toml", "--out", "out")
+    runs = project.runs("ok")
+    assert list(runs) == ["run", "level", "status", "alpha", "camber", "Re", "CL", "CD", "seconds", "reason"]
+    assert runs.level.value_counts().to_dict() == {"low": 60, "high": 12}
+    assert lofty.load("out/model.npz").predict([[0, 0.01, 5e5]])[0, 0] == pytest.approx(0.119, abs=0.03)
+    assert "CL" in Path("out/report.html").read_text()
+    assert "Estimated error" in project.lofty("status", "out").out
+    assert "left alone" in project.lofty("init", "x", code=2).err
+
+
+def test_status_loads_nothing_slow(finished):
+    script = (
+        "import sys, lofty.cli.app as a; a.app(['status', 'out'], standalone_mode=False); print(*sys.modules)"
+    )
+    words = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
+    assert "high" in words
+    assert not {"numpy", "pandas", "scipy", "pydantic"} & set(words)
+
+
+def test_a_larger_budget_changed_bounds_and_an_added_output_keep_every_run(finished):
+    before = finished.runs()
+    finished.edit("runs = 5", "runs = 7")
+    finished.edit("a = [0, 1]", "a = [0.5, 2]")
+    finished.edit('["y"]', '["y", "z"]')
+    finished.run()
+    after = finished.runs()
+    assert len(finished.lines("paid")) == len(after) == 7
+    assert after.a[:5].tolist() == before.a.tolist()
+    assert after.a[5:].min() >= 0.5
+    assert after.z.tolist() == pytest.approx((after.a * after.b).tolist(), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name", "message"),
+    [
+        ("b = [0, 1]", "b = [0, 1]\nc = [0, 1]", "study.toml", "Put the inputs back"),
+        ("levels.high", "levels.rans", "study.toml", "level high, which is gone"),
+        ('"{b}"]', '"{b}", "--fine"]', "study.toml", "Changed: command"),
+        ("$1 + $2", "$1 - $2", "case/run.sh", "Changed: template file run.sh"),
+    ],
+)
+def test_a_change_that_makes_old_runs_meaningless_stops_and_loses_nothing(finished, old, new, name, message):
+    finished.edit(old, new, name)
+    assert message in finished.run(code=2)
+    finished.edit(new, old, name)
+    finished.run()
+    assert len(finished.lines("paid")) == len(finished.runs("ok")) == 5
+
+
+def test_a_changed_solver_can_be_vouched_for_and_old_runs_can_seed_a_new_study(finished):
+    finished.edit('"{b}"]', '"{b}", "--quiet"]')
+    finished.run("--same-solver")
+    finished.run()
+    shutil.move("out", "old")
+    finished.edit("runs = 5", 'runs = 6\ntable = "old/runs.csv"')
+    finished.run()
+    assert len(finished.lines("paid")) == len(finished.runs("ok")) == 6
+
+
+def test_reject_and_recollect(finished):
+    finished.lofty("reject", "out", 2, "--reason", "=bad mesh")
+    assert finished.runs("rejected").reason.tolist() == ["'=bad mesh"]
+    assert len(lofty.load("out/model.npz").data.levels[0]) == 4
+    finished.lofty("reject", "out", 2, "--undo")
+    finished.write("out/runs/0003-high/r.csv", "y\n7\n")
+    finished.lofty("recollect", "out", 3)
+    Path("out/runs/0003-high/r.csv").unlink()
+    assert "left as it was" in finished.lofty("recollect", "out", 3, code=2).err
+    assert "no run 99" in finished.lofty("reject", "out", 1, 99, code=2).err
+    assert "lofty reject" in finished.lofty("cancel", "out", 1, code=2).err
+    assert finished.runs("ok").y[2] == 7
+    assert len(finished.runs("ok")) == 5
+
+
+def test_one_given_point_is_run_once_and_added(finished):
+    for _ in range(2):
+        assert run_point(Path("out"), {"a": 0.25, "b": 0.5})[0]["y"] == 0.75
+    assert len(finished.lines("paid")) == len(finished.runs("ok")) == 6
+
+
+def test_a_study_by_hand_over_a_table_that_grows(project):
+    project.write("low.csv", "A;y\n0;1\n0,5;2\n")
+    project.study('[levels.low]\ntable = "low.csv"\n[levels.high]\nruns = 5\n')
+    assert "lofty ask" in project.run()
+    points = pd.read_csv(io.StringIO(project.lofty("ask", "study.toml", "--out", "out", "-n", 4).out))
+    points.assign(y=[1, 2, None, 4])[:3].round(4).to_csv("tunnel.csv")
+    project.write("low.csv", "A;y\n0;1\n0,5;2,5\n1;3\n")
+    assert "3 of 3" in project.lofty("tell", "study.toml", "tunnel.csv", "--out", "out").err
+    assert "0 of 3" in project.lofty("tell", "study.toml", "tunnel.csv", "--out", "out").err
+    assert "run 6 (high): to be run by hand" in project.lofty("status", "out").out
+    project.lofty("cancel", "out", 6)
+    runs = project.runs()
+    assert runs[runs.level == "high"].status.tolist() == ["ok", "ok", "failed"]
+    assert runs[runs.level == "low"].y.tolist() == [1, 2.5, 3]
+
+
+def test_python_solvers_that_raise_crash_exit_or_hang_are_failed_runs(project):
+    project.write("helper.py", "TEN = 10")
+    project.write(
+        "models.py",
+        """import ctypes, os, sys, time
+def solve(point, log):
+    from helper import TEN
+    with open(log, "a") as file:
+        turn = file.tell()
+        file.write(".")
+    print("turn", turn, "of the solver")
+    mishaps = {1: lambda: 1 / 0, 2: lambda: ctypes.string_at(0), 3: lambda: os._exit(0)}
+    mishaps |= {4: sys.exit, 5: lambda: time.sleep(600)}
+    return mishaps.get(turn, lambda: {"y": TEN * point["a"]})()
+""",
+    )
+    project.study(
+        '[levels.high]\nruns = 3\npython = "models.py:solve"\noptions = { log = "turns" }\ntimeout = 3\n'
+    )
+    project.run()
+    expected = ["ZeroDivisionError", "signal 11", "code 0: turn 3", "SystemExit", "timed out"]
+    assert all(words in reason for words, reason in zip(expected, project.runs("failed").reason, strict=True))
+    assert len(project.runs("ok")) == 3
+
+
+def test_a_command_that_always_fails_shows_its_error_and_can_be_mended(project):
+    project.write("case/run.sh", "echo 'no licence left'; exit 1")
+    project.study(HIGH)
+    assert "failed all of its 5 runs" in project.run(code=2)
+    assert "no licence left" in project.lofty("status", "out").out
+    project.write("case/run.sh", SOLVER)
+    project.run()
+    assert len(project.runs("ok")) == 5
+
+
+def test_runs_that_were_only_misread_are_not_paid_for_again(project):
+    project.write("case/run.sh", SOLVER)
+    project.study(HIGH.replace("r.csv", "result.csv"))
+    assert "wrote no result.csv" in project.run(code=2)
+    project.edit("result.csv", "r.csv")
+    project.run()
+    assert len(project.runs("ok")) == len(project.lines("paid")) == 5
+
+
+def test_evaluate_resumes_keeps_order_and_never_mixes_solvers(project):
+    project.write(
+        "case/run.sh",
+        '[ "$1" = 1 ] && [ ! -e ../../mended ] && exit 1\n' + SOLVER.replace("../../../", "../../"),
+    )
+    project.study(HIGH, top='constraints = ["b < 0.9"]')
+    command = ("evaluate", "study.toml", "points.csv", "-o", "table.csv", "--jobs", 2)
+    project.write("points.csv", "id,B,a\nx,0.5,0.25\ny,0.5,1\n")
+    project.lofty(*command)
+    assert pd.read_csv("table.csv").reason.fillna("").tolist() == ["", "the command exited with code 1"]
+    project.write("points.csv", "a,b\n0,0.5\n0.25,0.5\n1,0.5\n")
+    project.write("mended", "")
+    project.lofty(*command, "--retry")
+    shutil.rmtree("table.csv.runs")
+    project.lofty(*command)
+    assert pd.read_csv("table.csv").to_dict("list") == {
+        "a": [0, 0.25, 1],
+        "b": [0.5] * 3,
+        "y": [0.5, 0.75, 1.5],
+    }
+    assert len(project.lines("paid")) == 3
+    assert "cannot also be written" in project.lofty(*command[:4], "points.csv", code=2).err
+    project.write("notes.csv", "a,b\n1,2\n")
+    assert "cannot be resumed" in project.lofty(*command[:4], "notes.csv", code=2).err
+    project.edit('"{b}"]', '"{b}", "--fine"]')
+    assert "another solver" in project.lofty(*command, code=2).err
+    project.write("points.csv", "a,b\n0,1\n")
+    assert "outside the constraints" in project.lofty(*command[:3]).out
+
+
+@pytest.mark.skipif(not find_program("SU2_CFD"), reason="SU2 is not installed")
+def test_the_su2_tutorial(project, monkeypatch):
+    monkeypatch.setenv("PATH", str(find_program("SU2_CFD").parent), prepend=":")
+    project.lofty("run", Path(__file__).parents[2] / "examples/su2/study.toml", "--out", "out")
+    assert project.runs().status.tolist() == ["ok"] * 37
+    # Joukowski's exact lift for this thickness, with the Prandtl-Glauert rule.
+    exact = 2 * 3.1416 * (1 + 0.77 * 0.12) * 0.0349 / (1 - 0.35**2) ** 0.5
+    lift, moment = lofty.load("out/model.npz").predict({"alpha": [2], "mach": [0.35], "thickness": [0.12]})[0]
+    assert lift == pytest.approx(exact, rel=0.08)
+    assert moment == pytest.approx(exact / 4, rel=0.1)

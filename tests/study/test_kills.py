@@ -1,0 +1,107 @@
+import contextlib
+import os
+import random
+import signal
+import time
+
+import psutil
+import pytest
+
+KILLS = int(os.environ.get("LOFTY_KILLS", "4"))
+
+SOLVER = """echo "start $1 $2" >> ../../../log
+sleep 0.3
+echo "{\\"y\\": $2}" > results.json
+echo "done $1 $2" >> ../../../log
+sleep 0.05
+"""
+GATED = """echo $$ >> ../../../started
+until [ -e ../../../gate ]; do sleep 0.05; done
+echo "{\\"y\\": $1}" > results.json
+"""
+HIGH = '[levels.high]\nruns = 2\ncommand = ["sh", "run.sh", "{a}"]\n'
+
+
+def kill(driver, whom):
+    """lofty alone, with its workers, or with the solvers too, as at a power cut."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        others = [] if whom == "lofty" else psutil.Process(driver.pid).children(recursive=whom == "all")
+        driver.kill()
+        for process in others:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+    driver.wait()
+    driver.stderr.close()
+
+
+@pytest.fixture
+def gated(project):
+    """A study with two runs that are under way until there is a file `gate`."""
+    project.write("run.sh", GATED)
+    project.study(HIGH)
+    driver = project.start("--jobs", "2")
+    project.until(lambda: len(project.lines("started")) == 2)
+    yield driver
+    project.write("gate", "")
+    driver.kill()
+    driver.communicate()
+
+
+def test_a_study_that_is_killed_at_random_moments_pays_for_no_finished_run_twice(project):
+    """LOFTY_KILLS=50 gives the long form."""
+    rng, runs = random.Random(0), 3 * KILLS
+    project.write("run.sh", SOLVER)
+    level = '[levels.{0}]\nruns = {1}\ncommand = ["sh", "run.sh", "{0}", "{{a}}"]\n'
+    project.study(level.format("low", runs) + level.format("high", runs))
+    for turn in range(KILLS):
+        driver, before = project.start("--jobs", "2"), len(project.lines("log"))
+        if turn % 5 != 4:  # Every fifth falls while it starts up.
+            project.until(lambda: len(project.lines("log")) > before + 1 or driver.poll() is not None)  # noqa: B023
+        time.sleep(rng.uniform(0, 3 if turn % 5 == 4 else 0.9))
+        assert driver.poll() is None, driver.stderr.read()
+        kill(driver, ["lofty", "workers", "all"][turn % 3])
+    project.run("--jobs", "2")
+
+    table, log = project.runs(), [line.split(" ", 1) for line in project.lines("log")]
+    assert table.status.tolist() == ["ok"] * 2 * runs
+    assert table.y.tolist() == table.a.tolist()
+    stored = [f"{level} {a!r}" for level, a in zip(table.level, table.a, strict=True)]
+    assert sorted(stored) == sorted({point for _, point in log})
+    for index, (event, point) in enumerate(log):
+        assert event != "done" or point not in [later for _, later in log[index + 1 :]]
+
+
+@pytest.mark.parametrize("whom", ["lofty", "workers"])
+def test_a_solver_that_outlives_lofty_is_waited_for(project, gated, whom):
+    assert "Another lofty" in project.run(code=2)
+    gated.send_signal(signal.SIGSTOP)
+    for process in psutil.Process(gated.pid).children() if whom == "workers" else ():
+        process.kill()
+    gated.kill()
+    gated.wait()
+    project.monkeypatch.setattr("lofty.study.loop.PATIENCE", 1)
+    assert "still under way" in project.run("--once")
+    project.write("gate", "")
+    project.run()
+    assert len(project.runs("ok")) == len(project.lines("started")) == 2
+
+
+def test_ctrl_c_ends_the_solvers_fails_nothing_and_says_how_to_resume(project, gated):
+    gated.send_signal(signal.SIGINT)
+    said = gated.stderr.read()
+    assert gated.wait() == 130
+    assert "To resume: lofty run study.toml --out out --jobs 2" in said
+    assert "Traceback" not in said
+    project.until(lambda: all(map(project.has_ended, project.lines("started"))))
+    project.write("gate", "")
+    project.run()
+    assert project.runs().status.tolist() == ["ok", "ok"]
+
+
+def test_cancelling_a_running_run_ends_it_and_the_study_carries_on(project, gated):
+    assert project.lofty("status", "out").out.count("running") == 2
+    project.lofty("cancel", "out", 1)
+    project.until(lambda: any(map(project.has_ended, project.lines("started"))))
+    project.write("gate", "")
+    assert gated.wait() == 0
+    assert project.runs()[["run", "status"]].to_numpy().tolist() == [[2, "ok"], [3, "ok"]]

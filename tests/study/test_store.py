@@ -1,0 +1,123 @@
+import contextlib
+import os
+import shutil
+import sqlite3
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import lofty
+from lofty.study.status import status
+
+FIXTURE = Path(__file__).with_name("fixtures") / "format-1"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(FIXTURE, tmp_path / "study")
+
+
+def sql(statement):
+    def damage(path):
+        with contextlib.closing(sqlite3.connect(path)) as db:
+            db.executescript(statement)
+
+    return damage
+
+
+def test_a_study_of_the_first_format_opens_and_carries_on(stored):
+    study = lofty.Study.open(stored)
+    assert study.table().status.value_counts().to_dict() == {
+        "ok": 14,
+        "failed": 1,
+        "rejected": 1,
+        "pending": 1,
+    }
+    assert study.model.predict([[0.5, 0.5]])[0, 0] == pytest.approx(1, abs=0.05)
+    assert study.run(lambda point: {"y": sum(point.values())}, 6).table().run.tolist() == list(range(1, 19))
+
+
+@pytest.mark.parametrize("reader", [lofty.Study.open, status])
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (sql("PRAGMA user_version = 2"), "from a later lofty"),
+        (sql("PRAGMA application_id = 0"), "no lofty study"),
+        (sql("CREATE TRIGGER wipe AFTER INSERT ON notes BEGIN DELETE FROM runs; END"), "damaged"),
+        (sql("UPDATE runs SET record = '[1]' WHERE run = 3"), "damaged"),
+        (sql('UPDATE runs SET record = replace(record, \'"round": 0\', \'"round": "x"\')'), "damaged"),
+        (sql("UPDATE notes SET value = '3' WHERE key = 'definition'"), "damaged"),
+        (lambda path: path.write_text("run,level\n" * 99), "no lofty study"),
+        (lambda path: os.truncate(path, 0), "damaged"),
+        (lambda path: os.truncate(path, 5000), "damaged"),
+        (lambda path: os.truncate(path, path.stat().st_size - 1), "damaged"),
+        (lambda path: os.truncate(path, 10**9), "limit"),
+        (Path.unlink, "holds no study"),
+    ],
+)
+def test_a_file_that_is_no_good_is_refused(stored, reader, damage, message):
+    damage(stored / "study.db")
+    with pytest.raises(lofty.DataError, match=message):
+        reader(stored)
+
+
+def test_corrupted_bytes_give_an_answer_or_a_message(stored):
+    rng, whole, refused = np.random.default_rng(0), (stored / "study.db").read_bytes(), 0
+    for _ in range(150):
+        damaged = np.frombuffer(whole, np.uint8).copy()
+        damaged[rng.choice(np.flatnonzero(damaged), 2)] = rng.integers(256, size=2)
+        (stored / "study.db").write_bytes(damaged.tobytes())
+        try:
+            status(stored)
+            lofty.Study.open(stored).table()
+        except lofty.LoftyError:
+            refused += 1
+    assert refused > 100
+
+
+def test_two_holders_of_a_study_see_each_other(stored):
+    one, other = lofty.Study.open(stored), lofty.Study.open(stored)
+    one.tell([[0.1, 0.2]], [0.3])
+    other.tell([[0.3, 0.4]], [0.7])
+    assert one.table().tail(2)[["run", "y"]].to_numpy().tolist() == [[18, 0.3], [19, 0.7]]
+
+
+def test_a_folder_of_runs_without_its_store_is_not_taken_over(tmp_path):
+    (tmp_path / "runs").mkdir()
+    with pytest.raises(lofty.DataError, match="another folder"):
+        lofty.Study({"a": (0, 1)}, ["y"], path=tmp_path)
+
+
+def test_a_full_disk_starts_nothing_new_and_fails_nothing(tmp_path, monkeypatch):
+    calls, study = [], lofty.Study({"a": (0, 1)}, ["y"], method="hk", path=tmp_path)
+
+    def filling(point):
+        calls.append(point)
+        if len(calls) == 3:
+            monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=1, free=0))
+            raise lofty.RunFailed("could not write the mesh")
+        return {"y": point["a"]}
+
+    for _ in range(2):
+        with pytest.raises(lofty.LoftyError, match="is full"):
+            study.run(filling, 5)
+        assert len(calls) == 3
+    monkeypatch.undo()
+    assert study.run(filling).table().status.tolist() == ["ok"] * 5
+    assert calls[3] == calls[2]
+
+
+def test_a_run_that_the_store_had_no_room_for_is_not_made_again(tmp_path):
+    calls, study = [], lofty.Study({"a": (0, 1)}, ["y"], method="hk", path=tmp_path)
+
+    def wordy(point):
+        calls.append(point)
+        study.ledger._db.execute("PRAGMA max_page_count = 1")
+        return {"y": point["a"]} | {f"extra {n}": n for n in range(999)}
+
+    with pytest.raises(lofty.LoftyError, match="is full"):
+        study.run(wordy, 5)
+    assert lofty.Study.open(tmp_path).run(wordy).table().status.tolist() == ["ok"] * 5
+    assert len(calls) == 5
