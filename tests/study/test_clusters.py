@@ -161,7 +161,6 @@ def test_a_dask_cluster_that_loses_a_worker_loses_no_finished_run(tmp_path):
     local = {
         "host": "127.0.0.1",
         "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
     }
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,

@@ -149,6 +149,7 @@ class Queueing(Runner):
         timeout = self._queued.timeout
         spec.attributes.duration = timedelta(minutes=math.ceil(timeout / 60)) if timeout else None  # type: ignore[assignment]
         submitted = psij.Job(spec)
+        vars(submitted)["name"] = spec.name  # Its Slurm script looks for the name here, and not in the spec.
         trail.file("queue").touch()
         try:
             self._executor.submit(submitted)

@@ -1,6 +1,7 @@
 """Where jobs are performed: here, in worker processes, or by an executor."""
 
 import contextlib
+import math
 import os
 import pickle
 import signal
@@ -34,6 +35,10 @@ class Runner(ABC):
     def submit(self, job: Job) -> Future[Outcome]:
         """Start a job, or attach to it if it was started before."""
 
+    def room(self) -> int:
+        """The width as it is now."""
+        return self.width
+
     def is_under_way(self, job: Job) -> bool:
         """Whether submitting a job that has a folder would start nothing new."""
         return job.trail.is_running() or job.trail.outcome() is not None
@@ -59,9 +64,16 @@ class Inline(Runner):
 class Delegated(Runner):
     """By the user's executor or, without one, in threads."""
 
-    def __init__(self, executor: Executor | None, width: int) -> None:
-        self._executor, self.width = executor, width
+    def __init__(self, executor: Executor | None, width: int, elastic: bool) -> None:
+        """With `elastic`, the width follows the executor's workers, which a cluster gains and loses."""
+        self._executor, self.width, self._elastic = executor, width, elastic
+        self._counted = -math.inf
         self._futures: list[Future[Outcome]] = []
+
+    def room(self) -> int:
+        if self._elastic and time.monotonic() > self._counted + 2:
+            self.width, self._counted = _workers_of(self._executor) or self.width, time.monotonic()
+        return self.width
 
     def submit(self, job: Job) -> Future[Outcome]:
         if self._executor is None:
@@ -89,7 +101,7 @@ class Delegated(Runner):
             future.cancel()
 
 
-def workers_of(executor: Executor) -> int | None:
+def _workers_of(executor: Executor | None) -> int | None:
     """How many tasks an executor runs at a time, which the standard interface does not tell."""
     if client := getattr(executor, "_client", None):
         return sum(client.nthreads().values())

@@ -8,7 +8,7 @@ from lofty.solvers.command import Command
 from lofty.solvers.imported import Imported
 from lofty.solvers.job import AnySolver
 from lofty.solvers.queues import Queued, Queueing
-from lofty.solvers.runners import Delegated, Inline, Runner, Workers, workers_of
+from lofty.solvers.runners import Delegated, Inline, Runner, Workers
 from lofty.study.definition import Definition
 
 CHEAP_JOBS = 20
@@ -23,8 +23,8 @@ def runners_for(
     jobs: int | None,
     executor: Executor | None,
 ) -> dict[str, Runner]:
-    width = jobs or (workers_of(executor) or batch if executor else 1)
-    here = Delegated(executor, width) if executor or width > 1 else Inline()
+    width = jobs or (batch if executor else 1)
+    here = Delegated(executor, width, elastic=not jobs) if executor or width > 1 else Inline()
     workers = Workers(width)
     runners: dict[str, Runner] = {}
     for level, solver in solvers.items():

@@ -119,7 +119,7 @@ class Loop:
         """Queues have room of their own; the levels that run locally share theirs."""
         runner = self.runners[level]
         busy = Counter(self.runners[record.level].pool for record in self.flying.values())
-        return runner.width - busy[runner.pool]
+        return runner.room() - busy[runner.pool]
 
     def _start(self, record: Record) -> None:
         self.flying[self.runners[record.level].submit(self._job(record))] = record
