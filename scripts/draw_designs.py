@@ -1,12 +1,10 @@
-"""Draw the designs of the recorded tables. Run from the source folder; `record_tables.sh` solves them."""
-
-import tomllib
-from pathlib import Path
+"""Draw the designs of the recorded tables. `record_tables.sh` solves them."""
 
 import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
+from lofty.aero.cases import CASES, TABLES
 from lofty.data.writing import write_csv
 
 CHEAP_ONLY = 300
@@ -14,7 +12,7 @@ CHEAP_ONLY = 300
 
 def designs(case: str, pool: int, test: int) -> pd.DataFrame:
     """Scrambled Sobol points. Pool and test designs alternate, so an unfinished table has both."""
-    bounds = tomllib.loads(Path(f"examples/{case}/study.toml").read_text())["inputs"]
+    bounds = CASES[case].bounds
     training, testing = (qmc.Sobol(len(bounds), rng=seed).random(512) for seed in (0, 1))
     unit = np.vstack([training[:pool], testing[:test], training[pool : pool + CHEAP_ONLY]])
     frame = pd.DataFrame(qmc.scale(unit, *np.transpose(list(bounds.values()))).round(6), columns=list(bounds))
@@ -25,4 +23,4 @@ def designs(case: str, pool: int, test: int) -> pd.DataFrame:
 
 if __name__ == "__main__":
     for case, pool, test in [("airfoil", 200, 100), ("uav", 60, 40)]:
-        write_csv(designs(case, pool, test), Path(f"src/lofty/aero/tables/{case}-designs.csv"))
+        write_csv(designs(case, pool, test), TABLES / f"{CASES[case].designs}.csv")

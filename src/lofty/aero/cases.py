@@ -98,4 +98,4 @@ def get_case(name: str) -> Case:
 
 @cache
 def _table(name: str) -> pd.DataFrame:
-    return pd.read_csv(TABLES / f"{name}.csv", float_precision="round_trip")
+    return pd.read_csv(TABLES / f"{name}.csv")

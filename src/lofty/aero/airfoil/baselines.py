@@ -120,7 +120,8 @@ def _tidied(outline: Array) -> Array:
     steps = np.diff(points)
     keep = np.ones(len(points), dtype=bool)
     if len(points) >= FEWEST_POINTS:
-        keep[[0, -1]] = steps[[0, -1]].real != 0  # Those that only close a blunt trailing edge.
-        dented = np.angle(steps[1:] / steps[:-1]) < -np.pi / 4
+        ends = steps[[0, -1]]
+        keep[[0, -1]] = np.abs(ends.imag) < 3 * np.abs(ends.real)  # Those that only close a blunt edge.
+        dented = np.sin(np.angle(steps[1:] / steps[:-1])) < -0.7
         keep[1:-1] = ~(dented & (points[1:-1].real < x.min() + 0.01 * np.ptp(x)))  # A zigzag at the nose.
     return np.column_stack([points.real, points.imag])[keep]

@@ -1,21 +1,21 @@
 """What XFOIL and SU2 share: which airfoil, in which flow, a point stands for."""
 
-import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from numbers import Real
 from pathlib import Path
 
 import numpy as np
 
 from lofty.aero.airfoil.baselines import load_baseline
 from lofty.aero.airfoil.section import CST_TERMS, Section, Surfaces, naca0012, surfaces_cross
-from lofty.errors import DataError, RunFailed
+from lofty.aero.options import check_number
+from lofty.errors import RunFailed
 from lofty.solvers.base import Point, Solver
 
 Polar = dict[float, dict[str, float]]
 """CL, CD and CM by angle of attack."""
 
+REYNOLDS = (1e3, 1e9)
 VARIABLES = ("alpha", "Re", *CST_TERMS)
 """Each may be an input of the study, or else is fixed by the option of that name."""
 
@@ -38,13 +38,12 @@ class AirfoilSolver(Solver):
     _surfaces: Surfaces = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        for name in VARIABLES:
-            option = getattr(self, name)
-            values = list(option) if name == "alpha" and np.ndim(option) == 1 else [option]
-            if not values or not all(isinstance(v, Real) and math.isfinite(v) for v in values):
-                raise DataError(f"The option {name} must be a number, not {option!r}.")
-        if self.Re <= 0:
-            raise DataError(f"The option Re must be positive, not {self.Re}.")
+        angles = np.atleast_1d(np.array(self.alpha, dtype=object)).tolist()
+        for angle in angles or [self.alpha]:
+            check_number("alpha", angle, -90, 90)
+        check_number("Re", self.Re, *REYNOLDS)
+        for name in CST_TERMS:
+            check_number(name, getattr(self, name))
         surfaces = naca0012 if self.baseline is None else load_baseline(self.baseline)
         object.__setattr__(self, "_surfaces", surfaces)
 
@@ -54,8 +53,8 @@ class AirfoilSolver(Solver):
             raise RunFailed(f"the airfoil has no input {unknown[0]}: it takes {', '.join(VARIABLES)}")
         values = {name: getattr(self, name) for name in VARIABLES}
         values |= {known[name.lower()]: value for name, value in point.items()}
-        if values["Re"] <= 0:
-            raise RunFailed("Re must be positive")
+        if not REYNOLDS[0] <= values["Re"] <= REYNOLDS[1]:
+            raise RunFailed(f"Re must be from {REYNOLDS[0]:g} to {REYNOLDS[1]:g}, not {values['Re']:g}")
         section = Section(self._surfaces, [values[name] for name in CST_TERMS])
         if surfaces_cross(section.surfaces):
             raise RunFailed("the CST terms make the upper and lower surfaces cross")

@@ -47,7 +47,7 @@ class Section:
 
 def cosine_spacing(points: int) -> Array:
     """Stations from 0 to 1, closest together at both ends."""
-    return (1 - np.cos(np.linspace(0, np.pi, points))) / 2
+    return np.asarray((1 - np.cos(np.linspace(0, np.pi, points))) / 2)
 
 
 def surfaces_cross(surfaces: Surfaces) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from lofty.aero.airfoil.grid import Grid, c_grid
 from lofty.aero.airfoil.problem import AirfoilSolver, Polar
 from lofty.aero.airfoil.section import Section
+from lofty.aero.options import check_number
 from lofty.aero.programs import require_program
 from lofty.errors import RunFailed
 from lofty.solvers.process import run_program
@@ -32,6 +33,12 @@ class Su2(AirfoilSolver):
     iterations: int = 400
     """A run that has not converged by then has failed."""
     timeout: float = 1800.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("refinement", self.refinement, 0.3, 4)
+        check_number("iterations", self.iterations, WINDOW, 1e6)
+        check_number("timeout", self.timeout, 1, 1e6)
 
     def check(self) -> None:
         require_program("SU2_CFD")
@@ -57,7 +64,7 @@ class Su2(AirfoilSolver):
             u=np.cos(np.radians(alpha)),
             v=np.sin(np.radians(alpha)),
             viscosity=1 / reynolds,
-            iterations=self.iterations,
+            iterations=round(self.iterations),
             residual=RESIDUAL,
         )
         (folder / "airfoil.cfg").write_text(config)

@@ -123,7 +123,7 @@ def _widening(distance: Array) -> Array:
 def _ramp(values: Array, start: float, end: float) -> Array:
     """Smoothly from 0 to 1."""
     share = np.clip((values - start) / (end - start), 0, 1)
-    return share**2 * (3 - 2 * share)
+    return np.asarray(share**2 * (3 - 2 * share))
 
 
 def _arch(share: Array) -> Array:

@@ -68,7 +68,7 @@ def pod_size(x: Array) -> Array:
     """The pod's cross-section as a share of its largest: an elliptic nose, a barrel, a parabolic tail."""
     nose = np.sqrt(np.clip(1 - (x / POD_NOSE_X) ** 2, 0, 1))
     tail = np.clip(1 - (np.maximum(x - 0.4, 0) / (POD_TAIL_X - 0.4)) ** 2, 0, 1)
-    return np.where(x < 0, nose, tail)
+    return np.asarray(np.where(x < 0, nose, tail))
 
 
 def _soft_minimum(a: float, b: float) -> float:

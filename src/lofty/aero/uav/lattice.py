@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from lofty.aero.options import check_number
 from lofty.aero.uav import geometry as g
 from lofty.errors import require
 from lofty.solvers.base import Point, Solver
@@ -14,6 +15,9 @@ class Lattice(Solver):
 
     panels: int = 6
     """Along the chord, and along each straight piece of a span."""
+
+    def __post_init__(self) -> None:
+        check_number("panels", self.panels, 1, 16)
 
     def check(self) -> None:
         require("aerosandbox", "aero")

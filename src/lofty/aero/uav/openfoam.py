@@ -3,18 +3,21 @@
 import os
 import re
 import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from lofty.aero.options import check_number
 from lofty.aero.programs import require_program
 from lofty.aero.uav import geometry as g
 from lofty.aero.uav.extrusion import extrude
 from lofty.aero.uav.polymesh import polymesh, write_polymesh
 from lofty.aero.uav.side_view import SideView
-from lofty.errors import DataError, RunFailed, require
+from lofty.errors import RunFailed, require
 from lofty.solvers.base import Point, Solver
+from lofty.solvers.convergence import settled
 from lofty.solvers.process import run_program
 
 WINDOW = 20
@@ -36,8 +39,9 @@ class OpenFoam(Solver):
     """Seconds for each program."""
 
     def __post_init__(self) -> None:
-        if self.refinement < 0.3 or self.iterations < WINDOW:
-            raise DataError(f"OpenFOAM needs a refinement of 0.3 or more, and {WINDOW} or more iterations.")
+        check_number("refinement", self.refinement, 0.5, 3)
+        check_number("iterations", self.iterations, WINDOW, 1e5)
+        check_number("timeout", self.timeout, 1, 1e6)
 
     def check(self) -> None:
         for program in ("simpleFoam", "potentialFoam", "checkMesh"):
@@ -88,8 +92,12 @@ class OpenFoam(Solver):
         program = require_program(name)
         # A conda environment that was never activated has not told OpenFOAM where its own files are.
         home = os.environ.get("WM_PROJECT_DIR") or str(program.resolve().parents[1])
-        environment = {"WM_PROJECT_DIR": home}
-        run_program([str(program)], folder, timeout=self.timeout, env=environment, log=f"log.{name}")
+        log = str(folder.absolute() / f"log.{name}")
+        # OpenFOAM refuses a path with spaces or quotes, so it reaches the case through a link.
+        with tempfile.TemporaryDirectory() as plain:
+            Path(plain, "case").symlink_to(folder.absolute())
+            command = [str(program), "-case", "case"]
+            run_program(command, Path(plain), timeout=self.timeout, env={"WM_PROJECT_DIR": home}, log=log)
 
 
 def settled_forces(history_file: Path) -> dict[str, float]:
@@ -97,7 +105,4 @@ def settled_forces(history_file: Path) -> dict[str, float]:
     drag, lift = np.loadtxt(history_file, usecols=(1, 2), ndmin=2)[-WINDOW:].T
     if not (abs(lift.mean()) < 3 and 0 < drag.mean() < 1):
         raise RunFailed(f"OpenFOAM diverged, to CL = {lift.mean():.3g} and CD = {drag.mean():.3g}")
-    for name, history in {"CL": lift, "CD": drag}.items():
-        if (drift := np.ptp(history) / abs(history.mean())) > DRIFT:
-            raise RunFailed(f"OpenFOAM did not converge: {name} moved by {drift:.2%} in {WINDOW} iterations")
-    return {"CL": float(lift.mean()), "CD": float(drag.mean())}
+    return settled({"CL": lift, "CD": drag}, WINDOW, DRIFT)

@@ -1,0 +1,149 @@
+"""The demo: one whole study of a shipped case, scored on runs that it never saw."""
+
+import math
+import tempfile
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+
+from lofty.aero.cases import CASES, Case
+from lofty.aero.uav.geometry import Aircraft
+from lofty.aero.uav.picture import draw_aircraft
+from lofty.data.arrays import Array
+from lofty.data.names import listed, suggestion
+from lofty.data.writing import replacing, write_csv
+from lofty.errors import DataError, ExtrapolationWarning, RunFailed
+from lofty.paper.figure5 import write_figure5
+from lofty.paper.problems import BATCH, Problem, get_problem
+from lofty.paper.scoring import ALONE, POOLED, RESCALED, baselines, score_table
+from lofty.report import panels
+from lofty.report.findings import Findings
+from lofty.report.page import write_report
+from lofty.study.study import Study
+from lofty.surrogate.methods import get_method
+
+NAMES = (*CASES, "forrester")
+SCORES = "demo-scores.csv"
+"""Also marks a folder as the demo's own, whose files it may replace."""
+
+
+def run_demo(
+    name: str, out: Path, *, live: bool = False, method: str = "auto", seed: int = 0, jobs: int | None = None
+) -> pd.DataFrame:
+    """Run the study, write its files into `out`, and give its test scores and the baselines'.
+
+    A live study is kept in a subfolder, and carries on from there if it was stopped.
+    """
+    if name not in NAMES:
+        raise DataError(f"There is no demo {name}.{suggestion(name, NAMES)} The demos are: {listed(NAMES)}.")
+    get_method(method)
+    _refuse_others_files(out)
+    problem, path = get_problem(name), None
+    if live and name in CASES:
+        for solver in CASES[name].solvers.values():
+            solver.check()
+        problem = replace(problem, solvers=CASES[name].solvers, cheap_at=_cheap_anywhere(CASES[name]))
+        path = out / f"live-{name}-{method}-{seed}"
+
+    study = Study(
+        problem.bounds, problem.outputs, initial=problem.initial, method=method, seed=seed, path=path
+    )
+    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+        history = _run(study, problem, jobs)
+        model, runs = study.model, study.model.data.levels[-1]
+        cheap = baselines(problem.cheap_at(runs.x), runs.y, problem.cheap_at(problem.test_x))
+        scores = score_table(
+            problem.outputs, problem.test_y, {method: model.predict(problem.test_x), **cheap}
+        )
+        scores = scores[scores["output"] != POOLED]
+
+        test = problem.test_x, problem.test_y
+        write_csv(scores, out / SCORES)
+        write_csv(study.table(), out / "runs.csv")
+        model.save(out / "model.npz")
+        _save(_figure(Findings(model, test, history), scores), out / "demo.png")
+        write_report(model, out / "report.html", test=test, runs=study.table())
+    if name == "uav":
+        _save(draw_aircraft(Aircraft()), out / "aircraft.png")
+    if name == "forrester":
+        write_figure5(out, None if method == "auto" else [method])
+    return scores
+
+
+def summary(scores: pd.DataFrame) -> str:
+    """The scores as a table to print."""
+    lines = [f"{'output':8}{'':24}{'RMSE':>10}{'RMSE / std':>13}{'R²':>11}"]
+    for _, rows in scores.groupby("output", sort=False):
+        for row in rows.to_dict("records"):
+            lines.append("{output:8}{method:24}{rmse:10.3g}{error:13.2%}{r2:11.4f}".format_map(row))
+    return "\n".join(lines)
+
+
+def _refuse_others_files(out: Path) -> None:
+    names = ["study.db"] if (out / SCORES).exists() else ["study.db", "runs.csv", "model.npz", "report.html"]
+    if found := [name for name in names if (out / name).exists()]:
+        raise DataError(f"{out} holds {listed(found)} of your own. Give --out another folder.")
+
+
+def _run(study: Study, problem: Problem, jobs: int | None) -> pd.DataFrame:
+    """Spend the budgets. Gives each output's test error against the expensive runs spent."""
+
+    def record(study: Study) -> None:
+        model = study.model
+        scores = score_table(problem.outputs, problem.test_y, {"": model.predict(problem.test_x)})
+        now = {str(len(model.data.levels[-1])): scores["error"].tolist()[: len(problem.outputs)]}
+        study.ledger.note("test errors", study.ledger.notes.get("test errors", {}) | now)
+
+    study.run(problem.solvers, problem.runs, BATCH, jobs=jobs, progress=True, on_round=record)
+    record(study)
+    history = pd.DataFrame(study.ledger.notes["test errors"], index=list(problem.outputs)).T
+    return history.rename(index=int).sort_index().reset_index(names="runs")
+
+
+def _cheap_anywhere(case: Case) -> Callable[[Array], Array]:
+    """The cheap solver's values for the baselines: recorded where they are, else run outside the budget."""
+
+    def solved(point: dict[str, float]) -> pd.Series:
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                return pd.Series(case.solvers["low"].run(point, Path(folder)))
+            except RunFailed:
+                return pd.Series(math.nan, index=list(case.outputs))
+
+    def cheap_at(x: Array) -> Array:
+        values = case.cheap_at(pd.DataFrame(x, columns=case.inputs))
+        for row in np.flatnonzero(values.isna().all(axis=1)):
+            values.loc[row] = solved(dict(zip(case.inputs, x[row].tolist(), strict=True)))
+        return values.to_numpy()
+
+    return cheap_at
+
+
+def _figure(findings: Findings, scores: pd.DataFrame) -> Figure:
+    """For each output: predicted against true, and the test error against the expensive runs spent."""
+    model = findings.model
+    figure = Figure(figsize=(9, 3.6 * len(model.outputs)), layout="constrained")
+    grid = figure.subplots(len(model.outputs), 2, squeeze=False)
+    errors = scores.set_index(["output", "method"])["error"]
+    for column, (output, (left, right)) in enumerate(zip(model.outputs, grid, strict=True)):
+        panels.parity(left, findings.tested(column), output, "Test runs")
+        panels.learning(right, findings, column)
+        for baseline, style in ((ALONE, "--"), (RESCALED, ":")):
+            right.axhline(100 * errors[output, baseline], color="grey", linestyle=style, label=baseline)
+        right.set_yscale("log")
+        right.autoscale()
+        right.yaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}")
+        right.minorticks_off()
+        right.legend(frameon=False, fontsize=8, loc="lower left")
+    return figure
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=110)
