@@ -8,7 +8,7 @@ import numpy as np
 
 from lofty.data.arrays import Array
 from lofty.data.runs import Runs
-from lofty.models.base import HoldsOut, Predictor
+from lofty.models.base import GaussianOutput, Predictor
 from lofty.models.per_output import PerOutput
 
 Refit = Callable[[Sequence[Runs]], Predictor]
@@ -45,23 +45,35 @@ class Assessment:
 def hold_out(model: Predictor, levels: Sequence[Runs], refit: Refit) -> HeldOut:
     """Leave out whole runs: each in turn where the model can do that in closed form, else in folds."""
     top = levels[-1]
-    held = np.full((3, *top.y.shape), np.nan)
     known = np.isfinite(top.y)
-    if isinstance(model, PerOutput) and isinstance(model.models[0], HoldsOut):
-        for column, single in enumerate(model.models):
-            held[:, known[:, column], column] = single.hold_out(top.output(column), 0.95)
-    else:
-        folds = top.run % MOST_FOLDS
+    held = _in_closed_form(model, top)
+    if held is None:
+        held = np.full((3, *top.y.shape), np.nan)
+        folds = top.run % (MOST_FOLDS if len(top) < 1000 else 4)
         for out in (folds == fold for fold in np.unique(folds)):
-            # An output that only this fold has cannot be learned without it, so it lends a placeholder.
+            # An output that only this fold has cannot be learned without it: it gets a placeholder.
             orphaned = ~known[~out].any(0)
             if not orphaned.all():
                 kept = top[~out]
                 kept.y[0, orphaned] = 0.0
                 fitted = refit([*levels[:-1], kept])
                 held[:, out] = fitted.mean(top.x[out]), *fitted.interval(top.x[out], 0.95)
+                held[:, out[:, None] & orphaned] = np.nan
     enough = [len(np.unique(top.run[rows])) >= LEAST_RUNS for rows in known.T]
     return HeldOut(*np.where(known & enough, held, np.nan))
+
+
+def _in_closed_form(model: Predictor, top: Runs) -> Array | None:
+    if not isinstance(model, PerOutput):
+        return None
+    held = np.full((3, *top.y.shape), np.nan)
+    for column, single in enumerate(model.models):
+        runs = top.output(column)
+        if not isinstance(single, GaussianOutput) or (left_out := single.left_out(runs.run)) is None:
+            return None
+        mean, half = runs.y[:, 0] - left_out[0], 1.96 * np.sqrt(left_out[1])
+        held[:, np.isfinite(top.y[:, column]), column] = mean, mean - half, mean + half
+    return held
 
 
 def scaled_error(y: Array, predicted: Array) -> float:
@@ -80,9 +92,12 @@ def assess_output(runs: Runs, held_out: Array, held_out_alone: Array, cheap: Arr
     correlation = float(np.corrcoef(y, cheap)[0, 1]) if comparable else np.nan
     verdict = "unknown"
     if np.isfinite(error + alone):
-        gains = np.bincount(runs.run, abs(held_out_alone - y) - abs(held_out - y))[np.unique(runs.run)]
+        without, with_cheap = (
+            np.bincount(runs.run, abs(held - y))[np.unique(runs.run)] for held in (held_out_alone, held_out)
+        )
         # A gain that rests on one run is luck: it must stand out from the scatter between runs.
-        consistent = abs(gains.mean()) > 1.5 * gains.std(ddof=1) / np.sqrt(len(gains))
+        gains = (without - with_cheap) / (without + with_cheap + 1e-6 * y.std() + 1e-300)
+        consistent = abs(gains.mean()) > 2 * gains.std(ddof=1) / np.sqrt(len(gains))
         verdict = "makes no difference"
         if consistent and alone > CLEAR_RATIO * error and gains.mean() > 0:
             verdict = "helps"

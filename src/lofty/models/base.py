@@ -4,8 +4,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from lofty.data.arrays import Array
-from lofty.data.runs import Runs
+from lofty.data.arrays import Array, Indices
 
 
 class Predictor(Protocol):
@@ -31,12 +30,11 @@ class HasDropout(Protocol):
 
 
 @runtime_checkable
-class HasCovariance(Protocol):
-    def covariance(self, x: Array, output: int) -> tuple[Array, Array]:
+class GaussianOutput(Protocol):
+    """One output of a model that is built of Gaussian processes."""
+
+    def covariance(self, x: Array) -> tuple[Array, Array]:
         """The posterior covariance between the points, and the variance of a run's noise at each."""
 
-
-@runtime_checkable
-class HoldsOut(Protocol):
-    def hold_out(self, runs: Runs, level: float) -> tuple[Array, Array, Array]:
-        """For one output's training rows: the mean and interval of each, predicted without its run."""
+    def left_out(self, run: Indices) -> tuple[Array, Array] | None:
+        """Each training row's error and variance when predicted without its run, if known in closed form."""

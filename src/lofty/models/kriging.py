@@ -1,68 +1,126 @@
-"""Kriging of one output."""
+"""Kriging of one output: exact on up to `MOST_CENTRES` rows, and sparse on more."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
-from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
+from scipy.linalg import lapack
 
-from lofty.data.arrays import Array
+from lofty.data.arrays import Array, Indices, Mask
+from lofty.models.kernel import TREND_VARIANCE, Kernel
+from lofty.models.left_out import leave_out
+from lofty.models.likelihood import Likelihood, Observations
+from lofty.models.tuning import tune
+from lofty.models.warp import Scaling
+
+MOST_CENTRES = 1500
+TUNING = ((300, 30), (MOST_CENTRES, 4))
+"""Rows and steps: hyperparameters are found on a subset, then polished on a larger one."""
+BLOCK = 1000
+OPTIMISM = 3.0
 
 
 @dataclass(frozen=True)
 class Kriging:
-    x: Array
-    scales: Array
-    size: float
-    noise: float
-    offset: float
+    """Results are in the output's units. With a warped output, variances are taken to first order."""
+
+    kernel: Kernel
+    scaling: Scaling
+    centres: Array
     weights: Array
     whitener: Array
+    """The prior covariance that the data explains is the square of this times the kernel at the centres."""
+    nugget: float
+    caution: float
+    """Widens variances, for hyperparameters that were tuned on the same rows."""
+    exact: bool
 
-    def _prior(self, a: Array, b: Array) -> Array:
-        return self.size * np.exp(-0.5 * cdist(a * self.scales, b * self.scales, "sqeuclidean"))
+    @property
+    def noise(self) -> float:
+        """The variance of the scatter of a run."""
+        return float(self.caution * self.nugget * self.scaling.restore(np.zeros(1))[1][0] ** 2)
 
     def mean(self, x: Array) -> Array:
-        return self.offset + self._prior(x, self.x) @ self.weights
+        return self.scaling.restore(self.kernel(x, self.centres) @ self.weights)[0]
 
     def gradient(self, x: Array) -> Array:
-        pull = self._prior(x, self.x) * self.weights
-        return (pull @ self.x - pull.sum(1)[:, None] * x) * self.scales**2
+        slope = self.scaling.restore(self.kernel(x, self.centres) @ self.weights)[1]
+        return self.kernel.gradient(x, self.centres, self.weights) * slope[:, None]
 
     def variance(self, x: Array) -> Array:
-        return np.maximum(self.size - ((self._prior(x, self.x) @ self.whitener.T) ** 2).sum(1), 0)
+        """Of the response itself, without noise."""
+        explained, slope = self._explained(x)
+        return np.maximum(self.kernel.diagonal(x) - (explained**2).sum(1), 0.0) * slope**2
 
     def covariance(self, a: Array, b: Array) -> Array:
-        left, right = (self._prior(x, self.x) @ self.whitener.T for x in (a, b))
-        return self._prior(a, b) - left @ right.T
+        (left, left_slope), (right, right_slope) = self._explained(a), self._explained(b)
+        return (self.kernel(a, b) - left @ right.T) * np.outer(left_slope, right_slope)
 
-    def left_out(self) -> tuple[Array, Array]:
-        precision = (self.whitener**2).sum(0)
-        return self.weights / precision, 1 / precision
+    def left_out(self, run: Indices | None = None) -> tuple[Array, Array]:
+        """Each centre's error and variance, when predicted without its run. By default each is a run."""
+        run = np.arange(len(self.centres)) if run is None else run
+        errors, variances, _ = leave_out(self.whitener, self.weights, run)
+        observed = self.kernel(self.centres, self.centres) @ self.weights + self.nugget * self.weights
+        predicted, slope = self.scaling.restore(observed - errors)
+        return self.scaling.restore(observed)[0] - predicted, self.caution * variances * slope**2
+
+    def _explained(self, x: Array) -> tuple[Array, Array]:
+        cross = self.kernel(x, self.centres)
+        return cross @ self.whitener.T, self.scaling.restore(cross @ self.weights)[1] * np.sqrt(self.caution)
 
 
-def fit_kriging(x: Array, y: Array) -> Kriging:
-    known = np.isfinite(x).all(0)
-    x, spread = np.nan_to_num(x), float(y.std() or abs(y[0]) or 1.0)
-    target = (y - y.mean()) / spread
-    centre = np.r_[np.full(x.shape[1], -np.log(0.5 * np.sqrt(x.shape[1]))), 0, -10]
+def fit_kriging(
+    x: Array,
+    y: Array,
+    *,
+    trend: Mask | None = None,
+    ignored: Mask | None = None,
+    least_span: float = 0.0,
+    robust: bool = False,
+) -> Kriging:
+    """Fit one output. A column of NaN is an input that these rows lack.
 
-    def factor(logs: Array) -> Array:
-        z = x * np.exp(logs[:-2])
-        gram = np.exp(-0.5 * cdist(z, z, "sqeuclidean")) + np.eye(len(x)) * (np.exp(logs[-1]) + 1e-10)
-        return np.linalg.cholesky(np.exp(logs[-2]) * gram)
+    `trend` marks inputs with a linear trend, and `ignored` those that have nothing but that. `least_span`
+    says how far the output may vary, where the rows are too few to tell. A `robust` fit may warp the output,
+    and discounts wild rows.
+    """
+    x = np.nan_to_num(x, nan=0.5)
+    varies = (np.ptp(x, axis=0) > 0) | (len(x) < 3)
+    varies = varies if ignored is None else varies & ~ignored
+    linear = np.zeros(x.shape[1]) if trend is None else TREND_VARIANCE * 12.0 * trend
+    scaling = Scaling(
+        float(y.min()), float(max(np.ptp(y), least_span) or abs(y[0]) * (1 if len(y) == 1 else 1e-9) or 1e-30)
+    )
+    order, start = np.random.default_rng(0).permutation(len(x)), None
+    for size, steps in TUNING:
+        rows = np.sort(order[:size])
+        data = Observations(x[rows], y[rows], scaling, varies, linear, np.zeros(len(rows)))
+        fit, freedom = tune(data, robust, start, steps)
+        start = fit.vector
+        if len(rows) == len(x):
+            caution = 1 + OPTIMISM * freedom / len(x)
+            return Kriging(fit.kernel, fit.scaling, x, fit.weights, fit.whitener, fit.noise, caution, True)
+    return _sparse(fit, x, y)
 
-    def loss(logs: Array) -> float:
-        root = factor(logs)
-        misfit = (solve_triangular(root, target, lower=True) ** 2).sum()
-        prior = ((logs - centre)[:-1] ** 2).sum() / 4 + (logs[-1] + 10) ** 2 / 50
-        return float(0.5 * misfit + np.log(root.diagonal()).sum() + prior)
 
-    logs = minimize(loss, centre, bounds=[(-20, 8)] * len(centre), options={"maxiter": 15}).x
-    root = factor(logs) * spread
-    size = float(np.exp(logs[-2]) * spread**2)
-    return Kriging(
-        x, np.exp(logs[:-2]) * known, size, size * float(np.exp(logs[-1]) + 1e-10), float(y.mean()),
-        cho_solve((root, True), y - y.mean()), np.linalg.inv(root),
-    )  # fmt: skip
+def _sparse(fit: Likelihood, x: Array, y: Array) -> Kriging:
+    """Let every row speak through the subset that was tuned on (the FITC approximation)."""
+    kernel, centres = fit.kernel, fit.data.x
+    identity = np.eye(len(centres))
+
+    def whiten(matrix: Array) -> Array:
+        return np.asarray(lapack.dtrtri(np.linalg.cholesky(matrix), lower=1)[0])
+
+    prior = whiten(kernel(centres, centres) + 1e-12 * kernel.diagonal(centres).max() * identity)
+    precision, pull = identity.copy(), np.zeros(len(centres))
+    for start in range(0, len(x), BLOCK):
+        block = x[start : start + BLOCK]
+        features = kernel(block, centres) @ prior.T
+        spread = np.sqrt(fit.noise + np.maximum(kernel.diagonal(block) - (features**2).sum(1), 0.0))
+        features /= spread[:, None]
+        precision += features.T @ features
+        pull += (fit.scaling.standardise(y[start : start + BLOCK])[0] / spread) @ features
+    strengths, axes = np.linalg.eigh(precision)
+    strengths, rotated = np.maximum(strengths, 1.0), axes.T @ prior
+    weights = (pull @ axes / strengths) @ rotated
+    whitener = np.sqrt(1 - 1 / strengths)[:, None] * rotated
+    return Kriging(kernel, fit.scaling, centres, weights, whitener, fit.noise, 1.0, False)

@@ -4,6 +4,8 @@ A bend of `log(upper / lower)` is exactly a log scale, its negative is the mirro
 stretch. Outside the interval the curve goes on straight, so that nothing blows up in extrapolation.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from lofty.data.arrays import Array
@@ -27,3 +29,30 @@ def unwarp(warped: Array, bend: float) -> tuple[Array, Array]:
     growth, grown = np.expm1(bend), np.expm1(bend * inside)
     slope = (1 + grown) * (bend / growth)
     return grown / growth + slope * (warped - inside), slope
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Takes an output to the values that kriging models: warped over its range, then standardised."""
+
+    lowest: float
+    span: float
+    bend: float = LEAST_BEND
+    centre: float = 0.0
+    spread: float = 1.0
+
+    def bent(self, y: Array, bend: float) -> "Scaling":
+        warped = warp((y - self.lowest) / self.span, bend)[0]
+        # Values that do not fill the span are too few, or too alike, to say how far the output varies.
+        spread = float(warped.std()) if np.ptp(warped) > 0.999 else 1.0
+        return Scaling(self.lowest, self.span, bend, float(warped.mean()), spread)
+
+    def standardise(self, y: Array) -> tuple[Array, float]:
+        """The modelled values, and the summed log of the map's slope, which a likelihood needs."""
+        warped, slope = warp((y - self.lowest) / self.span, self.bend)
+        return (warped - self.centre) / self.spread, float(np.log(slope / self.spread).sum())
+
+    def restore(self, modelled: Array) -> tuple[Array, Array]:
+        """The output in its own units, and the slope of that map."""
+        unit, slope = unwarp(self.centre + self.spread * modelled, self.bend)
+        return self.lowest + self.span * unit, slope * (self.span * self.spread)

@@ -15,20 +15,34 @@ from lofty.data.runs import Dataset, Runs
 from lofty.data.space import Space
 from lofty.data.writing import replacing
 from lofty.errors import DataError
+from lofty.models.bayes.features import Features
+from lofty.models.bayes.model import Average
+from lofty.models.bayes.terms import Patches, Polynomials
+from lofty.models.bayes.transfer import Terms, Transfer
 from lofty.models.guards import Guards
 from lofty.models.hierarchical import Hierarchy
+from lofty.models.kernel import Kernel
 from lofty.models.kriging import Kriging
 from lofty.models.network.evidence import Evidence
 from lofty.models.network.layers import Network, Trained
 from lofty.models.network.model import NetworkModel
 from lofty.models.network.options import CriterionWeights, LossWeights, NetworkOptions
 from lofty.models.per_output import PerOutput
+from lofty.models.warp import Scaling
 from lofty.surrogate.methods import NoOptions
 
 FORMAT = 1
 MOST_BYTES = 4 * 2**30
 
 PARTS = (
+    Average,
+    Features,
+    Kernel,
+    Patches,
+    Polynomials,
+    Scaling,
+    Terms,
+    Transfer,
     CriterionWeights,
     Dataset,
     Evidence,

@@ -7,6 +7,7 @@ from typing import Any
 from lofty.data.runs import Runs
 from lofty.errors import DataError
 from lofty.models.base import Predictor
+from lofty.models.bayes.model import fit_auto
 from lofty.models.hierarchical import fit_hierarchical
 from lofty.models.network.fitting import fit_alone, fit_transferred
 from lofty.models.network.options import NetworkOptions
@@ -14,6 +15,7 @@ from lofty.sampling.base import Sampler
 from lofty.sampling.criterion_samplers import best_of_pool, gpr_assisted
 from lofty.sampling.criterion_search import fit_active, fit_active_kriging
 from lofty.sampling.designs import latin_hypercube
+from lofty.sampling.variance import reduce_variance
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Method:
 
 
 METHODS = {
-    "auto": Method(fit_hierarchical, latin_hypercube, pairs_cheap_runs=True),
+    "auto": Method(fit_auto, reduce_variance, pairs_cheap_runs=True),
     "atl": Method(fit_active, gpr_assisted, NetworkOptions),
     "atl-kriging": Method(fit_active_kriging, gpr_assisted, NetworkOptions),
     "atl-pool": Method(fit_active, best_of_pool, NetworkOptions),

@@ -163,7 +163,7 @@ class Surrogate:
 
     def _points(self, X: Any) -> tuple[Array, Array]:
         """The points in the user's units, and in the unit box."""
-        space, x = self.data.space, as_points(X, self.inputs)
+        space, x = self.data.space, as_points(X, self.inputs, defaults=self.data.space.constants)
         if space.log.any() and (impossible := space.log & (x <= 0).any(0)).any():
             raise DataError(f"{self.inputs[impossible.argmax()]} has a log scale, so it must be above 0.")
         unit, (lower, upper) = space.to_unit(x), self._trusted

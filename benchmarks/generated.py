@@ -1,0 +1,262 @@
+"""Generated pairs of solvers, on which the priors and the structure of `auto` were chosen.
+
+A family makes a response and a version of it with simpler physics. `spoiled` then adds the other ways
+in which real solvers differ: scale, offset, shifted inputs, smearing, one region wrong, mesh noise, a wild run.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+from scipy.stats import qmc
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Points are in the unit box. `pool_cheap` is None where the cheap solver cannot be run again."""
+
+    family: str
+    budget: int
+    cheap_x: np.ndarray
+    cheap_y: np.ndarray
+    pool_x: np.ndarray
+    pool_cheap: np.ndarray | None
+    pool_y: np.ndarray
+    test_x: np.ndarray
+    test_y: np.ndarray
+
+    def levels(self, rows):
+        """The cheap and the expensive data, once these rows of the pool are paid for."""
+        x, y = self.cheap_x, self.cheap_y
+        if self.pool_cheap is not None:
+            x, y = np.vstack([x, self.pool_x[rows]]), np.r_[y, self.pool_cheap[rows]]
+        return (x, y), (self.pool_x[rows], self.pool_y[rows])
+
+
+def log_uniform(rng, low, high, size=None):
+    return np.exp(rng.uniform(np.log(low), np.log(high), size))
+
+
+def importance(rng, inputs):
+    weights = np.exp(rng.normal(0, rng.uniform(0.3, 1.3), inputs))
+    return weights / np.linalg.norm(weights)
+
+
+def ramp(x, width):
+    return width * np.logaddexp(0, x / width)
+
+
+def field(rng, weights, length, rough=False):
+    """A random function of about unit variance, from random waves."""
+    tails = np.sqrt(3 / rng.chisquare(3, 60)) if rough else 1
+    waves = rng.normal(size=(len(weights), 60)) * tails * weights[:, None] / length
+    phases, sizes = rng.uniform(0, 2 * np.pi, 60), rng.normal(size=60)
+    return standardised(lambda u: np.cos(u @ waves + phases) @ sizes, rng, len(weights))
+
+
+def standardised(function, rng, inputs):
+    sample = function(rng.random((200, inputs)))
+    return lambda u: (function(u) - sample.mean()) / sample.std()
+
+
+def smooth(rng):
+    inputs = rng.choice([1, 2, 3, 4, 6, 8])
+    weights = importance(rng, inputs)
+    main = field(rng, weights, log_uniform(rng, 0.12, 0.5) * inputs**0.4, rng.random() < 0.3)
+    gap = field(rng, weights * importance(rng, inputs) * inputs**0.5, log_uniform(rng, 0.3, 2))
+    size, offset = log_uniform(rng, 0.03, 0.6), rng.uniform(0, 8)
+    return inputs, lambda u: main(u) + offset, lambda u: main(u) + size * gap(u) + offset
+
+
+def power_laws(rng):
+    """Sizing formulas: sums and ratios of products of powers, with a term or some exponents wrong."""
+    inputs, terms = rng.choice([3, 4, 5, 6, 7, 8, 10]), rng.integers(2, 5)
+    spans = log_uniform(rng, 0.1, 4, inputs)
+    powers = rng.choice([-2, -1, -0.5, 0.3, 0.5, 1, 1, 2], (inputs, terms)) * (
+        rng.random((inputs, terms)) < 0.5
+    )
+    powers[rng.integers(inputs), 0] = 1
+    sizes, below = np.r_[1, log_uniform(rng, 0.02, 1, terms - 1)], np.r_[False, rng.random(terms - 1) < 0.4]
+
+    def formula(powers, sizes):
+        def value(u):
+            parts = np.exp(np.log((1 + spans * u.clip(-0.1)) / (1 + spans / 2)) @ powers) * sizes
+            return parts[:, ~below].sum(1) / (1 + parts[:, below].sum(1))
+
+        return value
+
+    wrong = rng.normal(0, 0.1, powers.shape) * (rng.random(powers.shape) < rng.choice([0, 0.3])) * powers
+    kept = np.r_[1, rng.random(terms - 1) < 0.7]
+    return (
+        inputs,
+        formula(powers + wrong, sizes * kept * log_uniform(rng, 0.7, 1.4, terms)),
+        formula(powers, sizes),
+    )
+
+
+def polar(rng):
+    """Lift, drag or moment through stall. The cheap solver stalls elsewhere, or not at all."""
+    inputs, output = rng.choice([1, 2, 2, 2, 2, 3, 4]), rng.integers(3)
+    even = rng.random(inputs - 1) < 0.4  # as sideslip is
+    effects = rng.normal(size=(inputs - 1, 4)) * [0.08, 0.04, 0.1, 0.1] / max(inputs - 1, 1) ** 0.5
+    stall, zero, recovery = rng.uniform(0.45, 0.9), rng.uniform(0.1, 0.4), rng.uniform(0, 0.12)
+
+    def solver(effects, stall, loss, width):
+        def value(u):
+            others = np.where(even, 2 * (2 * u[:, 1:] - 1) ** 2 - 1, 2 * u[:, 1:] - 1)
+            slope, camber, delay, friction = (others @ effects).T
+            past = u[:, 0] - stall - delay
+            separated, drop = ramp(past, width), loss * recovery * expit(past / width)
+            lift = (1 + slope) * (u[:, 0] - zero + camber - loss * separated - drop)
+            drag = 0.03 * (1 + friction) + lift**2 + loss * separated * (0.7 + 2 * separated)
+            return (
+                lift,
+                drag,
+                0.3 + friction / 2 - lift + 2 * drop - 0.6 * loss * separated * (1 - 3 * past),
+            )[output]
+
+        return value
+
+    loss, width = rng.uniform(0.3, 1.1), log_uniform(rng, 0.015, 0.08)
+    simple = effects * rng.normal(1, 0.4, effects.shape) * (rng.random((inputs - 1, 1)) < 0.75)
+    cheap = solver(
+        simple, stall + rng.normal(0.04, 0.05), loss * rng.uniform(0.6, 1.2) * (rng.random() < 0.4), width
+    )
+    return inputs, cheap, solver(effects, stall, loss, width)
+
+
+def transonic(rng):
+    """A coefficient that grows with Mach number until a shock, which the cheap solver may lack, breaks it."""
+    inputs = rng.choice([1, 1, 2, 3])
+    top, onset, tilt = rng.uniform(0.75, 0.92), rng.uniform(0.6, 0.85), rng.normal(0, 0.15, (inputs - 1, 2))
+    power, size, base = rng.choice([1, 2, 3]), rng.normal(0, 0.6), rng.choice([0.1, 1])
+
+    def solver(stretch, shock):
+        def value(u):
+            level, delay = ((u[:, 1:] - 0.5) @ tilt).T
+            rise = (ramp(u[:, 0] - onset - delay, 0.03) / (1 - onset)) ** power
+            return (
+                base * (1 + 2 * level) / np.sqrt(1 - (top * stretch * u[:, 0].clip(0, 1.02)) ** 2)
+                + shock * rise
+            )
+
+        return value
+
+    return inputs, solver(rng.uniform(0.9, 1.03), size * rng.choice([0, 0.5])), solver(1, size)
+
+
+def algebraic(rng):
+    """Polynomials with a wave or an exponential, which differ in a few terms."""
+    inputs = rng.choice([1, 2, 2, 2, 3, 4, 6])
+
+    def terms(count, degree):
+        powers = np.array(
+            [rng.multinomial(rng.integers(1, degree + 1), [1 / inputs] * inputs) for _ in range(count)]
+        )
+        sizes, origin = rng.normal(size=count), rng.choice([0, 0.3, 0.5], inputs)
+        return standardised(lambda u: ((u - origin)[:, None] ** powers).prod(2) @ sizes, rng, inputs)
+
+    trend, gap, carrier = (
+        terms(inputs + 3, 4),
+        terms(rng.integers(1, inputs + 2), rng.choice([1, 2, 2, 3])),
+        terms(1, 2),
+    )
+    axis, rate, wave = rng.integers(inputs), rng.uniform(2, 12 / inputs**0.5), rng.choice([0, 0.3, 1])
+    size, bend = log_uniform(rng, 0.05, 1.2), rng.choice([0, 0, 0.4])
+
+    def expensive(u):
+        value = trend(u) + wave * np.sin(rate * u[:, axis]) * (1 + 0.4 * carrier(u))
+        return np.exp(bend * value.clip(None, 5)) / bend if bend else value
+
+    return inputs, lambda u: expensive(u) + size * gap(u), expensive
+
+
+def nearly_linear(rng):
+    """A small box of many inputs, as in shape design, on a coarse mesh and a fine one."""
+    inputs = rng.choice([4, 5, 6, 7, 9, 12, 15])
+    weights = importance(rng, inputs)
+    slopes, curves = weights * rng.choice([-1, 1], inputs), rng.normal(size=(inputs, inputs))
+    curves = curves * np.outer(weights, weights) ** 0.7 * log_uniform(rng, 0.04, 0.6)
+    error, offset = log_uniform(rng, 0.03, 0.4), rng.uniform(0, 3)
+
+    def solver(slopes, curves):
+        return lambda u: offset + (u - 0.5) @ slopes + (((u - 0.5) @ curves) * (u - 0.5)).sum(1)
+
+    wrong = slopes * rng.normal(1, error, inputs) + error * importance(rng, inputs) * rng.normal(
+        0, 0.5, inputs
+    )
+    return inputs, solver(wrong, curves * rng.normal(1, 2 * error, curves.shape)), solver(slopes, curves)
+
+
+def rugged(rng):
+    """Narrow wakes or penalties on a gentle trend, which a hundred cheap runs hardly resolve."""
+    inputs, count, penalties = rng.choice([2, 3, 4, 5]), rng.integers(2, 6), rng.random() < 0.5
+    trend = field(rng, importance(rng, inputs), 1)
+    normals = np.array([importance(rng, inputs) * rng.choice([-1, 1], inputs) for _ in range(count)]).T
+    places, sizes, width = (
+        rng.normal(0.15, 0.2, count),
+        log_uniform(rng, 0.5, 3, count),
+        log_uniform(rng, 0.04, 0.15),
+    )
+
+    def solver(places, sizes):
+        def value(u):
+            past = (u - 0.5) @ normals - places
+            shapes = 8 * past.clip(0) ** 1.5 if penalties else -np.exp(-((past / width) ** 2))
+            return 3 + 0.4 * trend(u) + shapes @ sizes
+
+        return value
+
+    return (
+        inputs,
+        solver(places + rng.normal(0, 0.02, count), sizes * log_uniform(rng, 0.6, 1.6, count)),
+        solver(places, sizes),
+    )
+
+
+FAMILIES = (smooth, power_laws, polar, algebraic, nearly_linear, polar, rugged, transonic)
+
+
+def spoiled(rng, inputs, cheap, expensive, noisy):
+    """The two solvers, after some of the faults that any pair may have."""
+
+    def sometimes(chance, low, high):
+        return log_uniform(rng, low, high) * (rng.random() < chance)
+
+    spread = expensive(rng.random((200, inputs))).std()
+    shift, squeeze = rng.normal(size=(2, inputs)) * sometimes(0.15, 0.02, 0.15)
+    blur = np.eye(inputs) * sometimes(0.1, 0.03, 0.1)  # a coarse mesh smears the response
+    scale, offset = 1 + rng.normal() * sometimes(0.6, 0.03, 0.3), rng.normal() * sometimes(0.4, 0.05, 1)
+    tilt, slant = field(rng, importance(rng, inputs), 3), rng.normal() * sometimes(0.2, 0.02, 0.15)
+    patch, centre = rng.normal() * sometimes(0.08, 0.3, 1.5), rng.random(inputs)
+    useless, other = rng.random() < 0.06, field(rng, importance(rng, inputs), log_uniform(rng, 0.01, 0.5))
+    mesh, scatter, wild = (
+        sometimes(0.5 * noisy, 0.002, 0.1),
+        sometimes(noisy, 0.001, 0.04),
+        sometimes(0.08, 1, 6),
+    )
+
+    def cheap_solver(u):
+        moved = u + shift + squeeze * (u - 0.5)
+        value = np.mean([cheap(moved + step) for step in np.r_[blur, -blur]], axis=0)
+        value = spread * other(u) if useless else value
+        wrong = patch * np.exp(-((u - centre) ** 2).sum(1) / (0.03 * inputs))
+        noise = mesh * rng.normal(size=len(u)) + wild * rng.normal(size=len(u)) * (rng.random(len(u)) < 0.02)
+        return scale * value * (1 + slant * tilt(u)) + spread * (offset + wrong + noise)
+
+    return cheap_solver, lambda u: expensive(u) + spread * scatter * rng.normal(size=len(u))
+
+
+def generate(seed, cheap_runs=None, budget=None):
+    rng = np.random.default_rng(seed)
+    family = FAMILIES[seed % len(FAMILIES)]
+    inputs, *pair = family(rng)
+    cheap, expensive = spoiled(rng, inputs, *pair, noisy=0.15 if family in (power_laws, algebraic) else 0.7)
+    budget = budget or int(rng.choice({1: [5, 7, 9], 2: [9, 11, 15, 15]}.get(inputs, [11, 15, 15, 21])))
+    cheap_runs, live = cheap_runs or (60 if inputs == 1 else 100), rng.random() < 0.7
+    sampler = qmc.LatinHypercube(inputs, rng=rng)
+    cheap_x, pool_x, test_x = map(sampler.random, (cheap_runs - live * budget, max(300, 2 * budget), 300))
+    return Problem(
+        family.__name__, budget, cheap_x, cheap(cheap_x),
+        pool_x, cheap(pool_x) if live else None, expensive(pool_x), test_x, expensive(test_x),
+    )  # fmt: skip

@@ -1,0 +1,1 @@
+"""The default model: an average over the ways in which two solvers may differ."""
