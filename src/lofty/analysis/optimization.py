@@ -106,7 +106,8 @@ def optimize(
         }
         nearest = ", ".join(f"{name}={value:.5g}" for name, value in optimum.inputs.items())
         raise Infeasible(
-            f"No feasible design was found within the model's bounds{f', at {confidence:.0%} confidence' if confidence else ''}. "
+            "No feasible design was found within the model's "
+            f"bounds{f', at {confidence:.0%} confidence' if confidence else ''}. "
             f"The nearest ({nearest}) misses {' and '.join(sorted(unmet))}. Relax a constraint, or add runs."
         )
     if not np.isfinite(optimum.objective.value):

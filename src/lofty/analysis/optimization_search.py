@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from lofty.analysis.optimization_problem import Problem, extremes
-from lofty.data.arrays import Array
+from lofty.data.arrays import Array, Indices
 from lofty.data.expression import Expression
 
 _POOL = 2048
@@ -67,8 +67,8 @@ class Search:
 
     def _slopes(self, design: Array) -> Array:
         values = self.problem.values(design[None])
-        slopes = np.vstack([expression.with_slopes(values)[1] for expression in self.expressions])
-        slopes = slopes @ self.problem.slopes(design)
+        by_name = np.vstack([expression.with_slopes(values)[1] for expression in self.expressions])
+        slopes: Array = by_name @ self.problem.slopes(design)
         if self.confidence is not None:  # Intervals have no exact derivative.
             steps = np.where(design < 0.5, _STEP, -_STEP)
             near = np.vstack([design, design + np.diag(steps)])
@@ -113,7 +113,7 @@ class Search:
         misses = np.where(self.equal, abs(scaled), np.maximum(-scaled, 0) * self.unequal)
         return np.where(np.isfinite(scaled), misses, _UNDEFINED)
 
-    def _ranked(self, scaled: Array, slack: float) -> Array:
+    def _ranked(self, scaled: Array, slack: float) -> Indices:
         """Feasible designs by their objective, then the others by how far they miss."""
         return np.lexsort([scaled[:, 0], np.maximum(self._violations(scaled) - slack, 0).sum(axis=1)])
 

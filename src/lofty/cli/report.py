@@ -11,7 +11,7 @@ from lofty.cli.arguments import Saved
 def report(
     model: Saved,
     test: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Expensive runs that the model has not seen.")
+        Path | None, typer.Option(metavar="FILE", help="Expensive runs that the model has not seen.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option("-o", "--out", help="By default, report.html beside the model.")

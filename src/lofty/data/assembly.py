@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lofty.data import limits
+from lofty.data import limits, screening
 from lofty.data.arrays import Array
 from lofty.data.choosing import choose_inputs, remaining_results
 from lofty.data.names import as_names, listed, locate, match
@@ -38,13 +38,21 @@ def assemble(
         )
     space = None if bounds is None else Space.from_bounds(bounds)
     sources = _sources(levels)
+    if len(levels) > limits.LEVELS:
+        raise DataError(
+            f"{len(levels)} levels were given, and lofty's limit is {limits.LEVELS}. To make many files one "
+            "level, give their folder, or a pattern in quotes such as 'polars/*.txt'."
+        )
+    notes: list[str] = []
     opened = [_opened(level, source) for level, source in zip(levels, sources, strict=True)]
-    x_names, y_names, notes = _names(
+    opened = [_screened(level, notes) if isinstance(level, Table) else level for level in opened]
+    x_names, y_names, choices = _names(
         opened,
         sources[-1],
         _given_inputs(inputs, space),
         None if outputs is None else as_names(outputs, "outputs"),
     )
+    notes += choices
     runs = tuple(
         _runs(
             _as_one_table(level, source, x_names, y_names, notes),
@@ -60,7 +68,7 @@ def assemble(
     for doubt in unit_doubts(data):
         warnings.warn(doubt, DataWarning, stacklevel=3)
         notes.append(doubt)
-    return replace(data, notes=tuple(notes))
+    return replace(data, notes=(*notes, *screening.remarks(data)))
 
 
 def _sources(levels: Sequence[Any]) -> Names:
@@ -88,6 +96,14 @@ def _opened(level: Any, source: str) -> Table | Pair:
     )
 
 
+def _screened(table: Table, notes: list[str]) -> Table:
+    screening.check_one_level(table)
+    if failed := screening.failed_rows(table):
+        notes.append(f"{table.source}: {len(failed)} of {len(table)} rows are marked as failed, and skipped.")
+        return screening.without_rows(table, failed)
+    return table
+
+
 def _given_inputs(inputs: str | Iterable[str] | None, space: Space | None) -> Names | None:
     names = None if inputs is None else as_names(inputs, "inputs")
     if space and names and match(names, space.names) != list(range(len(space))):
@@ -108,10 +124,12 @@ def _names(
     inputs = inputs or next(filter(None, (_own_names(X) for X, _ in pairs)), None)
     outputs = outputs or next(filter(None, (_own_names(Y) for _, Y in pairs)), None)
     if tables:
+        screening.check_not_expanded(tables)
         outputs = outputs or (remaining_results(tables[-1], inputs) if inputs else None)
         if not outputs:
             raise DataError(
-                f"Say which columns are the outputs, as in outputs=['CL']. {tables[-1].source} has: "
+                "Say which columns are the outputs, as in --outputs CL,CD (in Python, "
+                f"outputs=). {tables[-1].source} has: "
                 f"{listed(tables[-1].names)}."
             )
         if tables[-1] is levels[-1]:
@@ -119,6 +137,8 @@ def _names(
             tables[-1].locate(outputs)
         if not inputs:
             inputs, notes = choose_inputs(tables, outputs)
+            for table in tables:
+                screening.check_files_agree(table, inputs, outputs)
     elif pairs:
         X, Y = pairs[0]
         inputs = inputs or _numbered("x", as_cells(X, f"X of level {source}"))
@@ -193,9 +213,7 @@ def _runs(table: Table, inputs: Names, outputs: Names, expensive: bool, notes: l
                 "Fill it in, or leave that output out."
             )
         if missing:
-            notes.append(
-                f"{table.source}: {names[index]} is missing in {missing} of {len(table)} rows, which it skips."
-            )
+            notes.append(f"{table.source}: {names[index]} skips {missing} of {len(table)} rows that lack it.")
     runs = Runs.of(x, y)[np.isfinite(y).any(axis=1)]
     if sweeps := find_sweeps(runs.x):
         swept, run = sweeps

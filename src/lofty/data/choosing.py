@@ -121,9 +121,10 @@ def _doubt(tables: Sequence[Table], name: str, inputs: Sequence[str], outputs: S
     values = table.values[:, at]
     if not np.isfinite(values).all():
         return None if table.text.get(at) else f"has empty cells in {table.source}, as a result might"
-    if len(table) > 4 and _are_serial(values) and _distinct(table, set(inputs) - {name}) == len(table):
-        if np.ptp(values) < 1.5 * len(table) or (np.diff(values) > 0).all():
-            return "may be a run number or a date"
+    dense_or_rising = np.ptp(values) < 1.5 * len(table) or (np.diff(values) > 0).all()
+    serial = len(table) > 4 and dense_or_rising and _are_serial(values)
+    if serial and _distinct(table, set(inputs) - {name}) == len(table):
+        return "may be a run number or a date"
     if _distinct(table, [name]) > 0.5 * len(table) and all(
         _after_an_output(table, at, inputs, outputs) for table, at in holders
     ):
@@ -200,7 +201,8 @@ def _check_nothing_merges(
             kinds = sorted(set(table.text[column].values()))
             if merged and 1 < len(kinds) <= len(table) / 2:
                 raise DataError(
-                    f"{table.source} repeats its points for each {name} ({listed(kinds[:4])}), and text cannot be "
+                    f"{table.source} repeats its points for each {name} ({listed(kinds[:4])}), "
+                    "and text cannot be "
                     "an input. Describe each by columns of numbers, or keep one. If they are repeats of one "
                     f"case, say --inputs {','.join(inputs)} (in Python, inputs=)."
                 )
@@ -209,7 +211,8 @@ def _check_nothing_merges(
             if merged or renamed or roles.is_setting(name):
                 raise DataError(
                     f"{name} varies in {table.source}, but {expensive.source} has no such column. It has: "
-                    f"{listed(expensive.names)}. If {name} is an input, give it that name in both. If not, say "
+                    f"{listed(expensive.names)}. If {name} is an input, give it that name in "
+                    "both. If not, say "
                     f"--inputs {','.join(inputs)} (in Python, inputs=)."
                 )
 

@@ -114,7 +114,8 @@ def _check_cases(frames: dict[Path, pd.DataFrame], values: dict[Path, Values]) -
             for name, setting in frames[other].attrs["case"].items():
                 if case[name] != setting:
                     raise DataError(
-                        f"{other} and {path} differ in {name} ({setting} and {case[name]}), so they are not one "
+                        f"{other} and {path} differ in {name} ({setting} and {case[name]}), so "
+                        "they are not one "
                         f"curve. Give each file its own input values in {path.with_name(LISTING)}: a column "
                         "named file, and a column of numbers for each input, such as camber or Ncrit."
                     )

@@ -4,6 +4,7 @@ from lofty.errors import DataError
 
 ROWS = 1_000_000
 """In one level. `lofty predict` streams its points, and has no limit."""
+LEVELS = 8
 INPUTS = 100
 OUTPUTS = 100
 COLUMNS = 2_000

@@ -60,4 +60,6 @@ def _files(source: Source) -> Path | list[Path]:
 
 
 def _as_table(frame: pd.DataFrame, source: Source, first_row: int = 1) -> Table:
-    return Table.of(frame, os.fspath(source), lines=frame.index, first_row=first_row)
+    return Table.of(
+        frame, os.fspath(source), lines=frame.index, row_numbers=range(first_row, first_row + len(frame))
+    )

@@ -5,7 +5,9 @@ import re
 from lofty.data.names import plain
 
 _REYNOLDS = r"re|re_?[clx]|reynolds.*"
-_SETTING = rf"{_REYNOLDS}|alpha|alfa|aoa|α|angle_of_attack|beta|aos|mach.*|ma|m|m_?inf|ncrit|[xul]_?\d+|x"
+_SETTING = (
+    rf"{_REYNOLDS}|alpha|alfa|aoa|\u03b1|angle_of_attack|beta|aos|mach.*|ma|m|m_?inf|ncrit|[xul]_?\d+|x"
+)
 _LABEL = (
     r"(run|case|test|point|pt|sample|row|eval|job|sim|simulation|design|trial|exp|experiment|config|scan|seq"
     r"|serial|record|entry|batch|repeat|rep|polar|s|sr|sl|doe|dp)[_.-]*(id|no|nr|num|number|index|idx|name|#)\.?"

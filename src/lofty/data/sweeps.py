@@ -20,7 +20,8 @@ def find_sweeps(x: Array) -> tuple[int, Indices] | None:
     if x.shape[1] < 2 or len(x) < _FEWEST_SWEEPS * _SHORTEST_SWEEP:
         return None
     x = np.nan_to_num(x)
-    if np.sum(np.diff(np.sort(x, axis=0), axis=0).all(axis=0)) > 2:
+    gaps = np.diff(np.sort(x, axis=0), axis=0)
+    if np.sum(np.quantile(gaps, 0.3, axis=0) > gaps.sum(axis=0) / (8 * len(x))) > 1:
         return None  # Scattered points: the usual case, and quick to see.
     points, point = np.unique(x, axis=0, return_inverse=True)
     settings = np.column_stack([_settings(column) for column in points.T]).astype(np.uint64)

@@ -21,7 +21,8 @@ class Table:
     """By column, then by row: the cells that hold something other than a number."""
     lines: Any = None
     """If it was read, the pandas index that gives each row's line, or its file and line."""
-    first_row: int = 1
+    row_numbers: Any = None
+    """Each row's number in the whole table, if this is a part of one."""
     has_header: bool = True
     conditions: Sequence[str] = ()
     """The columns that were taken from the headers of polars."""
@@ -84,7 +85,7 @@ class Table:
         return np.where(np.isfinite(values), values, np.nan)
 
     def place(self, row: int, column: int) -> str:
-        where = f"{self.source}: row {row + self.first_row}"
+        where = f"{self.source}: row {row + 1 if self.row_numbers is None else self.row_numbers[row]}"
         if self.files is not None:
             where = "{}: line {}".format(*self.lines[row])
         elif self.lines is not None:

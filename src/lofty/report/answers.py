@@ -53,7 +53,10 @@ def _cheap_data(findings: Findings, output: int) -> tuple[str, str, str]:
     found = model.assess()[model.outputs[output]]
     if found.verdict == "unknown":
         return "Not known yet", "There are too few expensive runs to compare.", "neutral"
-    reason = f"The cross-validated error is {_percent(found.error)} with it and {_percent(found.error_without_cheap)} without."
+    reason = (
+        f"The cross-validated error is {_percent(found.error)} with it and "
+        f"{_percent(found.error_without_cheap)} without."
+    )
     if found.verdict == "helps":
         return "Yes", reason + " Its sign is reversed." * (found.correlation < -0.5), "good"
     if found.verdict == "misleads":
@@ -78,7 +81,10 @@ def _more_runs(findings: Findings, output: int) -> tuple[str, str, str]:
     # The first few runs always help: what matters is whether the later ones still did.
     first = min(int(np.searchsorted(counts, counts[-1] / 3)), len(counts) - 2)
     slope = np.polyfit(np.log(counts[first:]), np.log(errors[first:]), 1)[0]
-    trend = f"From {counts[first]} to {counts[-1]} runs, the error went from {_percent(errors[first])} to {_percent(errors[-1])}."
+    trend = (
+        f"From {counts[first]} to {counts[-1]} runs, the error went from "
+        f"{_percent(errors[first])} to {_percent(errors[-1])}."
+    )
     if slope < _FALLING:
         outlook = _percent(errors[-1] * 2 ** max(slope, -1))
         return (

@@ -23,6 +23,8 @@ from lofty.surrogate.model import Surrogate, fit_dataset
 
 _POINTS_IN_A_SLICE = 61
 _ON_THE_SLICE = 0.01
+_MATTERS = 0.1
+"""A smaller miss than this share of the spread is not worth a look, however surprising."""
 
 
 class Comparison(NamedTuple):
@@ -111,7 +113,7 @@ class Findings:
         """Counts of expensive runs, and the errors with so many: (counts, outputs)."""
         if self.history is None:
             return self.model.learning_curve()
-        columns = locate(["runs", *self.model.outputs], list(self.history), "The history")
+        columns = locate(["runs", *self.model.outputs], list(map(str, self.history)), "The history")
         return self.history.iloc[:, columns[0]].to_numpy(int), self.history.iloc[:, columns[1:]].to_numpy(
             float
         )
@@ -134,12 +136,15 @@ class Findings:
         central: Array = x[np.linalg.norm(unit - np.median(unit, axis=0), axis=1).argmin()]
         if self.at is None:
             return central
-        return as_points(
-            self.at, self.model.inputs, "at", dict(zip(self.model.inputs, central, strict=True))
-        )[0]
+        defaults = dict(zip(self.model.inputs, central, strict=True))
+        return np.ravel(as_points(self.at, self.model.inputs, "at", defaults)[:1])
 
-    def slice(self, along: int) -> tuple[list[Curve], Array, Array]:
-        """Each level's curve, cheapest first, then the ends of the expensive one's interval."""
+    @cached_property
+    def slices(self) -> list[tuple[list[Curve], Array, Array]]:
+        """For each input: every level's curve, cheapest first, and the ends of the last one's interval."""
+        return [self._slice(along) for along in range(len(self.model.inputs))]
+
+    def _slice(self, along: int) -> tuple[list[Curve], Array, Array]:
         data, space = self.model.data, self.model.data.space
         moving = np.arange(len(space)) == along
         line = space.from_unit(np.linspace(np.zeros(len(space)), 1, _POINTS_IN_A_SLICE))
@@ -150,7 +155,7 @@ class Findings:
                 runs, mean = data.levels[index], np.full((len(x), len(data.outputs)), np.nan)
                 mean[:, outputs] = model.predict(x)
                 off = abs(space.to_unit(runs.x) - space.to_unit(self.anchor))[:, ~moving] > _ON_THE_SLICE
-                near = runs[~off.any(axis=1)]
+                near = runs[np.flatnonzero(~off.any(axis=1))]
                 curves.append(Curve(data.level_names[index], x[:, along], mean, near.x[:, along], near.y))
             return curves, *self.model.interval(x)
 
@@ -165,9 +170,9 @@ class Findings:
             if len(known := column[np.isfinite(column)]):
                 # One false alarm in a hundred tables, if errors were normal and as wide as is usual here.
                 threshold = ndtri(1 - 0.005 / len(known)) * max(np.median(known) / 0.6745, 0.8)
-                found += [
-                    Suspect(column[row], row, output) for row in np.flatnonzero(column > threshold).tolist()
-                ]
+                matters = abs(y - mean)[:, output] > _MATTERS * np.nanstd(y[:, output])
+                rows = np.flatnonzero((column > threshold) & matters).tolist()
+                found += [Suspect(column[row], row, output) for row in rows]
         return sorted(found, reverse=True)
 
     @cached_property

@@ -86,7 +86,7 @@ def sensitivity(axes: Axes, findings: Findings, output: int) -> None:
 def slice_along(axes: Axes, findings: Findings, output: int, along: int, legend: bool = True) -> None:
     space = findings.model.data.space
     _style(axes, space.names[along], findings.model.outputs[output])
-    curves, lower, upper = findings.slice(along)
+    curves, lower, upper = findings.slices[along]
     axes.fill_between(
         curves[-1].x, lower[:, output], upper[:, output], color=EXPENSIVE, alpha=0.15, linewidth=0
     )
@@ -111,6 +111,10 @@ def slice_along(axes: Axes, findings: Findings, output: int, along: int, legend:
                 markersize=3.5 if top and not crowded else 2,
                 rasterized=crowded,
             )
+    # One scale for all the slices of an output, so that an input that hardly matters looks flat.
+    means = np.concatenate([curve.mean[:, output] for curves, _, _ in findings.slices for curve in curves])
+    axes.update_datalim([(curves[-1].x[0], np.nanmin(means)), (curves[-1].x[0], np.nanmax(means))])
+    axes.autoscale_view()
     if space.log[along]:
         axes.set_xscale("log")
         _plain_log_ticks(axes.xaxis, space.upper[along] / space.lower[along])

@@ -1,6 +1,7 @@
 """Numbers as people, spreadsheets and Fortran write them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -15,7 +16,8 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
-_SPACES = " \u00a0\u202f\u2009'’"
+_SPACES = " '\u2019"
+_BOOKKEEPERS_MINUS = re.compile(r"\(([\d., ]+)\)|([\d., ]+)-")
 
 
 def _spelling(decimal: str, group: str) -> re.Pattern[str]:
@@ -32,7 +34,7 @@ _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 
 def readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes a number of it."""
-    found = {}
+    found, cell = {}, _usual(cell)
     for mark, spelling in _SPELLINGS.items():
         if parts := spelling.fullmatch(cell):
             sign, whole, fraction, exponent, bare_exponent, per_cent = parts.groups("")
@@ -43,7 +45,17 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def is_number(cell: str) -> bool:
+    cell = _usual(cell)
     return any(spelling.fullmatch(cell) for spelling in _SPELLINGS.values())
+
+
+def _usual(cell: str) -> str:
+    """With plain digits and spaces, and any minus sign in front."""
+    # Superscripts would become plain digits too, and 10⁶ would be 106.
+    if not cell.isascii() and not any(unicodedata.category(sign) == "No" for sign in cell):
+        cell = unicodedata.normalize("NFKC", cell)
+    negative = cell.endswith((")", "-")) and _BOOKKEEPERS_MINUS.fullmatch(cell)
+    return f"-{negative[1] or negative[2]}" if negative else cell
 
 
 def is_missing(cell: str) -> bool:

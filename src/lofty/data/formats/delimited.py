@@ -14,7 +14,7 @@ from lofty.errors import DataError
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _COMMENT = re.compile(r'\s*(?!#(N/A|NV|[A-Z/0]+[!?]))(?P<quote>"?)(?P<mark>#+|%+|//|!)')
-_WORD = re.compile(r'"([^"]*)"|(\d{4}-\d\d-\d\d \d\d:[\d:.]+|[^ \t]+(?: [(\[][^\])]*[\])])?)')
+_WORD = re.compile(r'"([^"]*)"|(\d{4}-\d\d-\d\d \d\d:[\d:.]+|\S+(?: [(\[](?![\d.])[^\])]*[\])])?)')
 _CELLS_IN_A_BLOCK = 300_000
 _LINES_IN_A_CELL = 100
 
@@ -49,9 +49,9 @@ def _survey(head: Sequence[str], source: str) -> tuple[str, Layout]:
     """The delimiter that finds a header, and cuts the lines most cleanly into numbers."""
     text = "".join(head)
     options: list[tuple[float, str, Layout | DataError]] = []
-    splits = {}
+    splits: dict[str, list[Row]] = {}
     for delimiter in (delimiter for delimiter in _DELIMITERS if delimiter in text or delimiter == "\t"):
-        splits[delimiter] = rows = []
+        rows = splits.setdefault(delimiter, [])
         try:
             rows += _rows(head, delimiter, source, 1, surveying=True)
             outcome: Layout | DataError | None = find_layout(rows, source, aligned=delimiter == " ")
@@ -63,9 +63,9 @@ def _survey(head: Sequence[str], source: str) -> tuple[str, Layout]:
             if row.numbers and not row.commented
         )
         if outcome:
-            options.append(
-                (merit * (3 if isinstance(outcome, Layout) and outcome.names else 1), delimiter, outcome)
-            )
+            # A tab is tried even where there is none, and stands for a table of one column.
+            headed = isinstance(outcome, Layout) and len(outcome.names or ()) > (delimiter != "\t")
+            options.append((merit * (3 if headed else 1), delimiter, outcome))
     if options:
         _, delimiter, best = max(options, key=lambda option: option[0])
         if isinstance(best, DataError):
@@ -115,7 +115,7 @@ def _plain_numbers(block: list[str], delimiter: str, layout: Layout, start: int)
         with suppress(ValueError):
             values = np.loadtxt(block, delimiter=delimiter.strip(" ") or None, comments=None, ndmin=2)
             if values.shape == (len(block), layout.width):
-                return pd.DataFrame(values, index=range(start, start + len(block)), columns=layout.columns)
+                return layout.labelled(pd.DataFrame(values, index=range(start, start + len(block))))
     return None
 
 

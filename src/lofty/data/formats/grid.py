@@ -45,6 +45,15 @@ class Layout:
     aligned: bool
     """Separated by spaces, so that a missing cell leaves no trace."""
     marks: set[str] = field(default_factory=set)
+    indexed: bool = False
+    """There is no header, and the first column only numbers the rows."""
+
+    def labelled(self, cells: pd.DataFrame) -> pd.DataFrame:
+        return (
+            cells.iloc[:, 1:].set_axis(self.columns[:-1], axis=1)
+            if self.indexed
+            else cells.set_axis(self.columns, axis=1)
+        )
 
     @property
     def columns(self) -> list[str] | list[int]:
@@ -59,7 +68,8 @@ def find_layout(rows: Sequence[Row], source: str, aligned: bool = False) -> Layo
     if not numeric:
         return None
     limits.check(max(len(row.cells) for row in numeric), limits.COLUMNS, "columns", source)
-    shapes = Counter((row.numbers, len(row.cells)) for row in numeric[len(numeric) // 2 :])
+    # Later rows count twice, since the first may be a preamble.
+    shapes = Counter((row.numbers, len(row.cells)) for row in numeric + numeric[len(numeric) // 2 :])
     usual = max(shapes, key=lambda shape: (shapes[shape], shape))
     typical = [row for row in numeric if (row.numbers, len(row.cells)) == usual]
     filled = sorted({at for row in typical for at, cell in enumerate(row.cells) if cell})
@@ -67,8 +77,9 @@ def find_layout(rows: Sequence[Row], source: str, aligned: bool = False) -> Layo
     above = [row for row in rows if row.line < typical[0].line]
 
     if headers := [(row, names) for row in above if (names := _as_header(row, typical, filled, aligned))]:
-        _, names = max(headers, key=lambda header: _merit(*header, filled))
+        _, names = max(headers, key=lambda header: _merit(header[0], header[1], filled))
         line = next(row.line for row, same in headers if same == names)  # Joined files repeat it.
+        _check_nothing_above(numeric, line, source)
         below = (row for row in rows if row.line > line and not row.commented)
         first = next(row for row in below if row.line >= typical[0].line or not _holds_units(row.cells))
         return Layout(source, names, first.line, len(names), aligned, marks)
@@ -77,10 +88,22 @@ def find_layout(rows: Sequence[Row], source: str, aligned: bool = False) -> Layo
     if words and words[-1] is above[-1] and not aligned and all(words[-1].cells):
         raise _misfit(source, typical[0], len(words[-1].cells))
     first = next(row for row in numeric if len(row.cells) == usual[1] and _starts_table(row, typical[0]))
+    first = next(row for row in numeric if row is first or _is_all_numbers(row))
     if _numbers_the_columns(first, numeric):
-        names = ["", *first.cells[1:]] if first.cells[0] == "" else None
-        return Layout(source, names, first.line + 1, usual[1], aligned, marks)
+        return Layout(source, None, first.line + 1, usual[1], aligned, marks, indexed=first.cells[0] == "")
     return Layout(source, None, first.line, usual[1], aligned, marks)
+
+
+def _is_all_numbers(row: Row) -> bool:
+    return 1 < row.numbers == sum(map(bool, row.cells))
+
+
+def _check_nothing_above(numeric: Sequence[Row], header: int, source: str) -> None:
+    if sum(row.line < header and row.numbers > max(len(row.cells) / 2, 1) for row in numeric) > 1:
+        raise DataError(
+            f"{source}: line {header} interrupts the table with another header. Keep one table in a file, "
+            "or start the other's lines with #."
+        )
 
 
 def _as_header(row: Row, typical: Sequence[Row], filled: Sequence[int], aligned: bool) -> list[str] | None:
@@ -155,14 +178,14 @@ class Body:
         if "," in "".join(chain(*columns)):
             self.marks |= decimal_marks(chain(*columns))
 
-        def place(name: str | int, row: int) -> str:
+        def place(name: object, row: int) -> str:
             return f"{self.layout.source}: line {lines[row]}, column {name},"
 
         values = (
             parse_column(cells, self.marks, partial(place, name))
             for name, cells in zip(names, columns, strict=True)
         )
-        return pd.DataFrame(dict(enumerate(values)), index=lines).set_axis(names, axis=1)
+        return self.layout.labelled(pd.DataFrame(dict(enumerate(values)), index=lines))
 
     def _records(self, rows: Iterable[Row]) -> Iterator[tuple[int, list[str]]]:
         layout = self.layout
@@ -178,11 +201,14 @@ class Body:
                 continue
             if self.footer:
                 raise DataError(
-                    f"{layout.source}: line {self.footer.line} ({' '.join(self.footer.cells).strip()[:40]!r}) "
+                    f"{layout.source}: line {self.footer.line} "
+                    f"({' '.join(self.footer.cells).strip()[:40]!r}) "
                     "interrupts the table. If the rows below it are another case, say so in a column. "
                     "If not, start that line with #."
                 )
-            if any(cells[layout.width :]) or (layout.aligned and len(cells) < layout.width):
+            # Some programs leave out a row's last cells when they are empty.
+            short = len(cells) < layout.width and (layout.aligned or layout.names is None)
+            if short or any(cells[layout.width :]):
                 raise _misfit(layout.source, row, layout.width)
             yield row.line, cells[: layout.width] + [""] * (layout.width - len(cells))
 

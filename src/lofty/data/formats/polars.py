@@ -16,7 +16,7 @@ _SETTINGS = {
     "Re": rf"\b(?:Re|Reynolds number){_IS}{_NUMBER}(?:\s*e\s*\+?(\d{{1,2}}))?",
     "Mach": rf"\bMach{_IS}{_NUMBER}()",
 }
-_HEADINGS = re.compile(r'[\s"]*(alpha|Re)\b[^=]*\bCL\b', re.IGNORECASE)
+_HEADINGS = re.compile(r"(?=.*\b(alpha|Re)\b)(?=.*\bCL\b)\D*$", re.IGNORECASE)
 # Fixed-width columns run together when a number fills its own, or overflows into stars.
 _TOUCHING = re.compile(r"(?<=[\d*])(?=-\d)|(?<=\d)(?=\*)")
 _UNNAMED = ["unnamed_1", "unnamed_2"]

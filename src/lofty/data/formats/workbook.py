@@ -35,7 +35,8 @@ def read(path: Path, sheet: str | None) -> pd.DataFrame:
         raise DataError(f"{path} holds no table of numbers.")
     if len(tables) > 1:
         raise DataError(
-            f"{path} has a table on each of {listed(tables)}. Choose one, as in '{path}#{next(iter(tables))}'."
+            f"{path} has a table on each of {listed(tables)}. Choose one, as in "
+            f"'{path}#{next(iter(tables))}'."
         )
     ((name, layout),) = tables.items()
     return Body(layout).frame(sheets[name])

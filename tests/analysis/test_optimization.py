@@ -1,0 +1,111 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from scipy.special import ndtri
+
+import lofty
+from lofty.analysis.sensitivity import sobol_indices
+from lofty.data.runs import Dataset
+from lofty.data.space import Space
+
+BOUNDS = {"alpha": (-5, 10), "camber": (0, 4), "Re": (1e5, 1e7, "log")}
+SPREAD = np.array([0.02, 0.001])
+
+
+@dataclass
+class Wing:
+    """A model in closed form, whose optima can be worked out by hand."""
+
+    constraints: tuple = ()
+
+    @property
+    def data(self):
+        return Dataset(Space.from_bounds(BOUNDS, self.constraints), ("CL", "CD"), (), ())
+
+    def predict(self, x):
+        alpha, camber, re = x.T
+        return np.c_[0.1 * (alpha + camber), 1e-4 * (alpha**2 + 3 * camber**2) + 10 / re**0.5]
+
+    def gradient(self, x):
+        return np.array([[[0.1, 0.1, 0], [2e-4 * a, 6e-4 * c, -5 / re**1.5]] for a, c, re in x])
+
+    def interval(self, x, level):
+        half = ndtri((1 + level) / 2) * SPREAD
+        return self.predict(x) - half, self.predict(x) + half
+
+
+@pytest.mark.parametrize("constraint", ["CL >= 0.6", "cl == 0.6", "0.6 <= CL <= 2"])
+def test_least_drag_for_a_lift(constraint):
+    best = lofty.optimize(Wing(), minimize="CD", subject_to=constraint)
+    assert best.inputs == pytest.approx({"alpha": 4.5, "camber": 1.5, "Re": 1e7}, rel=1e-3)
+    assert best.at_bounds == ("Re",)
+    assert best.outputs["CL"] == pytest.approx((0.6, 0.6 - 1.96 * 0.02, 0.6 + 1.96 * 0.02), rel=1e-5)
+    assert best.objective == best.outputs["CD"]
+
+
+def test_endurance_though_it_is_undefined_for_negative_lift():
+    best = lofty.optimize(Wing(), maximize="CL**1.5 / CD", fix={"camber": 0, "re": 1.6e7})
+    assert best.inputs["alpha"] == pytest.approx((3 * 0.0025 / 1e-4) ** 0.5, rel=1e-3)
+    assert best.objective.lower < best.objective.value < best.objective.upper
+
+
+def test_the_best_of_many_basins():
+    best = lofty.optimize(
+        Wing(),
+        minimize="(alpha - 7)**2 / 50 - cos(2 * pi * alpha) - cos(2 * pi * camber) + (camber - 1)**2 / 9",
+    )
+    assert [best.inputs["alpha"], best.inputs["camber"]] == pytest.approx([7, 1], abs=1e-3)
+
+
+def test_confidence_backs_off_by_the_one_sided_quantile():
+    best = lofty.optimize(Wing(), minimize="CD", subject_to=["CL >= 0.6"], confidence=0.95)
+    assert best.outputs["CL"].value == pytest.approx(0.6 + 1.64485 * 0.02, rel=1e-5)
+
+
+def test_conditions_share_a_shape_and_keep_the_studys_constraints():
+    problem = {
+        "minimize": "cruise.CD + climb.CD",
+        "subject_to": ["cruise.CL == 0.4", "climb.CL == 1.2"],
+        "conditions": {"cruise": {"Re": 4e6, "alpha": None}, "climb": {"Re": 1e6}},
+    }
+    np.testing.assert_allclose(
+        lofty.optimize(Wing(), **problem).points, [[2, 2, 4e6], [10, 2, 1e6]], rtol=1e-3
+    )
+    limited = lofty.optimize(Wing(("alpha - camber <= 6",)), **problem)
+    assert limited.inputs == pytest.approx(
+        {"cruise.alpha": 1, "camber": 3, "cruise.Re": 4e6, "climb.alpha": 9, "climb.Re": 1e6}, rel=1e-4
+    )
+
+
+def test_nothing_feasible_is_said_with_the_nearest_miss():
+    with pytest.raises(lofty.Infeasible, match=r"alpha=10, camber=4.*'CL >= 2' by 0.6"):
+        lofty.optimize(Wing(), minimize="CD", subject_to="CL >= 2")
+    with pytest.raises(lofty.Infeasible, match="has no value"):
+        lofty.optimize(Wing(), minimize="log(-CD)")
+
+
+def test_every_input_may_be_fixed():
+    best = lofty.optimize(Wing(), minimize="CD", fix={"alpha": 0, "camber": 0, "Re": 1e6})
+    assert best.objective.value == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [{}, {"minimize": "CD", "maximize": "CL"}, {"minimize": "2"}, {"minimize": "CD", "fix": {"CL": 1}},
+     {"minimize": "CD", "fix": {"Re": "high"}}, {"minimize": "CD", "confidence": 95},
+     {"minimize": "CD", "subject_to": "CL"}],
+)  # fmt: skip
+def test_bad_problems(problem):
+    with pytest.raises(lofty.DataError):
+        lofty.optimize(Wing(), **problem)
+
+
+def test_sobol_indices_of_the_ishigami_function():
+    def ishigami(unit):
+        a, b, c = (2 * np.pi * unit - np.pi).T
+        return np.c_[1e9 + np.sin(a) + 7 * np.sin(b) ** 2 + 0.1 * c**4 * np.sin(a), np.ones(len(a))]
+
+    alone, total = sobol_indices(ishigami, 3)
+    np.testing.assert_allclose(alone, [[0.314, 0.442, 0], [0, 0, 0]], atol=0.03)
+    np.testing.assert_allclose(total, [[0.558, 0.442, 0.244], [0, 0, 0]], atol=0.03)
