@@ -57,7 +57,7 @@ def command(model, tmp_path, monkeypatch, capsys):
 def test_fit_shows_what_it_took_and_saves_the_same_model(command, model):
     out, err = command("fit", "low.csv", "high.csv", "--outputs", "CL, CD", "-o", "new/model.npz")
     assert "Inputs: alpha (" in err
-    assert "Unnamed: 0 (a label)" in err
+    assert "Unnamed: 0 (label)" in err
     assert out.strip() == str(model.assess())
     assert np.array_equal(lofty.load("new/model.npz").predict([5, 2]), model.predict([5, 2]))
 

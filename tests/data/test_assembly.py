@@ -65,7 +65,7 @@ def test_a_column_that_is_no_input_is_left_out_and_named(low, high, name, column
 @pytest.mark.parametrize(
     ("place", "column"),
     [
-        (3, lambda frame: np.sin(40 * frame.span)),
+        (3, lambda frame: np.sin(40 * frame.span) ** 4),
         (2, lambda frame: frame.span**3 / frame.sweep),
         (0, lambda frame: frame.span**3 / frame.sweep),
         (0, lambda frame: np.random.default_rng(0).permutation(len(frame))),
@@ -85,6 +85,38 @@ def test_independent_inputs_are_never_doubted():
         names = [f"p{at}" for at in range(inputs)]
         frame = pd.DataFrame(rng.random((rows, inputs + 1)), columns=[*names, "out"])
         assert assemble([frame], outputs="out").space.names == tuple(names)
+
+
+def test_a_designed_input_may_stand_after_an_output(low, high):
+    assert assemble([frame[["span", "CL", "sweep"]] for frame in (low, high)], outputs="CL").space.names == (
+        "span",
+        "sweep",
+    )
+
+
+def test_an_input_in_the_index_is_not_lost(low, high):
+    assert assemble([low.set_index("span"), high.set_index("span")], outputs="CL").space.names == (
+        "span",
+        "sweep",
+    )
+
+
+@pytest.mark.parametrize(
+    "first", [{"Cm": np.sin(np.arange(12))}, {"time": np.sin(np.arange(12))}, {"blades": range(2, 14)}]
+)
+def test_a_column_that_could_be_either_is_asked_about(high, first):
+    with pytest.raises(lofty.DataError, match=f"are inputs: {next(iter(first))} "):
+        assemble([pd.DataFrame(first).join(high)], outputs="CL")
+
+
+@pytest.mark.parametrize("mark", [-999, 9999.9, 1e20])
+def test_a_failure_mark_is_no_result(high, mark):
+    high.loc[3, "CL"] = mark
+    assert len(assemble([high], outputs="CL").levels[0]) == 11
+    assert (
+        len(assemble([high.assign(CL=high.CL.where(high.index == 3, mark / 3))], outputs="CL").levels[0])
+        == 12
+    )
 
 
 def test_an_input_that_counts_up_is_still_an_input():

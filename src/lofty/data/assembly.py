@@ -11,16 +11,15 @@ import numpy as np
 from lofty.data import limits, screening
 from lofty.data.arrays import Array
 from lofty.data.choosing import choose_inputs, remaining_results
-from lofty.data.names import as_names, listed, locate, match
+from lofty.data.level import Names, check_has_rows, runs_of
+from lofty.data.names import as_names, listed, match
 from lofty.data.points import as_cells, as_table, named_columns
 from lofty.data.runs import Dataset, Runs
 from lofty.data.space import Bounds, Space
-from lofty.data.sweeps import find_sweeps
 from lofty.data.table import Table
 from lofty.data.units import spans_decades, unit_doubts
 from lofty.errors import DataError, DataWarning
 
-Names = tuple[str, ...]
 Pair = tuple[Any, Any]
 
 
@@ -54,7 +53,7 @@ def assemble(
     )
     notes += choices
     runs = tuple(
-        _runs(
+        runs_of(
             _as_one_table(level, source, x_names, y_names, notes),
             x_names,
             y_names,
@@ -87,6 +86,9 @@ def _opened(level: Any, source: str) -> Table | Pair:
         return read_table(level)
     if (columns := named_columns(level)) is not None:
         limits.check(len(level), limits.ROWS, "rows", f"Level {source}")
+        index = getattr(columns, "index", None)
+        if indexed := [name for name in getattr(index, "names", ()) if name and name not in columns]:
+            columns = columns.reset_index(indexed)
         return Table.of(columns, f"Level {source}")
     if isinstance(level, tuple | list) and len(level) == 2 and not isinstance(level[0], str | os.PathLike):
         return level[0], level[1]
@@ -133,7 +135,7 @@ def _names(
                 f"{listed(tables[-1].names)}."
             )
         if tables[-1] is levels[-1]:
-            _check_has_rows(len(tables[-1]), source)
+            check_has_rows(len(tables[-1]), source)
             tables[-1].locate(outputs)
         if not inputs:
             inputs, notes = choose_inputs(tables, outputs)
@@ -148,7 +150,9 @@ def _names(
     limits.check(len(inputs), limits.INPUTS, "inputs", source)
     limits.check(len(outputs), limits.OUTPUTS, "outputs", source)
     if both := [name for name in inputs if name in outputs]:
-        raise DataError(f"{both[0]} is named as both an input and an output. Choose one.")
+        raise DataError(
+            f"{both[0]} is both an input and an output. Choose one, and give each level as its own argument."
+        )
     return inputs, outputs, notes
 
 
@@ -182,49 +186,6 @@ def _as_one_table(level: Table | Pair, source: str, inputs: Names, outputs: Name
     return Table(f"Level {source}", x.names + y.names, np.hstack([x.values, y.values]), text)
 
 
-def _runs(table: Table, inputs: Names, outputs: Names, expensive: bool, notes: list[str]) -> Runs:
-    limits.check(len(table), limits.ROWS, "rows", table.source)
-    names = inputs + outputs
-    if expensive:
-        _check_has_rows(len(table), table.source)
-        table.locate(names)
-    columns = {index: at for index, at in enumerate(table.match(names)) if at is not None}
-    # In an array, a column of NaN is the only way to say that a cheap level lacks an input.
-    empty = {
-        index for index, at in columns.items() if at not in table.text and np.isnan(table.values[:, at]).all()
-    }
-    has_x = [index for index in columns if index < len(inputs) and (expensive or index not in empty)]
-    has_y = [index for index in columns if index >= len(inputs)]
-    if len(table) and not (has_x and has_y):
-        locate(outputs if has_x else inputs, table.names, table.source)
-
-    values = np.full((len(table), len(names)), np.nan)
-    values[:, has_x] = table.points([columns[index] for index in has_x])
-    values[:, has_y] = table.results([columns[index] for index in has_y])
-    x, y = values[:, : len(inputs)], values[:, len(inputs) :]
-    if not len(table):
-        notes.append(f"{table.source} has no rows.")
-    elif lacking := [name for index, name in enumerate(names) if index not in has_x + has_y]:
-        notes.append(f"{table.source} lacks {listed(lacking)}.")
-    for index in has_y if len(table) else ():
-        if (missing := int(np.isnan(values[:, index]).sum())) == len(table):
-            raise DataError(
-                f"{table.source}: column {names[index]} has no number in any row (1 to {missing}). "
-                "Fill it in, or leave that output out."
-            )
-        if missing:
-            notes.append(f"{table.source}: {names[index]} skips {missing} of {len(table)} rows that lack it.")
-    runs = Runs.of(x, y)[np.isfinite(y).any(axis=1)]
-    if sweeps := find_sweeps(runs.x):
-        swept, run = sweeps
-        if expensive:
-            notes.append(
-                f"{table.source} is {run.max() + 1} sweeps of {inputs[swept]}: each is cross-validated whole."
-            )
-        return replace(runs, run=run)
-    return runs
-
-
 def _space_around(levels: Sequence[Runs], names: Names) -> Space:
     x: Array = np.vstack([runs.x for runs in levels])
     log = [spans_decades(name, column) for name, column in zip(names, x.T, strict=True)]
@@ -238,11 +199,6 @@ def _check_log_scales(data: Dataset) -> None:
                 f"{data.space.names[column]} has a log scale, but is {runs.x[row, column]:g} in {source}. "
                 "Remove that row, or use a linear scale."
             )
-
-
-def _check_has_rows(count: int, source: str) -> None:
-    if not count:
-        raise DataError(f"{source} has no rows. A model needs at least one expensive run.")
 
 
 def _no_header(source: str) -> DataError:

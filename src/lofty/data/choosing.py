@@ -6,11 +6,12 @@ import numpy as np
 
 from lofty.data import limits, roles
 from lofty.data.arrays import Array
+from lofty.data.dependence import explained_share, is_evenly_spread
 from lofty.data.names import listed, match
 from lofty.data.table import Table
 from lofty.errors import DataError
 
-_ROWS_TO_JUDGE_BY = 2_000
+_UNRELATED = 0.25
 _EXPLAINED = 0.95
 """A column is taken to follow from others if they predict this share of its variance, on held-out rows."""
 
@@ -40,6 +41,9 @@ def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tupl
     limits.check(len(inputs), limits.INPUTS, "inputs", expensive.source)
 
     doubts = {name: doubt for name in inputs if (doubt := _doubt(tables, name, inputs, outputs))}
+    for name in (name for name, why in left_out.items() if why == "result"):
+        if _stands_among_inputs(tables, name, inputs, outputs):
+            doubts[name] = "is usually a result, but here it stands among the inputs"
     if doubts:
         likely = ",".join(name for name in inputs if name not in doubts)
         raise DataError(
@@ -49,7 +53,11 @@ def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tupl
         )
     for table in tables:
         _check_nothing_merges(table, expensive, inputs, outputs)
-    reasons = ", ".join(f"{name or 'the unnamed column'} ({why})" for name, why in left_out.items())
+    alike = {why: [name for name in left_out if left_out[name] == why] for why in left_out.values()}
+    reasons = "; ".join(
+        f"{listed(names)} ({why}{'s' * (why in ('label', 'result') and len(names) > 1)})"
+        for why, names in alike.items()
+    )
     return tuple(inputs), [f"Not taken as inputs: {reasons}."] if left_out else []
 
 
@@ -59,30 +67,26 @@ def remaining_results(table: Table, inputs: Sequence[str]) -> tuple[str, ...]:
     return tuple(
         name
         for column, name in enumerate(table.names)
-        if column not in taken
-        and _no_input(table, column) in (None, "a result")
-        and not roles.is_setting(name)
+        if column not in taken and _no_input(table, column) in (None, "result") and not roles.is_setting(name)
     )
 
 
 def _no_input(table: Table, column: int) -> str | None:
     name, numbers = table.names[column], np.isfinite(table.values[:, column]).sum()
     if roles.is_label(name):
-        return "a label"
+        return "label"
     # A few words among numbers are slips, to be reported with their rows.
     if numbers < len(table.text.get(column, ())) and not roles.is_setting(name):
         return "text"
     if not numbers and not roles.is_setting(name):
         return "empty"
-    return "a result" if roles.is_result(name) else None
+    return "result" if roles.is_result(name) else None
 
 
 def _constant(tables: Sequence[Table], column: int) -> str | None:
     """A column that never varies is kept only if every level states it, with the same value."""
     name = tables[-1].names[column]
-    columns = [
-        table.values[:, at] for table in tables if (at := _column(table, name, tables[-1])) is not None
-    ]
+    columns = [table.values[:, at] for table, at in _holders(tables, name)]
     if not all(len(values) and (values == values[0]).all() for values in columns):
         return None
     settings = list(dict.fromkeys(values[0] for values in columns))
@@ -99,12 +103,10 @@ def _counts_rows(tables: Sequence[Table], name: str, inputs: Sequence[str]) -> b
     others = [other for other in inputs if other != name]
     if roles.is_setting(name) or not others or len(tables[-1]) < 3:
         return False
-    for table in tables:
-        if (at := _column(table, name, tables[-1])) is not None and len(table) > 1:
-            values = table.values[:, at]
-            if not _are_serial(values) or np.median(np.diff(values)) != 1:
-                return False
-    return _distinct(tables[-1], others) > 0.8 * len(tables[-1])
+    columns = [table.values[:, at] for table, at in _holders(tables, name) if len(table) > 1]
+    counting = all(_are_serial(values) and np.median(np.diff(values)) == 1 for values in columns)
+    from_one = any(values[0] in (0, 1) for values in columns)
+    return counting and from_one and _distinct(tables[-1], others) > 0.8 * len(tables[-1])
 
 
 def _are_serial(values: Array) -> bool:
@@ -116,7 +118,9 @@ def _doubt(tables: Sequence[Table], name: str, inputs: Sequence[str], outputs: S
     """Why a column of numbers may not be an input."""
     if roles.is_setting(name) or len(inputs) == 1:
         return None
-    holders = [(table, at) for table in tables if (at := _column(table, name, tables[-1])) is not None]
+    if roles.is_iteration(name):
+        return "may only say when a run was made, or how long it took"
+    holders = _holders(tables, name)
     table, at = max(holders, key=lambda holder: len(holder[0]))
     values = table.values[:, at]
     if not np.isfinite(values).all():
@@ -125,12 +129,12 @@ def _doubt(tables: Sequence[Table], name: str, inputs: Sequence[str], outputs: S
     serial = len(table) > 4 and dense_or_rising and _are_serial(values)
     if serial and _distinct(table, set(inputs) - {name}) == len(table):
         return "may be a run number or a date"
-    if _distinct(table, [name]) > 0.5 * len(table) and all(
-        _after_an_output(table, at, inputs, outputs) for table, at in holders
-    ):
-        return "stands among the outputs, so it may be another result"
     earlier = [column for column in table.match(inputs) if column is not None and column < at]
-    if earlier and _follows_from(table.values[:, earlier], values):
+    share = explained_share(table.values[:, earlier], values)
+    chosen = _distinct(table, [name]) <= len(table) / 2 or (share < _UNRELATED and is_evenly_spread(values))
+    if not chosen and all(_after_an_output(table, at, inputs, outputs) for table, at in holders):
+        return "stands among the outputs, so it may be another result"
+    if share > _EXPLAINED:
         return "follows from the columns before it, so it may be another result"
     if _differs_at_shared_points(holders, name, inputs):
         return "differs between the levels at the same points, so it may be another result"
@@ -144,28 +148,15 @@ def _after_an_output(table: Table, column: int, inputs: Sequence[str], outputs: 
     return any(at is not None and first_input < at < column for at in results)
 
 
-def _follows_from(others: Array, values: Array) -> bool:
-    """Whether a low-order polynomial in the other columns predicts this one, or its logarithm."""
-    rows = np.unique(np.c_[others, values][np.isfinite(others).all(axis=1)], axis=0)
-    rows = rows[:: len(rows) // _ROWS_TO_JUDGE_BY + 1]
-    if len(rows) < 8 or np.ptp(rows[:, -1]) == 0:
+def _stands_among_inputs(
+    tables: Sequence[Table], name: str, inputs: Sequence[str], outputs: Sequence[str]
+) -> bool:
+    """As CL does in a table of CL, Mach and CD."""
+    table, at = max(_holders(tables, name), key=lambda holder: len(holder[0]))
+    x, y = ([column for column in table.match(names) if column is not None] for names in (inputs, outputs))
+    if not x or not at < max(x) < min(y, default=0):
         return False
-    rows = rows[:, np.ptp(rows, axis=0) > 0]
-    for scaled in (rows, np.log(rows, out=rows.copy(), where=rows.min(axis=0) > 0)):
-        unit = (scaled - scaled.min(axis=0)) / np.maximum(np.ptp(scaled, axis=0), np.finfo(float).tiny) - 0.5
-        x, y = unit[:, :-1], unit[:, -1]
-        linear = np.c_[np.ones(len(x)), x]
-        designs = [linear, np.c_[linear, x**2, x**3]]
-        if x.shape[1] <= 12:
-            first, second = np.triu_indices(x.shape[1])
-            designs.append(np.c_[linear, x[:, first] * x[:, second], x**3])
-        for design in (design for design in designs if len(y) >= 1.5 * design.shape[1] + 3):
-            inverse = np.linalg.pinv(design)
-            leverage = np.einsum("ij,ji->i", design, inverse)
-            held_out = (y - design @ (inverse @ y)) / np.maximum(1 - leverage, 1e-6)
-            if np.mean(held_out**2) < (1 - _EXPLAINED) * y.var():
-                return True
-    return False
+    return explained_share(table.values[:, x], table.values[:, at]) < _EXPLAINED
 
 
 def _differs_at_shared_points(holders: Sequence[tuple[Table, int]], name: str, inputs: Sequence[str]) -> bool:
@@ -215,6 +206,11 @@ def _check_nothing_merges(
                     "both. If not, say "
                     f"--inputs {','.join(inputs)} (in Python, inputs=)."
                 )
+
+
+def _holders(tables: Sequence[Table], name: str) -> list[tuple[Table, int]]:
+    """The tables that have one of the expensive level's columns, and where."""
+    return [(table, at) for table in tables if (at := _column(table, name, tables[-1])) is not None]
 
 
 def _column(table: Table, name: str, home: Table) -> int | None:

@@ -66,8 +66,9 @@ def listed(names: Iterable[str]) -> str:
 
 
 def as_names(names: str | Iterable[str], what: str) -> tuple[str, ...]:
-    """Distinct names from a list of them, or from one string."""
-    given = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
+    """Distinct names from a list of them, or from one string such as `CL,CD`."""
+    listing = re.split(r",(?=\S)", names) if isinstance(names, str) else names
+    given = tuple(listing) if isinstance(listing, Iterable) else ()
     if not given or not all(isinstance(name, str) and name.strip() for name in given):
         raise DataError(f"{what} must be one or more names, not {names!r}.")
     if repeated := [name for name in dict.fromkeys(given) if given.count(name) > 1]:

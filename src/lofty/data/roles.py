@@ -11,7 +11,7 @@ _SETTING = (
 _LABEL = (
     r"(run|case|test|point|pt|sample|row|eval|job|sim|simulation|design|trial|exp|experiment|config|scan|seq"
     r"|serial|record|entry|batch|repeat|rep|polar|s|sr|sl|doe|dp)[_.-]*(id|no|nr|num|number|index|idx|name|#)\.?"
-    r"|run|case|test|point|pt|sample|row|eval|job|trial|scan|seq|serial|repeat|rep|batch|round|seed"
+    r"|run|case|test|point|pt|sample|row|eval|job|trial|scan|seq|serial|repeat|batch|round|seed"
     r"|id|idx|index|level_0|no\.?|nr\.?|#|unnamed:.*|.*[_.]id|interface|status|converged|reason|operator"
     r"|(.*_)?(date|datetime|timestamp|notes?|comments?|remarks?|file|filename|path)"
     r"|(.*_)?(iters?|iterations?)|n?iters?|(wall|cpu|run|solve|solver|elapsed)_?(time|hours|h|s|seconds|clock).*"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.data.arrays import Array, Indices
 from lofty.data.names import folded, listed
 from lofty.data.runs import Dataset
 from lofty.data.table import Table
@@ -23,6 +23,7 @@ _BAD_STATUS = {
     "error",
 }
 _NO = {"false", "no", "n"}
+_NINES = [10**digits - 1 for digits in range(3, 10)]
 _DISAGREEMENT = 0.05
 """Repeats that differ by more than this share of an output's spread may not be repeats."""
 
@@ -37,6 +38,16 @@ def failed_rows(table: Table) -> list[int]:
     if converged is not None:
         rows |= set(np.flatnonzero(table.values[:, converged] == 0).tolist())
     return sorted(rows)
+
+
+def failure_marks(y: Array) -> Iterator[tuple[int, Indices]]:
+    """For each output that has them, the rows that hold a -999 or a 1e20 far beyond its real values."""
+    size = abs(y)
+    marked = (size >= 1e19) | np.isin(np.floor(size), _NINES)
+    for output in np.flatnonzero(marked.any(axis=0)).tolist():
+        real = np.fmax.reduce(size[~marked[:, output], output], initial=np.nan)
+        if len(rows := np.flatnonzero(marked[:, output] & (size[:, output] > 50 * real))):
+            yield output, rows
 
 
 def without_rows(table: Table, rows: Sequence[int]) -> Table:

@@ -9,7 +9,8 @@ from itertools import chain, islice
 import numpy as np
 import pandas as pd
 
-from lofty.data.formats.grid import ROWS_TO_SURVEY, Body, Layout, Row, find_layout
+from lofty.data.formats.body import Body
+from lofty.data.formats.grid import ROWS_TO_SURVEY, Layout, Row, find_layout
 from lofty.errors import DataError
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from lofty.data.formats.grid import Body, Layout, Row
+from lofty.data.formats.body import Body
+from lofty.data.formats.grid import Layout, Row
 from lofty.errors import DataError
 
 _VARIABLES = re.compile(r"\s*variables\s*=(.*)", re.IGNORECASE)

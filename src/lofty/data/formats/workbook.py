@@ -9,7 +9,8 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from lofty.data import limits
-from lofty.data.formats.grid import ROWS_TO_SURVEY, Body, Row, find_layout
+from lofty.data.formats.body import Body
+from lofty.data.formats.grid import ROWS_TO_SURVEY, Row, find_layout
 from lofty.data.names import listed, locate
 from lofty.errors import DataError
 
@@ -43,7 +44,7 @@ def read(path: Path, sheet: str | None) -> pd.DataFrame:
 
 
 def _rows(book: CalamineWorkbook, name: str) -> list[Row]:
-    grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    grid = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     rows = ((line, [_spelled(cell) for cell in cells]) for line, cells in enumerate(grid, 1))
     return [
         Row(line, cells, commented=next(filter(None, cells)).startswith("# "))
