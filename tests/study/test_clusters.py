@@ -135,6 +135,9 @@ def test_a_queue_that_refuses_or_is_silent_fails_no_run(project, slurm):
     project.run("--once")
     assert ask_slurm("squeue", "-h", "-o", "%t %l") == ["PD", "2:00"]
 
+    with project.monkeypatch.context() as users_shell:
+        users_shell.setenv("SQUEUE_PARTITION", "another")
+        project.run("--once")
     project.write("../bin/squeue", "#!/bin/sh\nexit 1")
     (silent := project.folder.parent / "bin/squeue").chmod(0o755)
     project.monkeypatch.setenv("PATH", str(silent.parent), prepend=":")

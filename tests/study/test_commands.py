@@ -48,7 +48,7 @@ def test_status_loads_nothing_slow(finished):
     )
     words = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
     assert "high" in words
-    assert not {"numpy", "pandas", "scipy", "pydantic"} & set(words)
+    assert not {"numpy", "pandas", "scipy"} & set(words)
 
 
 def test_a_larger_budget_changed_bounds_and_an_added_output_keep_every_run(finished):

@@ -13,7 +13,7 @@ import shutil
 import tempfile
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -107,21 +107,27 @@ def perform(
             return _attempt(job, Path())
         with tempfile.TemporaryDirectory(prefix="lofty-") as scratch:
             return _attempt(job, Path(scratch))
+    with minding_disk(job.folder.parent), job.trail.lock():
+        if outcome := job.trail.outcome():
+            return outcome
+        outcome = salvaged(job)
+        if outcome is None:
+            require_room(job.folder.parent)
+            _set_aside(job.folder)
+            job.folder.mkdir()
+            with watch(job) if watch else contextlib.nullcontext():
+                outcome = _attempt(job, job.folder)
+        return conclude(job, outcome)
+
+
+@contextlib.contextmanager
+def minding_disk(folder: Path) -> Iterator[None]:
+    """Turn the system's word for a full disk into lofty's."""
     try:
-        with job.trail.lock():
-            if outcome := job.trail.outcome():
-                return outcome
-            outcome = salvaged(job)
-            if outcome is None:
-                require_room(job.folder.parent)
-                _set_aside(job.folder)
-                job.folder.mkdir()
-                with watch(job) if watch else contextlib.nullcontext():
-                    outcome = _attempt(job, job.folder)
-            return conclude(job, outcome)
+        yield
     except OSError as error:
         if error.strerror in _NO_ROOM:
-            raise disk_full(job.folder.parent) from None
+            raise disk_full(folder) from None
         raise
 
 

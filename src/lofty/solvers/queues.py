@@ -6,6 +6,7 @@ queue forgets its jobs within minutes, and PSI/J then reports even a failed one 
 
 import hashlib
 import math
+import os
 import pickle
 import shutil
 import subprocess
@@ -199,6 +200,8 @@ class Queueing(Runner):
             command if slurm else self._executor.get_status_command(set(self._ids)),
             capture_output=True,
             text=True,
+            # Defaults such as SQUEUE_PARTITION would hide jobs, which would then seem to be over.
+            env={key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")},
         )
         if slurm:
             rows = (line.split() for line in answer.stdout.splitlines())

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 PATIENCE = 5.0
 """Seconds for which a single pass waits for a run, before it leaves the rest to finish alone."""
+QUICK = 0.5
+"""Runs that end within this many seconds of each other are stored together, since a commit can take
+longer than they do. Until then they are safe in their trails."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Loop:
         self.top = self.study.definition.top
         self.waiting: dict[str, deque[Record]] = {level: deque() for level in runners}
         self.flying: dict[Future[Outcome], Record] = {}
+        self.unstored: list[tuple[Record, Outcome]] = []
+        self.stored_at = 0.0
         self.stop: SolverFailing | None = None
         self.expensive_results = self.results_at_last_round = 0
         self.save_table, self.save_model = (
@@ -49,6 +54,7 @@ class Loop:
         try:
             self._resume()
             self._work()
+            self._store()
         except BaseException as error:
             interrupted = not isinstance(error, Exception)
             self._rescue(interrupted)
@@ -83,6 +89,7 @@ class Loop:
                 self._settle(future)
                 last_news = time.monotonic()
             if not done:
+                self._store()
                 self.ledger.refresh()
                 self.save_model(self.expensive_results)
                 if self.once and time.monotonic() > last_news + PATIENCE:
@@ -102,6 +109,7 @@ class Loop:
                 return
 
     def _plan(self) -> bool:
+        self._store()
         if not any(self._free(level) > 0 for level in self.runners):
             return False
         planned = self.planner.cheap_runs(finishing=False)
@@ -130,10 +138,19 @@ class Loop:
     def _settle(self, future: Future[Outcome]) -> None:
         record = self.flying.pop(future)
         outcome = self.runners[record.level].outcome(future)
-        self.study.settle(record.run, outcome)
-        self.expensive_results += record.level == self.top
+        self.unstored.append((record, outcome))
+        if outcome.reason or not self.study.path or time.monotonic() > self.stored_at + QUICK:
+            self._store()
         if outcome.reason:
             self._check_failures(record.level)
+
+    def _store(self) -> None:
+        if self.unstored:
+            with self.ledger.editing():
+                for record, outcome in self.unstored:
+                    self.study.settle(record.run, outcome)
+                    self.expensive_results += record.level == self.top
+            self.unstored, self.stored_at = [], time.monotonic()
 
     def _check_failures(self, level: str) -> None:
         try:
@@ -160,6 +177,7 @@ class Loop:
                 with contextlib.suppress(Exception):
                     self._settle(future)
         with contextlib.suppress(LoftyError, OSError):
+            self._store()
             self.study.save_table()
 
 

@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from lofty.data.writing import replacing
 from lofty.errors import DataError, LoftyError
-from lofty.solvers.job import disk_full
+from lofty.solvers.job import disk_full, minding_disk
 from lofty.study.ledger import Ledger, Record, Status
 
 FILE = "study.db"
@@ -166,5 +166,5 @@ def driving(folder: Path) -> Iterator[None]:
             f"Another lofty is making runs in {folder}. Wait for it, or stop it; "
             "`lofty status` shows how far it is."
         ) from None
-    with held:
+    with held, minding_disk(folder):
         yield
