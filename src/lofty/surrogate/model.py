@@ -178,7 +178,7 @@ class Surrogate:
         """The range of the data, with the gap that so few rows leave at each end of the bounds."""
         space = self.data.space
         unit = space.to_unit(np.vstack([runs.x for runs in self.data.levels]))
-        first, last, gap = np.nanmin(unit, axis=0), np.nanmax(unit, axis=0), 2 / len(unit)
+        first, last, gap = np.fmin.reduce(unit), np.fmax.reduce(unit), 2 / len(unit)
         lower = np.minimum(first, np.maximum(first - gap, 0)) - MARGIN
         upper = np.maximum(last, np.minimum(last + gap, 1)) + MARGIN
         fixed = space.lower == space.upper
