@@ -12,6 +12,7 @@ from lofty.cli.fit import fit
 from lofty.cli.optimize import optimize
 from lofty.cli.predict import predict
 from lofty.cli.report import report
+from lofty.cli.reproduce import reproduce
 from lofty.errors import LoftyError
 
 app = typer.Typer(
@@ -45,6 +46,7 @@ app.command()(report)
 app.command()(optimize)
 app.command()(evaluate)
 app.command()(demo)
+app.command()(reproduce)
 
 
 def main() -> None:

@@ -16,8 +16,8 @@ from lofty.sampling.designs import draw, first_batch
 
 POOL_FOR_EACH_RUN = 50
 POOL_OF_CANDIDATES = 20
-MOST_FITTED = 750
-"""Of a larger pool, the Gaussian process sees the best points and a sample of the rest."""
+MOST_FITTED = 100
+"""Of a larger pool, the Gaussian process sees this many points, and a fifth as many of the best."""
 STARTS = 500
 STEPS = (0.1, 0.03, 0.01)
 """The search of the box: so many starting points, then clouds of these sizes around the best so far."""
@@ -44,7 +44,7 @@ def gpr_assisted(request: Request) -> Array:
     rng, free = request.rng(), ~request.swept
     pool, weights = _scored(request, rng)
     terms = pool.network_terms(weights)
-    best = np.argsort(terms)[: MOST_FITTED // 10]
+    best = np.argsort(terms)[: MOST_FITTED // 5]
     fitted = np.union1d(best, np.arange(min(len(terms), MOST_FITTED)))
     process = fit_kriging(pool.x[fitted][:, free], terms[fitted])
     points = request.candidates

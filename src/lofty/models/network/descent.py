@@ -25,7 +25,7 @@ class Descent:
 
     def __init__(self, loss: Loss, layers: Layers, anchor: Layers, pull: float, epsilon: float) -> None:
         self.layers = layers
-        self._loss, self._anchor, self._settings = loss, _flat(anchor), (pull, epsilon)
+        self._loss, self._anchor, self._settings = loss, _flat(anchor), np.array([pull, epsilon], float)
         zeros = np.zeros_like(self._anchor)
         self._moments = optax.ScaleByAdamState(np.zeros((), np.int32), zeros, zeros)
 
@@ -42,7 +42,7 @@ def paces(stretches: int) -> Iterator[Array]:
     """The share of the learning rate at each step of each stretch: a short rise, then a cosine to 0."""
     progress = (np.arange(stretches * STRETCH) + 0.5) / (stretches * STRETCH)
     pace = np.minimum(progress * 20, 1) * (1 + np.cos(np.pi * progress)) / 2
-    return iter(pace.reshape(stretches, STRETCH))
+    yield from pace.reshape(stretches, STRETCH)
 
 
 def _single(values: Any) -> Any:

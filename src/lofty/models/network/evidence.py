@@ -19,7 +19,7 @@ from lofty.models.network.layers import Network
 _FREE_CONSTANT = 1e4
 _LENGTHSCALES = (2.0, 0.6, 0.15)
 # The standard deviation of each part, relative to the whole: slope, linear, the three lengthscales, noise.
-_SMALLEST = np.array([0.1, 0.1, 0.1, 0.01, 0.001, 0.001])
+_SMALLEST = np.array([0.1, 0.05, 0.02, 0.003, 0.001, 0.001])
 _LARGEST = np.array([30.0, 2.0, 3.0, 1.0, 1.0, 1.0])
 _AMPLITUDES = np.geomspace(1e-4, 10, 40)
 _LOG_PRIOR = -0.5 * (np.log(_AMPLITUDES / 0.3) / 1.2) ** 2
@@ -57,6 +57,11 @@ class Evidence:
         variance = np.maximum(_FREE_CONSTANT + own + self.variances[2:-1].sum() - explained, 0)
         mean = self.shift + self.prior_slope * source + self.unit * between @ self.weights
         return np.asarray(self.unit**2 * (variance + self.variances[-1]) + (predicted - mean) ** 2)
+
+    @property
+    def left_out_error(self) -> float:
+        """The RMSE of the runs, each predicted from the others."""
+        return self.unit * float(np.sqrt(np.mean((self.weights / np.sum(self.whitener**2, axis=0)) ** 2)))
 
     def quantile(self, level: float) -> float:
         """Student's t: the sizes of the parts are themselves known only from these runs."""

@@ -15,9 +15,12 @@ from lofty.models.network.layers import Trained
 from lofty.models.network.model import NetworkModel
 from lofty.models.network.options import NetworkOptions
 
-TRANSFER_ODDS = 0.0
+TRANSFER_ODDS = 0.5
 """A source is dropped when the log evidence is this much higher without it."""
 LEAST_TO_DROP = 4
+
+Accounts = dict[int | None, Evidence]
+"""One output's evidence with each possible source, and with none."""
 
 
 def fit_transferred(
@@ -49,8 +52,18 @@ def corrected(model: NetworkModel, runs: Runs) -> NetworkModel:
 
 def _usable(runs: Runs) -> Runs:
     """The rows that have an output. An input that the level lacks sits in the middle of its range."""
-    runs = runs[np.isfinite(runs.y).any(axis=1)]
+    runs = runs[np.flatnonzero(np.isfinite(runs.y).any(axis=1))]
     return replace(runs, x=np.nan_to_num(runs.x, nan=0.5))
+
+
+def _only(runs: Runs, columns: Sequence[int]) -> Runs:
+    """The runs with all other outputs blanked."""
+    return _usable(replace(runs, y=np.where(np.isin(np.arange(runs.y.shape[1]), columns), runs.y, np.nan)))
+
+
+def _likeliest(accounts: Accounts) -> int | None:
+    """The guard against negative transfer: the source, or none, that best explains an output."""
+    return max(accounts, key=lambda source: accounts[source].log_evidence - TRANSFER_ODDS * (source is None))
 
 
 def _digest(*parts: Array | str) -> str:
@@ -73,36 +86,60 @@ class _School:
 
     def teach(self, runs: Runs, expensive: bool) -> list[tuple[int, int | None, Evidence]]:
         """Train a level's networks. Gives, for each output that it has, its network, source and evidence."""
-        columns = np.flatnonzero(np.isfinite(runs.y).any(axis=0))
         if not self.trained and not expensive:
             self._keep(self._from_scratch(runs, expensive), runs)
             return []
-        choices = {column: self._best_source(runs.output(column), column) for column in columns}
-        targets = {}
-        for source in dict.fromkeys(source for source, _ in choices.values()):
-            served = np.isin(np.arange(runs.y.shape[1]), [c for c in columns if choices[c][0] == source])
-            own = _usable(replace(runs, y=np.where(served, runs.y, np.nan)))
-            trained = self._from_scratch(own, expensive) if source is None else self._from_source(source, own)
-            targets[source] = self._keep(trained, own)
-        return [(targets[source], source, evidence) for source, evidence in choices.values()]
+        columns = np.flatnonzero(np.isfinite(runs.y).any(axis=0)).tolist()
+        accounts = {column: self._accounts(runs.output(column), column) for column in columns}
+        sources = {column: _likeliest(accounts[column]) for column in columns}
+        targets: dict[int, int] = {}
+        for source in sorted({source for source in sources.values() if source is not None}):
+            served = [column for column in columns if sources[column] == source]
+            own = _only(runs, served)
+            targets |= dict.fromkeys(served, self._keep(self._from_source(source, own), own))
+
+        doubtful = [c for c in columns if c not in targets or self._misfits(targets[c], runs, c, accounts[c])]
+        if doubtful:
+            own = _only(runs, doubtful)
+            alone = self._keep(self._from_scratch(own, expensive), own)
+            for column in doubtful:
+                below = sources[column]
+                if below is None or self._beats(alone, targets[column], below, column, accounts[column]):
+                    targets[column], sources[column] = alone, None
+        return [(targets[c], sources[c], accounts[c][sources[c]]) for c in columns]
 
     def _keep(self, trained: Trained, runs: Runs) -> int:
         self.trained.append(trained)
         self.points.append(runs.x)
         return len(self.trained) - 1
 
-    def _best_source(self, runs: Runs, column: int) -> tuple[int | None, Evidence]:
-        """The guard against negative transfer: the source, or none, that best explains this output."""
+    def _accounts(self, runs: Runs, column: int) -> Accounts:
         x, y = runs.x, runs.y[:, 0]
         networks = {index: t.network for index, t in enumerate(self.trained) if t.network.scale[column] > 0}
         unit = typical_size(y, [network.scale[column] for network in networks.values()])
         # The dearest level comes first, and so wins a tie.
-        weighed: list[tuple[int | None, Evidence]] = [
-            (index, weigh_source(x, y, networks[index], column, unit)) for index in reversed(networks)
-        ]
-        if not weighed or len(y) >= LEAST_TO_DROP:
-            weighed.append((None, weigh_source(x, y, None, column, unit)))
-        return max(weighed, key=lambda choice: choice[1].log_evidence - TRANSFER_ODDS * (choice[0] is None))
+        sources = [*reversed(networks), *([None] if not networks or len(y) >= LEAST_TO_DROP else [])]
+        return {i: weigh_source(x, y, None if i is None else networks[i], column, unit) for i in sources}
+
+    def _misfits(self, target: int, runs: Runs, column: int, accounts: Accounts) -> bool:
+        """Whether a network misses the runs that it saw by more than they are missed, unseen, with no source.
+
+        A frozen layer that learned a straight line can be too stiff to follow a stall.
+        """
+        if None not in accounts:
+            return False
+        misses = (self.trained[target].network.mean(runs.x) - runs.y)[:, column]
+        return float(np.sqrt(np.nanmean(misses**2))) > accounts[None].left_out_error
+
+    def _beats(self, alone: int, target: int, source: int, column: int, accounts: Accounts) -> bool:
+        """Whether the network with no source has the lower expected error, over the source's points."""
+        x = self.points[source][:: 1 + len(self.points[source]) // 300]
+        below = self.trained[source].network.standardised(x)[:, column]
+        without, with_source = (
+            accounts[source].squared_error(x, below, self.trained[index].network.mean(x)[:, column]).mean()
+            for index in (alone, target)
+        )
+        return bool(without < with_source)
 
     def _from_scratch(self, runs: Runs, expensive: bool) -> Trained:
         key = _digest(f"{self.seed} {expensive}", runs.x, runs.y)

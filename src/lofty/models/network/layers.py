@@ -12,8 +12,8 @@ WIDTHS = (64, 32, 16)
 SOURCE_DROPOUT = 0.2
 TARGET_DROPOUT = (0.10, 0.03)
 """Where the rate after the target's second layer starts, and its floor."""
-MOST_SPARE = 16
-"""So many first-layer units, at most, pass the inputs on unchanged. Only a target network reads them."""
+MOST_SPARE = 8
+"""The first unit of each hidden layer carries the first input on unchanged, and so on up to this many."""
 
 Tensor = Any
 """An array of NumPy's or of JAX's."""
@@ -49,11 +49,12 @@ class Network:
     scale: Array
     """0 for an output that it knows nothing of, or that is constant."""
 
-    def features(self, x: Array) -> Array:
-        return np.asarray(hidden(self.layers, centred(x)))
+    @property
+    def spare(self) -> int:
+        return min(len(self.layers[0]) - 1, MOST_SPARE)
 
     def standardised(self, x: Array) -> Array:
-        return np.asarray(affine(self.layers[-1], self.features(x)))
+        return np.asarray(affine(self.layers[-1], hidden(self.layers, centred(x))))
 
     def mean(self, x: Array) -> Array:
         return self.shift + self.scale * self.standardised(x)

@@ -78,7 +78,7 @@ def plain_loss(layers: Any, batch: Batch, noise: Tensor) -> Tensor:
 
 
 def msd_loss(layers: Any, batch: Batch, fixed: tuple[Tensor, Reference]) -> Tensor:
-    """Eq. 20 and 16. After the hidden layers come the two heads, the output, the decoder and the classifier."""
+    """Eq. 20 and 16. After the hidden layers come the heads, the output, the decoder and the classifier."""
     noise, (source, cheap_x, bandwidth, weights) = fixed
     heads, output, decoder, classifier = layers[3:]
     rows, width = len(batch.x), WIDTHS[-1]

@@ -18,9 +18,10 @@ from lofty.models.network.layers import (
     centred,
     hidden,
 )
-from lofty.models.network.losses import mse, plain_loss
+from lofty.models.network.losses import plain_loss
 
 BATCH = 64
+EPSILON = 1e-3
 PATIENCE = 6
 """Training stops after so many stretches without a better validation error."""
 LEAST_TO_SPLIT = 20
@@ -28,42 +29,23 @@ LEAST_TO_SPLIT = 20
 
 @dataclass(frozen=True)
 class Recipe:
+    """What the paper leaves open. Tuned on generated problems and on designs that are not for testing."""
+
     rate: float
     pull: float
-    epsilon: float
-    stretches: int
-    first_gain: float
+    """Weight decay, for up to 100 rows."""
+    with_dropout: int
+    """Stretches of steps, for up to 100 rows."""
+    without_dropout: int
     gain: float
+    """The size of the random weights. The first layer's are half of it."""
     first_bias: float
     bias: float
     ridge: float
-    spare_gain: float = 2.0
-    polish: int = 20
 
 
-MANY_ROWS = Recipe(
-    rate=0.01,
-    pull=0.6,
-    epsilon=1e-3,
-    stretches=16,
-    first_gain=0.5,
-    gain=1,
-    first_bias=0.5,
-    bias=0.2,
-    ridge=1e-6,
-)
-FEW_ROWS = Recipe(
-    rate=0.005,
-    pull=1,
-    epsilon=1e-3,
-    stretches=8,
-    first_gain=0.3,
-    gain=0.5,
-    first_bias=1.5,
-    bias=0.2,
-    ridge=1e-3,
-    polish=12,
-)
+MANY_ROWS = Recipe(0.01, 0.6, 16, 30, gain=1.0, first_bias=0.5, bias=0.2, ridge=1e-6)
+FEW_ROWS = Recipe(0.005, 1.0, 8, 12, gain=0.55, first_bias=2.0, bias=0.6, ridge=1e-3)
 """Large biases start the network almost linear, which is the best guess from a few runs."""
 
 
@@ -98,29 +80,32 @@ def _train(
     x, y = centred(x), standardised(y, shift, scale)
     layers, rates = _start(np.ptp(x, axis=0) > 0, y.shape[1], recipe, rng)
     anchor = tuple(np.vstack([0 * layer[:-1], layer[-1]]) for layer in layers)
-    descent = Descent(plain_loss, layers, anchor, recipe.pull * min(100 / len(x), 1), recipe.epsilon)
-    noise, planned = noise_table(rng), lengthened(recipe.stretches, len(x), 100)
+    descent = Descent(plain_loss, layers, anchor, recipe.pull * min(100 / len(x), 1), EPSILON)
+    noise, planned = noise_table(rng), lengthened(recipe.with_dropout, len(x), 100)
 
     rows, least, useful = (x[training], y[training]), np.inf, 0
     for stretch, pace in enumerate(paces(planned), start=1):
         descent.advance(rates, pace, deal(*rows, BATCH, dropout, rng), noise)
-        error = _validation_error(descent.layers, x[validation], y[validation], *rows)
+        error = _validation_error(descent.layers, x[validation], y[validation])
         if error <= least:
             layers, least, useful = descent.layers, error, stretch
-        elif stretch - useful >= PATIENCE * planned / recipe.stretches:
+        elif stretch - useful >= PATIENCE * planned / recipe.with_dropout:
             break
 
     # Dropout leaves a bias in the network that predicts without it. So it ends without, on the validation
     # rows too, and for only as long as those rows showed to be of use.
     descent.layers, both = layers, np.concatenate([training, validation])
     rows = x[both], y[both]
-    for pace in paces(round(recipe.polish * max(useful / recipe.stretches, 0.5))):
+    for pace in paces(round(recipe.without_dropout * max(useful / recipe.with_dropout, 0.5))):
         descent.advance(rates, pace, deal(*rows, BATCH, 0.0, rng), noise)
     *first, last = descent.layers
-    return Network((*first, solved_output(last, hidden(first, rows[0]), rows[1], recipe.ridge)), shift, scale)
+    features = hidden(first, rows[0])
+    carried = features[:, : min(x.shape[1], MOST_SPARE)]
+    carried *= np.ptp(carried, axis=0) > 0  # An input that never varied must not stand in for the bias.
+    return Network((*first, solved_output(last, features, rows[1], recipe.ridge)), shift, scale)
 
 
-def _validation_error(layers: Layers, x: Array, y: Array, tx, ty) -> float:
+def _validation_error(layers: Layers, x: Array, y: Array) -> float:
     return float(np.nansum((affine(layers[-1], hidden(layers, x)) - y) ** 2))
 
 
@@ -136,14 +121,20 @@ def _start(
         for rows, columns in pairwise((inputs, *WIDTHS, outputs))
     )
     rates = [np.full(layer.shape, recipe.rate) for layer in (first, *rest)]
-    first[:-1] *= recipe.first_gain / recipe.gain * varied[:, None]
+    first[:-1] *= varied[:, None] / 2
     rates[0][:-1][~varied] = 0  # Nothing can be learned of an input that this level lacks or holds fixed.
     kinks = rng.uniform(-1, 1, first[:-1].shape)
     first[-1] = recipe.first_bias * np.linalg.norm(first[:-1], axis=0) - np.sum(first[:-1] * kinks, axis=0)
 
-    # Training keeps only what this level needs, and the layer is then frozen. Spare units keep the inputs.
+    # Training keeps only what this level needs, and the layers are then frozen. Spare units keep the
+    # inputs themselves, so that a dearer level can differ from this one by a linear trend.
     spare = min(inputs, MOST_SPARE)
     directions = np.eye(inputs) if inputs == spare else np.linalg.qr(rng.normal(size=(inputs, spare)))[0]
-    first[:, :spare] = recipe.spare_gain * np.vstack([directions, np.ones(spare)])
-    rest[0][:spare] = rates[0][:, :spare] = rates[1][:spare] = 0
+    first[:, :spare] = 2 * np.vstack([directions, np.ones(spare)])
+    for layer, rate in zip(rest, rates[1:], strict=True):
+        layer[:spare] = rate[:spare] = 0
+    for layer in rest[:2]:
+        layer[:, :spare] = np.eye(len(layer), spare)
+    for rate in rates[:3]:
+        rate[:, :spare] = 0
     return (first, *rest), rates
