@@ -113,7 +113,7 @@ def test_the_dropout_rate_decays_to_its_floor():
 
 
 def test_dropout_samples_have_the_binomial_spread():
-    """Thirty-two units of value 1 are summed, each kept with probability 0.97."""
+    """Thirty-two units of value 1 are summed. All but the spare one are kept with probability 0.97."""
     second = np.vstack([np.zeros((64, 32)), np.ones(32)])
     layers = np.zeros((2, 64)), second, np.vstack([np.ones((32, 16)), np.zeros(16)]), np.eye(17, 1)
     samples = Network(layers, np.zeros(1), np.ones(1)).dropout_samples(
@@ -121,7 +121,7 @@ def test_dropout_samples_have_the_binomial_spread():
     )
     assert samples.shape == (20_000, 3, 1)
     assert samples.mean() == pytest.approx(32, rel=1e-3)
-    assert samples.var() == pytest.approx(32 * 0.03 / 0.97, rel=0.05)
+    assert samples.var() == pytest.approx(31 * 0.03 / 0.97, rel=0.03)
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
-from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -17,6 +17,9 @@ from lofty.paper.scoring import ALONE, RESCALED, score_table
 from lofty.paper.trials import Trial
 
 METHODS_1_TO_4 = ("mse", "msd", "atl-pool", "atl")
+MARKERS = "s^D>v<p"
+COLOURS = ("tab:red", "tab:blue", "tab:orange", "tab:purple", "tab:brown", "tab:cyan", "tab:pink")
+CHEAP_STYLES: dict[str, dict[str, Any]] = {ALONE: {"linestyle": "--"}, RESCALED: {"linestyle": ":"}}
 
 
 def write_figure5(
@@ -35,23 +38,24 @@ def write_figure5(
             model = trial.model()
             with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
                 predictions |= trial.predictions(model)
-        predictions = dict(sorted(predictions.items(), key=lambda item: item[0] in (ALONE, RESCALED)))
+        predictions = dict(sorted(predictions.items(), key=lambda item: item[0] in CHEAP_STYLES))
         tables.append(score_table(problem.outputs, problem.test_y, predictions))
         x, true, runs = problem.test_x[:, 0], problem.test_y[:, 0], model.data.levels[-1]
         columns = {name: y[:, 0] for name, y in predictions.items()}
         curves.append(pd.DataFrame({"case": case, "x": x, "expensive function": true, **columns}))
 
         above.plot(x, true, color="tab:green", linewidth=3, label="expensive function")
-        styles = zip(cycle(["tab:red", "tab:blue", "tab:orange", "tab:purple"]), cycle("s^D>"), strict=False)
-        for place, ((name, y), (colour, marker)) in enumerate(zip(columns.items(), styles, strict=False)):
-            style = {"color": colour, "marker": marker, "markevery": (6 * place, 25), "markersize": 4}
-            if name in (ALONE, RESCALED):
-                style = {"color": "grey", "linestyle": "--" if name == ALONE else ":"}
-            above.plot(x, y, label=name, linewidth=1, **style)
-            below.semilogy(x, abs(y - true), linewidth=1, **style)
+        for place, (name, y) in enumerate(columns.items()):
+            style = CHEAP_STYLES.get(name) or {"marker": MARKERS[place], "markevery": (6 * place, 25)}
+            colour = "grey" if name in CHEAP_STYLES else COLOURS[place]
+            above.plot(x, y, label=name, color=colour, linewidth=1, markersize=4, **style)
+            below.plot(x, y - true, color=colour, linewidth=1, markersize=4, **style)
         above.plot(runs.x, runs.y, "ko", label=f"expensive runs of {model.method}")
         above.set(title="The paper's pair (Eq. 21)" if case == "forrester" else "The usual pair", ylabel="y")
-        below.set(xlabel="x", ylabel="absolute error in y", ylim=(1e-3, 30))
+        below.set_yscale("symlog", linthresh=1, linscale=2)
+        below.set(xlabel="x", ylabel="error in y (logarithmic past ±1)")
+        below.yaxis.set_major_formatter("{x:g}")
+        below.grid(alpha=0.3)
     figure.legend(*above.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     figure.suptitle("Forrester's function from 500 cheap and 10 expensive runs")
     write_csv(pd.concat(curves), folder / "forrester-predictions.csv")

@@ -56,7 +56,7 @@ def reproduce(
         with replacing(folder / f"{name}.png") as draft:
             box_plots(EXPERIMENTS[name], rows).savefig(draft, dpi=100)
     if "forrester" in results:
-        write_figure5(folder, methods or METHODS_1_TO_4, noise)
+        write_figure5(folder, [m for m in METHODS_1_TO_4 if m in methods] or methods, noise)
     return write_page(folder, results, sum(table["seconds"].max() for table in scores.values()))
 
 

@@ -35,6 +35,12 @@ def hidden(layers: Sequence[Tensor], x: Tensor, kept: Sequence[Tensor] = (1, 1, 
     return x
 
 
+def dropout_factors(noise: Tensor, rate: Tensor, inputs: int) -> Tensor:
+    """From uniform noise, (rows, units). The spare units learn nothing, so they are never dropped."""
+    rates = rate * (np.arange(noise.shape[1]) >= min(inputs, MOST_SPARE))
+    return (noise >= rates) / (1 - rates)
+
+
 def centred(x: Array) -> Array:
     """The unit box of Eq. 23, moved to [-1, 1]. An input that a level lacks sits in the middle."""
     return np.nan_to_num(2 * x - 1)
@@ -72,9 +78,8 @@ class Network:
 
     def dropout_samples(self, x: Array, passes: int, rng: np.random.Generator) -> Array:
         """(passes, points, outputs), standardised. Each pass is one thinned network, seen at every point."""
-        rate = TARGET_DROPOUT[1]
         second = hidden(self.layers[:2], centred(x))
-        kept = (rng.random((passes, WIDTHS[1])) >= rate) / (1 - rate)
+        kept = dropout_factors(rng.random((passes, WIDTHS[1])), TARGET_DROPOUT[1], x.shape[1])
         third, output = self.layers[2:]
         batches = np.array_split(kept, min(1 + passes * len(x) // 10_000, passes))
         thirds = (relu(second @ (factors[:, :, None] * third[:-1]) + third[-1]) for factors in batches)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from lofty.models.network.layers import WIDTHS, Tensor, affine, hidden, relu
+from lofty.models.network.layers import WIDTHS, Tensor, affine, dropout_factors, hidden, relu
 
 NEIGHBOURS = 3
 
@@ -104,12 +104,10 @@ def msd_loss(layers: Any, batch: Batch, fixed: tuple[Tensor, Reference]) -> Tens
 
 def _kept(batch: Batch, noise: Tensor) -> list[Tensor]:
     """Dropout factors. A window on one table of noise is far cheaper than fresh random numbers."""
-    rows = len(batch.x)
+    rows, inputs = batch.x.shape
     window = jax.lax.dynamic_slice_in_dim(noise, batch.offset, rows * sum(WIDTHS[:2]))
-    parts = jnp.split(window, [rows * WIDTHS[0]])
-    return [
-        (part.reshape(rows, -1) >= rate) / (1 - rate) for part, rate in zip(parts, batch.dropout, strict=True)
-    ]
+    parts = zip(jnp.split(window, [rows * WIDTHS[0]]), batch.dropout, strict=True)
+    return [dropout_factors(part.reshape(rows, -1), rate, inputs) for part, rate in parts]
 
 
 def _squared_distances(points: Tensor) -> Tensor:
