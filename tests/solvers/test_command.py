@@ -73,6 +73,11 @@ def test_arguments_arrive_as_text(job):
     assert not (echo.folder / "oops").exists()
 
 
+def test_inputs_are_filled_in_among_other_braces(job):
+    outcome = perform(job('echo "$2" > results.json', '{"z": {{a}}, "y": {a}}'))
+    assert outcome.rows == [{"z": 2, "y": 2}]
+
+
 def test_the_template_is_filled_but_its_binaries_and_old_results_are_not(job, tmp_path):
     (case := tmp_path / "case/0").mkdir(parents=True)
     (case / "U").write_bytes(b"\xb0 { U {{ a }}; }\r\n")

@@ -56,7 +56,7 @@ class Project:
         return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
     def runs(self, status=None):
-        table = pd.read_csv(self.folder / "out/runs.csv", float_precision="round_trip")
+        table = pd.read_csv(self.folder / "out/runs.csv")
         return table[table.status == status] if status else table
 
     def lines(self, name):

@@ -84,8 +84,9 @@ def test_two_holders_of_a_study_see_each_other(stored):
     assert one.table().tail(2)[["run", "y"]].to_numpy().tolist() == [[18, 0.3], [19, 0.7]]
 
 
-def test_a_folder_of_runs_without_its_store_is_not_taken_over(tmp_path):
-    (tmp_path / "runs").mkdir()
+@pytest.mark.parametrize("name", ["runs", "runs.csv", "model.npz"])
+def test_a_folder_with_other_peoples_files_is_not_taken_over(tmp_path, name):
+    (tmp_path / name).touch()
     with pytest.raises(lofty.DataError, match="another folder"):
         lofty.Study({"a": (0, 1)}, ["y"], path=tmp_path)
 

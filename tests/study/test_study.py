@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -91,6 +92,15 @@ def test_telling_again_adds_only_what_is_new():
     assert told.tell(x, [[1, 2], [3, 4], [5, 6]]) == 2
     assert told.tell(x[:1], [[1.1, 2]]) == 1
     assert told.table()[["y", "z"]].to_numpy().tolist() == [[1, 2], [3, 4], [5, 6], [1.1, 2]]
+
+
+def test_told_points_may_omit_a_fixed_input_and_slips_are_pointed_out():
+    told = lofty.Study(BOX | {"mach": (0.2, 0.2)}, ["y"])
+    with pytest.warns(UserWarning, match="a far outside"):
+        told.tell({"a": [57.3], "b": [0.5]}, [1])
+    with pytest.warns(UserWarning, match="has no b"):
+        told.tell({"a": [0.5], "beta": [0.5]}, [1], level="low")
+    assert told.table().mach.tolist() == [0.2, 0.2]
 
 
 def test_candidates_come_back_exactly_and_only_once():
@@ -190,6 +200,18 @@ def test_a_free_worker_gets_a_point_while_another_is_busy(pool):
     assert len(np.unique(points(table, "high"), axis=0)) == 9
 
 
+def test_many_workers_keep_to_their_number_and_to_the_budget():
+    room = threading.Semaphore(16)
+
+    def counted(point):
+        assert room.acquire(blocking=False)
+        time.sleep(0.05 * point["a"])
+        room.release()
+        return high(point)
+
+    assert study().run(counted, 50, jobs=16).table().status.tolist() == ["ok"] * 50
+
+
 def test_a_solver_that_cannot_be_sent_to_a_process_is_no_failed_run():
     unsent = study()
     with ProcessPoolExecutor(1) as executor, pytest.raises(lofty.LoftyError, match="top of a module"):
@@ -210,6 +232,8 @@ def test_a_solver_that_cannot_be_sent_to_a_process_is_no_failed_run():
         (lambda: study().run(high, 5, target=-1), "target"),
         (lambda: study().model, "no expensive run"),
         (lambda: lofty.Study({"run": (0, 1)}, ["y"]), "Rename"),
+        (lambda: study(levels=["high", "low"]), "cheapest first"),
+        (lambda: lofty.Study({"a": (1, 1)}, ["y"]), "Every input is fixed"),
         (lambda: lofty.Study(BOX, ["a"]), "both an input and an output"),
     ],
 )

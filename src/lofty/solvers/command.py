@@ -19,7 +19,8 @@ LOG = "log.txt"
 EXIT = ".exit"
 _KILLED = (128 + 9, 128 + 15, 128 + 1)
 """The exit codes of SIGKILL, SIGTERM and SIGHUP."""
-_FIELD = re.compile(r"(?<![${])\{\{?([^{}]+)\}\}?")
+_FIELD = re.compile(r"(?<!\$)\{(\{)?(?P<name>[^{}]+)(?(1)\})\}")
+"""`{alpha}` or `{{alpha}}`, but not the shell's `${alpha}`."""
 # The arguments pass through "$@" untouched. This parent only leaves the exit code in the folder, for
 # the case that every process of lofty's is killed and the program finishes alone.
 _RECORDING = [
@@ -70,7 +71,7 @@ class Command(Solver):
 
     def _check_fields(self) -> None:
         used = self.template.fields(self.inputs) if self.template else set()
-        for name in (name for arg in self.args for name in _FIELD.findall(arg)):
+        for name in (found["name"] for arg in self.args for found in _FIELD.finditer(arg)):
             if name in self.inputs:
                 used.add(name)
             elif name in self.swept:
@@ -137,8 +138,9 @@ class Command(Solver):
 
     def _filled(self, point: Point, folder: Path) -> list[str]:
         args: list[str] = []
+        texts = {name: as_text(value) for name, value in point.items()}
         for arg in self.args:
-            arg = _FIELD.sub(lambda found: as_text(point[found[1]]) if found[1] in point else found[0], arg)
+            arg = _FIELD.sub(lambda found: texts.get(found["name"], found[0]), arg)
             written = arg == self.results.pattern or args[-1:] in (["-o"], ["--output"], ["--out"])
             with contextlib.suppress(OSError):  # Too long for the name of a file.
                 if (folder / arg).is_file():

@@ -64,6 +64,12 @@ class Imported(Solver):
             known = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
             raise DataError(f"{source} has no function or Solver {name}. It has: {', '.join(known)}.")
         is_class = inspect.isclass(found)
+        if (
+            is_class
+            and not issubclass(found, Solver)
+            and not any("__call__" in vars(c) for c in found.__mro__)
+        ):
+            raise DataError(f"{name} is a class, so it must derive from lofty.Solver.")
         try:
             inspect.signature(found).bind(*([] if is_class else [{}]), **self.options)
         except TypeError as error:

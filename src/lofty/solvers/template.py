@@ -45,7 +45,7 @@ class Template:
             for name in {found.decode(errors="replace") for found in _FIELD.findall(_text(source))}:
                 if name in inputs:
                     used.add(name)
-                elif name.isidentifier():
+                elif name.isidentifier() or re.split(r"\W", name)[0] in inputs:
                     raise DataError(
                         f"{source} has {{{{{name}}}}}, which is no input that this level is given."
                         f"{suggestion(name, inputs)} They are: {listed(inputs)}."

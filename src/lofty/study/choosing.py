@@ -20,7 +20,7 @@ from lofty.study.tables import columns
 from lofty.surrogate.methods import get_method
 
 USUAL_BUDGET = 15
-TOLERATED_RISK = 0.15
+TOLERATED_RISK = 0.2
 
 
 @dataclass(frozen=True)

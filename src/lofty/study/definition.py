@@ -55,6 +55,13 @@ class Definition:
                 )
             if name in space.names and name in outputs:
                 raise DataError(f"{name} is both an input and an output. Remove one of them.")
+        if len(space.constants) == len(space):
+            raise DataError("Every input is fixed, so all runs would be the same. Give one of them bounds.")
+        for cheap, dear in (("low", "high"), ("coarse", "fine"), ("cheap", "expensive"), ("lf", "hf")):
+            if {cheap, dear} <= set(levels) and levels.index(cheap) > levels.index(dear):
+                raise DataError(
+                    f"Levels go cheapest first, and the last is modelled. Put {cheap} before {dear}."
+                )
         sweeps = sweep if isinstance(sweep, Mapping) else dict.fromkeys(levels, sweep)
         return cls(
             space,

@@ -41,7 +41,7 @@ class Loop:
         self.waiting: dict[str, deque[Record]] = {level: deque() for level in runners}
         self.flying: dict[Future[Outcome], Record] = {}
         self.unstored: list[tuple[Record, Outcome]] = []
-        self.stored_at = 0.0
+        self.stored_at = self.choosing_seconds = 0.0
         self.stop: SolverFailing | None = None
         self.expensive_results = self.results_at_last_round = 0
         self.save_table, self.save_model = (
@@ -110,18 +110,28 @@ class Loop:
 
     def _plan(self) -> bool:
         self._store()
-        if not any(self._free(level) > 0 for level in self.runners):
+        spare = self._spare()
+        if not spare and not any(self._free(level) > 0 for level in self.runners):
             return False
         planned = self.planner.cheap_runs(finishing=False)
-        if not planned and self.top in self.runners and (free := self._free(self.top)) > 0:
+        if not planned and self.top in self.runners and (free := self._free(self.top) + spare) > 0:
             self._end_round()
+            start = time.monotonic()
             if planned := self.planner.expensive_runs(free if self.runners[self.top].width > 1 else None):
                 planned += self.planner.cheap_runs(finishing=False)
+                self.choosing_seconds = time.monotonic() - start
         if not planned and not self.flying:
             planned = self.planner.cheap_runs(finishing=True)
         for record in planned:
             self.waiting[record.level].append(record)
         return bool(planned)
+
+    def _spare(self) -> int:
+        """Points to choose ahead, where many workers would otherwise spend their time waiting for one."""
+        seconds = [record.seconds for record in self.ledger.at(self.top, "ok") if record.seconds]
+        if self.top in self.runners and seconds and self.choosing_seconds > 0.01 * seconds[-1]:
+            return self.runners[self.top].width // 8
+        return 0
 
     def _free(self, level: str) -> int:
         """Queues have room of their own; the levels that run locally share theirs."""
@@ -160,7 +170,8 @@ class Loop:
 
     def _end_round(self) -> None:
         news = self.expensive_results > self.results_at_last_round
-        self.save_model(self.expensive_results)
+        if not self.flying:  # Otherwise a worker is waiting, and it is saved in a quiet moment.
+            self.save_model(self.expensive_results)
         if news and self.hooks.on_round and self.study.has_model:
             self.hooks.on_round(self.study)
         self.results_at_last_round = self.expensive_results

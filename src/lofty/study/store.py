@@ -96,11 +96,12 @@ class Store(Ledger):
         )
 
     def _create(self) -> None:
-        if (self._path.parent / "runs").exists():
-            raise DataError(
-                f"{self._path.parent} holds a folder `runs` but no {FILE}, so lofty cannot tell what is in "
-                "it. Choose another folder for the study."
-            )
+        for name in ("runs", "runs.csv", "model.npz", "report.html"):
+            if (self._path.parent / name).exists():
+                raise DataError(
+                    f"{self._path.parent} is no study, but has a {name} that a study would write over. "
+                    "Choose another folder."
+                )
         with (
             self._explained(),
             replacing(self._path) as draft,

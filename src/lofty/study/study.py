@@ -242,7 +242,13 @@ class Study:
         if self._fitted:
             return self._fitted[1]
         with contextlib.suppress(LoftyError, OSError):
-            return load(self.path / "model.npz") if self.path else None
+            if self.path:
+                saved = load(self.path / "model.npz")
+                alike = (saved.inputs, saved.outputs) == (
+                    self.definition.space.names,
+                    self.definition.outputs,
+                )
+                return saved if alike and saved.data.level_names == self.definition.levels else None
         return None
 
 

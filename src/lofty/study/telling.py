@@ -1,6 +1,7 @@
 """Enter results that were obtained outside the study: by hand, or in a table."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from lofty.data.arrays import Array
 from lofty.data.table import Table
-from lofty.errors import DataError
+from lofty.errors import DataError, DataWarning
 from lofty.solvers.outcome import LARGEST
 from lofty.study.definition import Definition
 from lofty.study.ledger import Ledger, Origin, Record
@@ -26,6 +27,7 @@ def as_records(
     x, y = _arrays(definition, level, inputs, outputs)
     for row, column in np.argwhere((x <= 0) & space.log)[:1]:
         raise DataError(f"{space.names[column]} has a log scale, but is {x[row, column]:g} in row {row + 1}.")
+    _warn_of_doubts(definition, level, x, inputs.source)
     records: dict[object, Record] = {}
     for index, (place, results) in enumerate(zip(x.tolist(), y.tolist(), strict=True)):
         point = {name: value for name, value in zip(space.names, place, strict=True) if not math.isnan(value)}
@@ -85,11 +87,14 @@ def _arrays(definition: Definition, level: str, inputs: Table, outputs: Table) -
     for table, names in ((inputs, definition.space.names), (outputs, definition.outputs)):
         found = table.match(names)
         if level == definition.top or found.count(None) == len(names):
-            table.locate(names)
+            table.locate([name for name in names if name not in definition.space.constants])
         array = np.full((len(table), len(names)), np.nan)
         array[:, [at is not None for at in found]] = table.results([at for at in found if at is not None])
         arrays.append(array)
     x, y = arrays
+    for name, value in definition.space.constants.items():
+        column = x[:, definition.space.names.index(name)]
+        column[np.isnan(column)] = value
     gaps = np.isnan(x) & ~(
         np.isnan(y).all(axis=1)[:, None] & np.isin(definition.space.names, definition.swept(level))
     )
@@ -101,6 +106,21 @@ def _arrays(definition: Definition, level: str, inputs: Table, outputs: Table) -
             f"{place} holds no finite number, and an input needs one. Fill it in, or remove the row."
         )
     return x, y
+
+
+def _warn_of_doubts(definition: Definition, level: str, x: Array, source: str) -> None:
+    """Both are allowed, and both are more often a slip: a column under another name, or in other units."""
+    space = definition.space
+    for name, unit, lower, upper in zip(
+        space.names, space.to_unit(x).T, space.lower, space.upper, strict=True
+    ):
+        if len(unit) and level != definition.top and np.isnan(unit).all() and lower < upper:
+            warnings.warn(
+                f"{source} has no {name}: its runs are taken not to depend on it.", DataWarning, stacklevel=4
+            )
+        elif (abs(unit - 0.5) > 2).any():
+            doubt = f"{source} has values of {name} far outside [{lower:g}, {upper:g}]. Check their units."
+            warnings.warn(doubt, DataWarning, stacklevel=4)
 
 
 def _settled(definition: Definition, pending: Sequence[Record], told: Sequence[Record]) -> list[int]:
