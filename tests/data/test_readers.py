@@ -153,6 +153,13 @@ def test_rows_with_gaps_and_notes_are_all_kept(tmp_path):
     np.testing.assert_equal(frame.CL.to_numpy(), [np.nan, np.nan, 0.4, 0.5])
 
 
+def test_a_stray_quote_within_a_cell(tmp_path):
+    frame = lofty.read(written(tmp_path, 'alpha,CL,note\n0,0.1,6" chord\n1,0.2,6";"\n2,0.3,x\n'))
+    assert frame.CL.tolist() == [0.1, 0.2, 0.3]
+    with pytest.raises(lofty.DataError):
+        lofty.read(written(tmp_path, 'a,b\n1,2\n3",4","\n5\n6"\n'))
+
+
 def test_blocks_keep_the_decimal_mark_and_the_line_numbers(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "_CELLS_IN_A_BLOCK", 4)
     tables = list(read_tables(written(tmp_path, "a;b\n0,5;1\n1;2\n1.000;3\n2.000;4\n\n1,234;x\n")))

@@ -40,7 +40,7 @@ def test_the_page_is_whole_and_keeps_names_as_text(model, tmp_path):
     assert len(images) == 6
     assert {SCRIPT, DOLLARS, "=1+1"} <= {text for image in images for text in image.itertext()}
     rmse = np.sqrt(np.mean((model.predict(test)["=1+1"] - test["=1+1"]) ** 2))
-    assert f"± {rmse:.2g}" in page
+    assert float(re.search("<b>± (.*?)</b>", page)[1]) == pytest.approx(rmse, rel=0.05)
     assert "Yes" in page
 
 

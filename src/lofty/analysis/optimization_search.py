@@ -16,7 +16,7 @@ _TOLERANCE = 1e-7
 """On constraints, as a share of their spread over the box."""
 _INSIDE = 1e-8
 """The optimum is kept this far inside each inequality, so that rounding leaves it met."""
-_STEP = 1e-6
+_STEP = 1e-4
 _UNDEFINED = 1e6
 
 
@@ -86,7 +86,8 @@ class Search:
 
         @lru_cache(1)
         def slopes(*design: float) -> Array:
-            return np.nan_to_num(self._slopes(np.array(design)) / scales[:, None], posinf=0, neginf=0)
+            scaled = self._slopes(np.array(design)) / scales[:, None]
+            return np.where(np.isfinite(scaled), scaled, 0.0)
 
         constraints = [
             {
@@ -104,7 +105,7 @@ class Search:
             method="SLSQP",
             bounds=[(0, 1)] * len(start),
             constraints=constraints,
-            options={"ftol": 1e-9, "maxiter": 100},
+            options={"ftol": 1e-9 if self.confidence is None else _TOLERANCE / 2, "maxiter": 100},
         )
         design: Array = np.clip(np.where(np.isfinite(found.x), found.x, start), 0, 1)
         return np.where(abs(design - design.round()) < 1e-11, design.round(), design)

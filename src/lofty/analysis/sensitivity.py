@@ -8,7 +8,7 @@ from scipy import stats
 
 from lofty.data.arrays import Array
 
-_PREDICTIONS = 16_384
+_PREDICTIONS = 10_240
 _FEWEST_SAMPLES = 256
 
 

@@ -14,6 +14,7 @@ from lofty.errors import DataError
 
 _FORMATS = [(polars.recognises, polars.read), (tecplot.recognises, tecplot.read)]
 _LINES_TO_RECOGNISE = 60
+_ROOM_FOR_HEADERS = 1_000
 
 
 def split_sheet(path: Path) -> tuple[Path, str | None]:
@@ -39,6 +40,9 @@ def read_blocks(path: Path) -> Iterator[pd.DataFrame]:
 def read_file(path: Path) -> pd.DataFrame:
     """A file's whole table, indexed by line."""
     limits.check(split_sheet(path)[0].stat().st_size, limits.TEXT_BYTES, "bytes", str(path))
+    if path.is_file() and path.suffix.lower() not in workbook.SUFFIXES:
+        # Counting lines is far quicker than reading them.
+        limits.check(_count_lines(path) - _ROOM_FOR_HEADERS, limits.ROWS, "rows", str(path))
     blocks, rows = [], 0
     for block in read_blocks(path):
         blocks.append(block)
@@ -47,6 +51,11 @@ def read_file(path: Path) -> pd.DataFrame:
     frame = pd.concat(blocks)
     unnamed = [not isinstance(name, str) or name.startswith("Unnamed: ") for name in frame]
     return frame.loc[:, ~(frame.isna().all().to_numpy() & unnamed)]
+
+
+def _count_lines(path: Path) -> int:
+    with path.open("rb") as raw:
+        return sum(chunk.count(b"\n") for chunk in iter(lambda: raw.read(2**20), b""))
 
 
 def _lines(path: Path) -> Iterator[str]:

@@ -29,16 +29,16 @@ def answers(findings: Findings, output: int) -> list[Answer]:
 
 def _accuracy(findings: Findings, output: int) -> tuple[str, str, str]:
     held, tested = findings.held_out(output), findings.tested(output)
-    main, where = (tested, "on test runs") if len(tested.true) > 2 else (held, "cross-validated")
+    main, where = (tested, "on test runs") if len(tested.true) > 2 else (held, "in cross-validation")
     if not len(main.true):
         return "Not known yet", "Cross-validation needs three expensive runs. Go by the intervals.", "neutral"
     if np.ptp(main.true) == 0 and main.rmse == 0:
         return "Constant", f"Every expensive run gave {main.true[0]:.6g}.", "neutral"
     reason = f"RMS error {where}: {_percent(main.error)} of the spread. {_coverage(main)}"
     if main is tested and len(held.true):
-        reason += f" Cross-validation gives ± {held.rmse:.2g}."
+        reason += f" Cross-validation gives ± {_size(held.rmse)}."
     trusted = main.error < 0.15 and main.covered.mean() >= 0.8
-    return f"± {main.rmse:.2g}", reason, "good" if trusted else "fair" if main.error < 0.5 else "poor"
+    return f"± {_size(main.rmse)}", reason, "good" if trusted else "fair" if main.error < 0.5 else "poor"
 
 
 def _coverage(comparison: Comparison) -> str:
@@ -78,14 +78,14 @@ def _more_runs(findings: Findings, output: int) -> tuple[str, str, str]:
         return "Not known yet", "There are too few runs to show a trend.", "neutral"
     if errors[-1] < _CLOSE:
         return "Little to gain", f"The error is already under {_percent(_CLOSE)} of the spread.", "good"
-    # The first few runs always help: what matters is whether the later ones still did.
-    first = min(int(np.searchsorted(counts, counts[-1] / 3)), len(counts) - 2)
+    # The first few runs always help: what matters is whether the later half still did.
+    first = abs(counts[:-1] - counts[-1] / 2).argmin()
     slope = np.polyfit(np.log(counts[first:]), np.log(errors[first:]), 1)[0]
     trend = (
         f"From {counts[first]} to {counts[-1]} runs, the error went from "
         f"{_percent(errors[first])} to {_percent(errors[-1])}."
     )
-    if slope < _FALLING:
+    if slope < _FALLING and errors[-1] < errors[first]:
         outlook = _percent(errors[-1] * 2 ** max(slope, -1))
         return (
             "Probably",
@@ -99,6 +99,12 @@ def _more_runs(findings: Findings, output: int) -> tuple[str, str, str]:
             "neutral",
         )
     return "Probably not", f"{trend} Look for noise, a bad run or a missing input first.", "neutral"
+
+
+def _size(error: float) -> str:
+    if not 1e-6 < error < 1e6:
+        return f"{error:.2g}"
+    return np.format_float_positional(error, precision=2, fractional=False, trim="-")
 
 
 def _percent(share: float) -> str:

@@ -22,8 +22,8 @@ from lofty.report.plots import PANEL_INCHES
 from lofty.surrogate.model import Surrogate
 
 # These keep the page light, whatever the size of the model. It says what it leaves out.
-_MOST_OUTPUTS = 10
-_MOST_SLICES = 48
+_MOST_OUTPUTS = 8
+_MOST_SLICES = 40
 _MOST_SUSPECTS = 10
 _MOST_CELLS = 10_000
 

@@ -153,7 +153,13 @@ def _split(text: str, delimiter: str) -> list[str]:
     if delimiter == " ":
         return [quoted.strip() or word for quoted, word in _WORD.findall(text.strip())]
     cells = (
-        next(csv.reader([text[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True))
+        next(
+            csv.reader(
+                [text.replace("\n", " ")[: csv.field_size_limit()]],
+                delimiter=delimiter,
+                skipinitialspace=True,
+            )
+        )
         if '"' in text
         else text.split(delimiter)
     )
