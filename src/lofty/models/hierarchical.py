@@ -53,6 +53,10 @@ class Hierarchy:
     def std(self, x: Array) -> Array:
         return np.sqrt(self.variance(x) + self.kriging.noise)
 
+    def draws(self, x: Array) -> tuple[Array, Array]:
+        """The mean and variance of a new run, as a member of an average with a single draw."""
+        return self.mean(x)[None], self.std(x)[None] ** 2
+
     def interval(self, x: Array, level: float) -> tuple[Array, Array]:
         mean, half = self.mean(x), stdtrit(len(self.kriging.centres) + 1, 0.5 + level / 2) * self.std(x)
         return mean - half, mean + half
@@ -82,7 +86,8 @@ def expected_slope(cheap: Array, expensive: Array) -> float:
     slope = float(np.cov(cheap, expensive)[0, 1] / cheap.var(ddof=1))
     if len(cheap) == 2:
         return slope if abs(slope) > 30 or abs(expensive).max() < abs(cheap).max() / 30 else 1.0
-    return 1.0 if 0.5 < slope < 2 else slope
+    ratio = expensive.std() / cheap.std()
+    return 1.0 if 1 / 4 < ratio < 4 and slope > -0.5 * ratio else slope
 
 
 def fit_level(runs: Runs, below: Hierarchy | None, *, flexible: bool) -> Hierarchy:

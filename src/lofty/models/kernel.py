@@ -1,4 +1,7 @@
-"""The kriging kernel: a smooth part and a rough one, each with its own lengthscales, on warped inputs."""
+"""The kriging kernel: a smooth part and a rough one, each with its own lengthscales, on warped inputs.
+
+Work is done in place and in blocks, since the time goes on passes over memory.
+"""
 
 from dataclasses import dataclass
 
@@ -9,28 +12,50 @@ from lofty.models.warp import warp
 
 TREND_VARIANCE = 10.0
 """Wide, for a standardised output: the data alone sets the constant and any linear trend."""
+BLOCK = 15_000
+"""Kernel values that stay in cache, and below the size at which memory is fetched from the system."""
 
 
 def squared_distances(a: Array, b: Array) -> Array:
-    squares: Array = a @ (-2 * b.T)
-    squares += (a * a).sum(1)[:, None]
-    squares += (b * b).sum(1)
-    return np.maximum(squares, 0.0, out=squares)
+    """For (..., points, inputs), as one matrix product. Rounding may leave them a little under zero."""
+    return _as_rows(a) @ _as_columns(b)
+
+
+def _as_rows(a: Array) -> Array:
+    squares = np.vecdot(a, a)[..., None]
+    return np.concatenate([a, squares, np.ones_like(squares)], axis=-1)
+
+
+def _as_columns(b: Array) -> Array:
+    squares = np.vecdot(b, b)[..., None]
+    return np.ascontiguousarray(np.concatenate([-2 * b, np.ones_like(squares), squares], axis=-1).mT)
 
 
 def gaussian(squares: Array) -> Array:
-    return np.exp(-0.5 * squares)
+    values = squares * -0.5
+    return np.exp(values, out=values)
 
 
 def matern(squares: Array) -> Array:
     """Matérn 5/2."""
-    distance = np.sqrt(5 * squares)
-    return (1 + distance + squares * (5 / 3)) * np.exp(-distance)
+    distance, fall = _distance_and_fall(squares)
+    distance += 1
+    distance += squares * (5 / 3)
+    return np.multiply(distance, fall, out=fall)
 
 
 def matern_decay(squares: Array) -> Array:
-    distance = np.sqrt(5 * squares)
-    return (5 / 3) * (1 + distance) * np.exp(-distance)
+    distance, fall = _distance_and_fall(squares)
+    distance += 1
+    distance *= 5 / 3
+    return np.multiply(distance, fall, out=fall)
+
+
+def _distance_and_fall(squares: Array) -> tuple[Array, Array]:
+    distance = squares * 5
+    np.sqrt(np.abs(distance, out=distance), out=distance)
+    fall = -distance
+    return distance, np.exp(fall, out=fall)
 
 
 SHAPES = (gaussian, matern)
@@ -50,24 +75,49 @@ class Kernel:
 
     def __call__(self, a: Array, b: Array) -> Array:
         total: Array = (a * self.trend) @ b.T + TREND_VARIANCE
-        for variance, shape, squares in zip(self.variances, SHAPES, self.squares(a, b), strict=True):
-            total += variance * shape(squares)
+        rows, columns = _as_rows(self.scaled(a)), _as_columns(self.scaled(b))
+        for block in _blocks(len(a), len(b)):
+            for part, shape in enumerate(SHAPES):
+                total[block] += self.variances[part] * shape(rows[part, block] @ columns[part])
         return total
 
     def diagonal(self, x: Array) -> Array:
         return np.asarray(TREND_VARIANCE + self.variances.sum() + x**2 @ self.trend)
 
-    def squares(self, a: Array, b: Array) -> list[Array]:
-        """Each part's squared distances between the points."""
-        left, right = (warp(x, self.bends)[0] - 0.5 for x in (a, b))
-        return [squared_distances(left * rates, right * rates) for rates in self.rates]
+    def scaled(self, x: Array) -> Array:
+        """(2, points, inputs): where the points lie for each part."""
+        return (warp(x, self.bends)[0] - 0.5) * self.rates[:, None]
 
-    def gradient(self, x: Array, centres: Array, weights: Array) -> Array:
-        """The derivative of `self(x, centres) @ weights` by `x`."""
-        (warped, slope), fixed = warp(x, self.bends), warp(centres, self.bends)[0]
-        total = np.zeros_like(x)
-        parts = zip(self.variances, self.rates, DECAYS, self.squares(x, centres), strict=True)
-        for variance, rates, decay, squares in parts:
-            pull = decay(squares) * weights
-            total += (pull @ fixed - pull.sum(1)[:, None] * warped) * (variance * rates**2)
-        return total * slope + self.trend * (weights @ centres)
+
+class WeightedSum:
+    """The function `kernel(x, centres) @ weights`, with all that does not depend on `x` done once."""
+
+    def __init__(self, kernel: Kernel, centres: Array, weights: Array) -> None:
+        self._kernel, scaled = kernel, kernel.scaled(centres)
+        self._columns = _as_columns(scaled)
+        self._weights = kernel.variances[:, None] * weights
+        self._moments = self._weights[..., None] * scaled
+        self._constant, self._tilt = TREND_VARIANCE * weights.sum(), kernel.trend * (weights @ centres)
+
+    def __call__(self, x: Array) -> Array:
+        total: Array = x @ self._tilt + self._constant
+        rows = _as_rows(self._kernel.scaled(x))
+        for block in _blocks(len(x), self._weights.shape[1]):
+            for part, shape in enumerate(SHAPES):
+                total[block] += shape(rows[part, block] @ self._columns[part]) @ self._weights[part]
+        return total
+
+    def gradient(self, x: Array) -> Array:
+        scaled = self._kernel.scaled(x)
+        rows, pulls = _as_rows(scaled), np.empty_like(scaled)
+        for block in _blocks(len(x), self._weights.shape[1]):
+            for part, decay in enumerate(DECAYS):
+                decays = decay(rows[part, block] @ self._columns[part])
+                own = (decays @ self._weights[part])[:, None] * scaled[part, block]
+                pulls[part, block] = (decays @ self._moments[part] - own) * self._kernel.rates[part]
+        return np.asarray(pulls.sum(0) * warp(x, self._kernel.bends)[1] + self._tilt)
+
+
+def _blocks(rows: int, columns: int) -> list[slice]:
+    size = max(BLOCK // columns, 8)
+    return [slice(start, start + size) for start in range(0, rows, size)]

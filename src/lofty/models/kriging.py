@@ -1,12 +1,13 @@
 """Kriging of one output: exact on up to `MOST_CENTRES` rows, and sparse on more."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from lofty.data.arrays import Array, Indices, Mask
-from lofty.models.kernel import TREND_VARIANCE, Kernel
+from lofty.models.kernel import TREND_VARIANCE, Kernel, WeightedSum
 from lofty.models.left_out import leave_out
 from lofty.models.likelihood import Likelihood, Observations
 from lofty.models.tuning import tune
@@ -16,7 +17,8 @@ MOST_CENTRES = 1500
 TUNING = ((300, 30), (MOST_CENTRES, 4))
 """Rows and steps: hyperparameters are found on a subset, then polished on a larger one."""
 BLOCK = 1000
-OPTIMISM = 3.0
+OPTIMISM = 5.0
+"""How much too small tuned variances are, for each tuned hyperparameter a row. Set on generated problems."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,11 @@ class Kriging:
         return float(self.caution * self.nugget * self.scaling.restore(np.zeros(1))[1][0] ** 2)
 
     def mean(self, x: Array) -> Array:
-        return self.scaling.restore(self.kernel(x, self.centres) @ self.weights)[0]
+        return self.scaling.restore(self._sum(x))[0]
 
     def gradient(self, x: Array) -> Array:
-        slope = self.scaling.restore(self.kernel(x, self.centres) @ self.weights)[1]
-        return self.kernel.gradient(x, self.centres, self.weights) * slope[:, None]
+        slope = self.scaling.restore(self._sum(x))[1]
+        return self._sum.gradient(x) * slope[:, None]
 
     def variance(self, x: Array) -> Array:
         """Of the response itself, without noise."""
@@ -59,9 +61,13 @@ class Kriging:
         """Each centre's error and variance, when predicted without its run. By default each is a run."""
         run = np.arange(len(self.centres)) if run is None else run
         errors, variances, _ = leave_out(self.whitener, self.weights, run)
-        observed = self.kernel(self.centres, self.centres) @ self.weights + self.nugget * self.weights
+        observed = self._sum(self.centres) + self.nugget * self.weights
         predicted, slope = self.scaling.restore(observed - errors)
         return self.scaling.restore(observed)[0] - predicted, self.caution * variances * slope**2
+
+    @cached_property
+    def _sum(self) -> WeightedSum:
+        return WeightedSum(self.kernel, self.centres, self.weights)
 
     def _explained(self, x: Array) -> tuple[Array, Array]:
         cross = self.kernel(x, self.centres)

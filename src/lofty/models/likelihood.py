@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag, lapack
 
 from lofty.data.arrays import Array, Mask
-from lofty.models.kernel import DECAYS, SHAPES, TREND_VARIANCE, Kernel
+from lofty.models.kernel import DECAYS, SHAPES, TREND_VARIANCE, Kernel, squared_distances
 from lofty.models.warp import LEAST_BEND, Scaling, warp
 
 JITTER = 1e-12
@@ -42,8 +42,8 @@ def prior(inputs: int, bend_output: bool) -> tuple[Array, Array]:
     rates = 1.5**2 * np.kron(np.ones((2, 2)), np.eye(inputs)) + np.kron(
         np.eye(2), 0.7**2 * np.eye(inputs) + 1
     )
-    spreads = np.r_[4, 5, 8, 1 if bend_output else LEAST_BEND, np.ones(inputs)]
-    return np.concatenate(centre), block_diag(np.diag(spreads**-2), np.linalg.inv(rates))
+    spreads = np.r_[6, 5, 8, 1 if bend_output else LEAST_BEND, np.ones(inputs)]
+    return np.concatenate(centre), block_diag(np.diag(spreads**-2.0), np.linalg.inv(rates))
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ class Likelihood:
         self.kernel = Kernel(np.exp(settings.log_variances), rates, settings.bends + LEAST_BEND, data.trend)
         self.scaling = data.scaling.bent(data.y, float(settings.output_bend[0]) + LEAST_BEND)
         self.noise = float(np.exp(vector[2]) + JITTER * (TREND_VARIANCE + self.kernel.variances.sum()))
-        self._squares = self.kernel.squares(data.x, data.x)
+        scaled = self.kernel.scaled(data.x)
+        self._squares = [squared_distances(part, part) for part in scaled]
         self._parts = [shape(squares) for shape, squares in zip(SHAPES, self._squares, strict=True)]
         gram = (data.x * data.trend) @ data.x.T + TREND_VARIANCE
         for variance, part in zip(self.kernel.variances, self._parts, strict=True):

@@ -5,10 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from lofty.data.arrays import Array
-from lofty.models.likelihood import Likelihood, Observations, Settings, prior
+from lofty.models.likelihood import Likelihood, Observations, prior
 
+STARTS = ((0, -3, -5), (3, -14, -9))
+"""Log variances of the smooth part, the rough part and the noise. From one start, either part may take over."""
+TRIAL_STEPS = 7
 MOST_BEND = 6.0
-WILD = 4.5
+WILD = 4.0
 """A row is wild if the others miss it by this many standard deviations."""
 MOST_WILD_ROWS = 4
 
@@ -17,9 +20,12 @@ def tune(data: Observations, bend_output: bool, start: Array | None, steps: int)
     """The best fit, and the number of hyperparameters that the data really set."""
     centre, precision = prior(data.x.shape[1], bend_output)
     if start is None:
-        start = centre.copy()
-        Settings.of(start).log_noise[:] = -5
-    fit, curvature = _descend(Likelihood(data, start), centre, precision, steps)
+        starts = (Likelihood(data, np.r_[guess, centre[3:]]) for guess in STARTS)
+        heats = [_descend(first, centre, precision, TRIAL_STEPS) for first in starts]
+        leader = min(heats, key=lambda heat: heat[2])[0]
+    else:
+        leader = Likelihood(data, start)
+    fit, curvature, _ = _descend(leader, centre, precision, steps)
     for _ in range(MOST_WILD_ROWS):
         certainty = (fit.whitener**2).sum(0)
         surprise = fit.weights**2 / certainty
@@ -28,13 +34,13 @@ def tune(data: Observations, bend_output: bool, start: Array | None, steps: int)
             break
         doubts = fit.data.doubts.copy()
         doubts[row] += (surprise[row] - 1) / certainty[row]
-        fit, curvature = _descend(
+        fit, curvature, _ = _descend(
             Likelihood(replace(data, doubts=doubts), fit.vector), centre, precision, steps
         )
     return fit, float(len(centre) - np.trace(np.linalg.solve(curvature, precision)))
 
 
-def _descend(fit: Likelihood, centre: Array, precision: Array, steps: int) -> tuple[Likelihood, Array]:
+def _descend(fit: Likelihood, centre: Array, precision: Array, steps: int) -> tuple[Likelihood, Array, float]:
     """Levenberg-Marquardt. On the average information it takes a dozen steps where L-BFGS takes a hundred."""
 
     def loss(trial: Likelihood) -> float:
@@ -61,4 +67,4 @@ def _descend(fit: Likelihood, centre: Array, precision: Array, steps: int) -> tu
         )
         if gain < 5e-4 * max(len(fit.weights), 100):
             break
-    return fit, curvature
+    return fit, curvature, loss(fit)

@@ -24,8 +24,8 @@ def warp(unit: Array, bend: Array | float) -> tuple[Array, Array]:
 
 
 def unwarp(warped: Array, bend: float) -> tuple[Array, Array]:
-    """The inverse of `warp`, and its slope."""
-    inside = np.minimum(np.maximum(warped, 0.0), 1.0)
+    """The inverse of `warp`, and its slope. It keeps curving a little way out, as the response does."""
+    inside = np.minimum(np.maximum(warped, -0.25), 1.25)
     growth, grown = np.expm1(bend), np.expm1(bend * inside)
     slope = (1 + grown) * (bend / growth)
     return grown / growth + slope * (warped - inside), slope

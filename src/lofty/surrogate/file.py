@@ -16,9 +16,10 @@ from lofty.data.space import Space
 from lofty.data.writing import replacing
 from lofty.errors import DataError
 from lofty.models.bayes.features import Features
+from lofty.models.bayes.logarithm import LogTransfer
 from lofty.models.bayes.model import Average
-from lofty.models.bayes.terms import Patches, Polynomials
-from lofty.models.bayes.transfer import Terms, Transfer
+from lofty.models.bayes.terms import Patches, Polynomials, Terms
+from lofty.models.bayes.transfer import Transfer
 from lofty.models.guards import Guards
 from lofty.models.hierarchical import Hierarchy
 from lofty.models.kernel import Kernel
@@ -38,6 +39,7 @@ PARTS = (
     Average,
     Features,
     Kernel,
+    LogTransfer,
     Patches,
     Polynomials,
     Scaling,

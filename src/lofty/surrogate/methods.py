@@ -7,7 +7,7 @@ from typing import Any
 from lofty.data.runs import Runs
 from lofty.errors import DataError
 from lofty.models.base import Predictor
-from lofty.models.bayes.model import fit_auto
+from lofty.models.bayes.fitting import fit_auto
 from lofty.models.hierarchical import fit_hierarchical
 from lofty.models.network.fitting import fit_alone, fit_transferred
 from lofty.models.network.options import NetworkOptions

@@ -7,10 +7,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from lofty.data.arrays import Array, Indices
-from lofty.models.kernel import TREND_VARIANCE
 
-JITTER = 1e-9
-A = dict(crowd=(1.5, 2.0), sweeps=1, fin=2, ess=0.5, first=6)
+CROWDING = (2.0, 2.5)
+"""The beta prior on the share of slots that are filled."""
+FIRST_DRAWS = 8
+"""Draws from the prior for each particle: they cost less than moves do."""
+EFFECTIVE_SHARE = 0.65
+FINAL_SWEEPS = 2
+MOST_LOG_SIZE = 4.0
 
 
 @dataclass(frozen=True)
@@ -26,43 +30,38 @@ class Slot:
     """Of being filled. Slots without one share an unknown chance, so that short explanations are likely."""
 
 
-def base_gram(rows: int) -> Array:
-    return TREND_VARIANCE + JITTER * np.eye(rows)
-
-
 def anneal(
-    grams: Array, target: Array, slots: Sequence[Slot], particles: int, rng: np.random.Generator
+    base: Array, grams: Array, target: Array, slots: Sequence[Slot], particles: int, rng: np.random.Generator
 ) -> tuple[Array, float]:
-    """Draws of every term's variance, (draws, terms), from the posterior; and the log evidence."""
-    swarm = _Swarm(grams, target, slots, A["first"] * particles, rng)
+    """Posterior draws, (draws, terms), of each gram's variance in a sum with `base`; and the log evidence."""
+    swarm = _Swarm(base, grams, target, slots, FIRST_DRAWS * particles, rng)
     heat, evidence, draws = 0.0, 0.0, []
     while heat < 1:
-        # The longest step that leaves half of the particles effective.
+        # The longest step that leaves enough of the particles effective.
         steps = (1 - heat) * 0.8 ** np.arange(150)
         weights = np.exp(steps[:, None] * (swarm.fit - swarm.fit.max()))
-        longest = np.argmax(weights.sum(1) ** 2 >= A["ess"] * particles * (weights**2).sum(1))
+        longest = np.argmax(weights.sum(1) ** 2 >= EFFECTIVE_SHARE * particles * (weights**2).sum(1))
         heat = heat + steps[longest] if longest else 1.0
         evidence += np.log(weights[longest].mean()) + steps[longest] * swarm.fit.max()
         swarm.resample(weights[longest], particles)
-        for _ in range(A["sweeps"]):
-            swarm.sweep(heat)
-    for _ in range(A["fin"]):
+        swarm.sweep(heat)
+    for _ in range(FINAL_SWEEPS):
         swarm.sweep(1.0)
         draws.append(swarm.variances(swarm.terms, swarm.sizes).toarray()[:, :-1])
     return np.vstack(draws), float(evidence)
-
-
-def systematic(weights: Array, count: int, offset: float) -> Indices:
-    """Rows drawn in proportion to the weights, with the least scatter."""
-    cumulative = np.cumsum(weights)
-    return np.searchsorted(cumulative[:-1], (np.arange(count) + offset) / count * cumulative[-1])
 
 
 class _Swarm:
     """Each particle has a term for each slot, and standard normal sizes: one a slot, then the shared one."""
 
     def __init__(
-        self, grams: Array, target: Array, slots: Sequence[Slot], count: int, rng: np.random.Generator
+        self,
+        base: Array,
+        grams: Array,
+        target: Array,
+        slots: Sequence[Slot],
+        count: int,
+        rng: np.random.Generator,
     ) -> None:
         self.slots, self.rng, self.empty = slots, rng, len(grams)
         self.centres, self.spreads, self.shared = np.array(
@@ -74,19 +73,22 @@ class _Swarm:
         bordered = np.zeros((len(grams) + 1, rows + 1, rows + 1))
         bordered[:-1, :-1, :-1] = grams
         self.grams = bordered.reshape(len(bordered), -1)
-        self.base = np.block([[base_gram(rows), target[:, None]], [target, 1e30]])
-        crowding = rng.beta(*A["crowd"], count)
+        self.base = np.block([[base, target[:, None]], [target, 1e30]])
+        crowding = rng.beta(*CROWDING, count)
         self.terms = np.column_stack([self._draw(slot, crowding) for slot in slots])
         self.sizes = rng.normal(size=(count, len(slots) + 1))
         self.fit = self._log_likelihood(self.terms, self.sizes)
 
     def variances(self, terms: Indices, sizes: Array) -> csr_array:
-        variances = np.exp(2 * (self.centres + self.spreads * sizes[:, :-1] + self.shared * sizes[:, -1:]))
+        log_sizes = self.centres + self.spreads * sizes[:, :-1] + self.shared * sizes[:, -1:]
+        variances = np.exp(2 * np.minimum(log_sizes, MOST_LOG_SIZE))
         starts = np.arange(len(terms) + 1) * terms.shape[1]
         return csr_array((variances.ravel(), terms.ravel(), starts), shape=(len(terms), self.empty + 1))
 
     def resample(self, weights: Array, count: int) -> None:
-        kept = systematic(weights, count, self.rng.random())
+        """At even steps along the cumulative weight, which scatters least."""
+        cumulative = np.cumsum(weights) / weights.sum()
+        kept = np.searchsorted(cumulative[:-1], (np.arange(count) + self.rng.random()) / count)
         self.terms, self.sizes, self.fit = self.terms[kept], self.sizes[kept], self.fit[kept]
 
     def sweep(self, heat: float) -> None:
@@ -95,7 +97,7 @@ class _Swarm:
         for column in self.rng.permutation(len(self.slots)):
             terms, choice = self.terms.copy(), self.rng.random(count)
             others = (terms[:, self.sharing] != self.empty).sum(1) - (terms[:, column] != self.empty)
-            crowding = (others + A["crowd"][0]) / (self.sharing.sum() - 1 + sum(A["crowd"]))
+            crowding = (others + CROWDING[0]) / (self.sharing.sum() - 1 + sum(CROWDING))
             terms[:, column] = np.where(
                 choice < 0.8, self._draw(self.slots[column], crowding), terms[:, column]
             )
@@ -103,6 +105,7 @@ class _Swarm:
             idle = (terms[:, column] == self.empty) & (self.terms[:, column] == self.empty)
             self.sizes[idle] = sizes[idle]
             self._offer(everyone[~idle], terms, sizes, heat)
+        # The shared size moves with the noise, in slot 0, since an exact fit needs both to fall.
         for _ in range(2):
             self._offer(everyone, self.terms, self._nudged({-1: 0.5, 0: 0.3}), heat)
 

@@ -14,6 +14,7 @@ UNIT_SPREAD = 12**-0.5
 BENDS = np.array([1.5, -1.5])
 RESPONSE_BENDS = np.array([2.5, -2.5])
 MOVED_INPUTS = 2
+"""Only the inputs that matter most are moved: each costs four more readings of the source."""
 SHIFT, SQUEEZE = 0.05, 0.15
 
 
@@ -90,10 +91,15 @@ def make_features(source: Hierarchy | None, probes: Array) -> tuple[Features, Ar
         return Features(inputs, None, np.ones((1, inputs)), np.zeros((1, inputs)), np.empty(0)), np.ones(
             inputs
         )
-    relevance = source.gradient(probes).std(0) + abs(source.gradient(probes).mean(0))
+    slopes = source.gradient(probes)
+    relevance = slopes.std(0) + abs(slopes.mean(0))
     axes = np.eye(inputs)[np.argsort(-relevance, kind="stable")[:MOVED_INPUTS], None]
     squeezes = np.vstack([np.zeros(inputs), *(axes * np.array([0, 0, -SQUEEZE, SQUEEZE])[:, None])])
     shifts = np.vstack([np.zeros(inputs), *(axes * np.array([SHIFT, -SHIFT, 0, 0])[:, None])]) - squeezes / 2
     raw = Features(inputs, source, 1 + squeezes, shifts, np.ones(len(shifts) - 1))
     spreads = raw(probes)[:, raw.columns.moves].std(0) + 0.01 * source.spread
-    return Features(inputs, source, 1 + squeezes, shifts, spreads), relevance / (relevance.max() or 1.0)
+    relevance /= relevance.max() or 1.0
+    # An input that the cheap solver ignores altogether is as likely to be physics that it lacks.
+    return Features(inputs, source, 1 + squeezes, shifts, spreads), np.where(
+        relevance < 0.005, 0.5, relevance
+    )

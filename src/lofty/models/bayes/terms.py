@@ -10,6 +10,10 @@ import numpy as np
 from scipy.special import expit
 
 from lofty.data.arrays import Array, Mask
+from lofty.models.kernel import TREND_VARIANCE
+
+BATCH = 200_000
+"""Kernel values that are held at once."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,9 @@ class Polynomials:
         return (self.left @ a.T**2) * (self.right @ a.T**2)
 
     def summed(self, centres: Array, weights: Array) -> Array:
-        """The symmetric matrix whose quadratic form is the sum of the terms, weighted at the centres."""
-        left, right = (
-            self.left.T @ (self.right[:, :, None] * weights[:, None]).reshape(len(self), -1),
-            centres,
-        )
-        form = np.einsum("fgn,nf,ng->fg", left.reshape(right.shape[1], *right.T.shape), centres, centres)
-        return np.asarray(form + form.T) / 2
+        """The matrix whose quadratic form is the sum of the terms, with `weights` (terms, centres)."""
+        left, right = self.left[:, None] * centres, self.right[:, None] * centres * weights[..., None]
+        return np.tensordot(left, right, ((0, 1), (0, 1)))
 
 
 @dataclass(frozen=True)
@@ -112,3 +112,32 @@ class Patches:
             rough += 1
             rough *= decay
         return squares
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Both families: the polynomials, then the patches."""
+
+    polynomials: Polynomials
+    patches: Patches
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        return np.concatenate([self.polynomials(a, b), self.patches(a, b)])
+
+    def __getitem__(self, kept: Mask) -> Self:
+        split = len(self.polynomials)
+        return type(self)(self.polynomials[kept[:split]], self.patches[kept[split:]])
+
+    def diagonal(self, a: Array) -> Array:
+        return np.concatenate([self.polynomials.diagonal(a), self.patches.diagonal(a)])
+
+    def mixed(self, variances: Array, a: Array, b: Array) -> Array:
+        """For each row of variances, the sum of the terms and a free constant: (rows, a, b)."""
+        total = np.full((len(variances), len(a) * len(b)), TREND_VARIANCE)
+        used = variances.any(0)
+        # A few terms at a time, to stay in cache.
+        batches = (np.cumsum(used) - 1) // max(BATCH // total.shape[1], 1)
+        for batch in range(batches[-1] + 1):
+            kept = used & (batches == batch)
+            total += variances[:, kept] @ self[kept](a, b).reshape(-1, total.shape[1])
+        return total.reshape(len(variances), len(a), len(b))
