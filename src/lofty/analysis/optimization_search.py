@@ -82,7 +82,8 @@ class Search:
         @lru_cache(1)
         def figures(*design: float) -> Array:
             scaled = self.figures(np.array([design]))[0] / scales - _INSIDE * self.unequal
-            return np.where(np.isfinite(scaled), scaled, worst)
+            defined: Array = np.where(np.isfinite(scaled), scaled, worst)
+            return defined
 
         @lru_cache(1)
         def slopes(*design: float) -> Array:
