@@ -79,8 +79,9 @@ def test_a_solver_that_outlives_lofty_is_waited_for(project, gated, whom):
         process.kill()
     gated.kill()
     gated.wait()
-    project.monkeypatch.setattr("lofty.study.loop.PATIENCE", 1)
-    assert "still under way" in project.run("--once")
+    once = project.start("--once")
+    assert "still under way" in once.communicate()[1]
+    assert once.returncode == 0
     project.write("gate", "")
     project.run()
     assert len(project.runs("ok")) == len(project.lines("started")) == 2

@@ -89,13 +89,17 @@ class Queued(Solver):
 
 class Queueing(Runner):
     def __init__(self, queued: Queued, width: int, overflow: int) -> None:
-        self.overflow = overflow
+        """`overflow` more jobs are submitted if they were chosen together, as the first design is."""
+        self._overflow = overflow
         self.width, self.pool, self._queued = width, self, queued
         self._executor = _executor(queued.queue.kind)
         self._closed, self._asking = threading.Event(), threading.Lock()
         self._ids: set[str] = set()
         self._listing: dict[str, tuple[str, str]] | None = None
         self._listed = -math.inf
+
+    def backlog(self, spare: int) -> int:
+        return self._overflow
 
     def is_under_way(self, job: Job) -> bool:
         return job.trail.file("queue").exists() or super().is_under_way(job)

@@ -25,8 +25,6 @@ WORKER = [sys.executable, "-P", "-u", "-m", "lofty.solvers.worker"]
 class Runner(ABC):
     width = 1
     """How many jobs it performs at a time."""
-    overflow = 0
-    """How many more it takes of those that were chosen together, such as the first design."""
     pool: object = "this machine"
     """Runners with the same pool share their width."""
     in_background = True
@@ -38,6 +36,10 @@ class Runner(ABC):
     def room(self) -> int:
         """The width as it is now."""
         return self.width
+
+    def backlog(self, spare: int) -> int:
+        """How many jobs it takes beyond its width, when `spare` are being chosen ahead."""
+        return 0
 
     def is_under_way(self, job: Job) -> bool:
         """Whether submitting a job that has a folder would start nothing new."""
@@ -74,6 +76,9 @@ class Delegated(Runner):
         if self._elastic and time.monotonic() > self._counted + 2:
             self.width, self._counted = _workers_of(self._executor) or self.width, time.monotonic()
         return self.width
+
+    def backlog(self, spare: int) -> int:
+        return spare if self._executor and self._elastic else 0  # It holds them until a worker is free.
 
     def submit(self, job: Job) -> Future[Outcome]:
         if self._executor is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import statistics
 import time
 from collections import Counter, deque
 from collections.abc import Callable
@@ -41,7 +42,7 @@ class Loop:
         self.waiting: dict[str, deque[Record]] = {level: deque() for level in runners}
         self.flying: dict[Future[Outcome], Record] = {}
         self.unstored: list[tuple[Record, Outcome]] = []
-        self.stored_at = self.choosing_seconds = 0.0
+        self.stored_at, self.spare = 0.0, 0
         self.stop: SolverFailing | None = None
         self.expensive_results = self.results_at_last_round = 0
         self.save_table, self.save_model = (
@@ -99,7 +100,7 @@ class Loop:
         """Give every free worker a run: first those that are planned, then new ones."""
         while not self.stop:
             for level, queue in self.waiting.items():
-                while queue and self._free(level) + self.runners[level].overflow > 0:
+                while queue and self._free(level) + self.runners[level].backlog(self.spare) > 0:
                     record = queue.popleft()
                     if self._is_pending(record):
                         if not self.runners[level].in_background:
@@ -110,28 +111,26 @@ class Loop:
 
     def _plan(self) -> bool:
         self._store()
-        spare = self._spare()
-        if not spare and not any(self._free(level) > 0 for level in self.runners):
+        if not any(self._free(level) + self.spare > 0 for level in self.runners):
             return False
         planned = self.planner.cheap_runs(finishing=False)
-        if not planned and self.top in self.runners and (free := self._free(self.top) + spare) > 0:
+        if not planned and self.top in self.runners and (free := self._free(self.top) + self.spare) > 0:
             self._end_round()
             start = time.monotonic()
             if planned := self.planner.expensive_runs(free if self.runners[self.top].width > 1 else None):
                 planned += self.planner.cheap_runs(finishing=False)
-                self.choosing_seconds = time.monotonic() - start
+                self._choose_ahead(time.monotonic() - start)
         if not planned and not self.flying:
             planned = self.planner.cheap_runs(finishing=True)
         for record in planned:
             self.waiting[record.level].append(record)
         return bool(planned)
 
-    def _spare(self) -> int:
-        """Points to choose ahead, where many workers would otherwise spend their time waiting for one."""
-        seconds = [record.seconds for record in self.ledger.at(self.top, "ok") if record.seconds]
-        if self.top in self.runners and seconds and self.choosing_seconds > 0.01 * seconds[-1]:
-            return self.runners[self.top].width // 8
-        return 0
+    def _choose_ahead(self, choosing: float) -> None:
+        """Keep enough points in hand for the workers that finish while the next are being chosen."""
+        width = self.runners[self.top].width
+        if seconds := [record.seconds for record in self.ledger.at(self.top, "ok") if record.seconds]:
+            self.spare = min(round(3 * width * choosing / statistics.fmean(seconds)), width // 4)
 
     def _free(self, level: str) -> int:
         """Queues have room of their own; the levels that run locally share theirs."""
