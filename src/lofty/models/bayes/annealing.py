@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from lofty.data.arrays import Array, Indices
 
-CROWDING = (2.0, 2.5)
+CROWDING = (2.5, 2.5)
 """The beta prior on the share of slots that are filled."""
 FIRST_DRAWS = 8
 """Draws from the prior for each particle: they cost less than moves do."""

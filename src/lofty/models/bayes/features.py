@@ -1,6 +1,6 @@
 """What the difference between two solvers may depend on: the inputs, and the cheap level's response."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,9 +13,12 @@ from lofty.models.warp import warp
 UNIT_SPREAD = 12**-0.5
 BENDS = np.array([1.5, -1.5])
 RESPONSE_BENDS = np.array([2.5, -2.5])
-MOVED_INPUTS = 2
+MOVED_INPUTS = 3
 """Only the inputs that matter most are moved: each costs four more readings of the source."""
-SHIFT, SQUEEZE = 0.05, 0.15
+SHIFT, STRETCH = 0.05, 0.15
+MOVES = ((1, -1, 0, 0), (0, 0, 1, -1), (1, 1, 0, 0))
+"""How the source changes if an input is shifted, stretched or smeared, from its readings when shifted
+up, shifted down, stretched and squeezed."""
 
 
 class Columns(NamedTuple):
@@ -29,7 +32,7 @@ class Columns(NamedTuple):
     """The cheap level's value: one column, or none."""
     bent_response: Indices
     moves: Indices
-    """How the response changes when an input is shifted up, shifted down, squeezed or stretched."""
+    """The `MOVES` of each moved input, and last the smearing of them all."""
     size: int
 
 
@@ -41,13 +44,14 @@ class Features:
     source: Hierarchy | None
     stretches: Array
     shifts: Array
-    """(1 + moves, inputs): the source is also read at `x * stretches + shifts`. The first row is no move."""
-    move_spreads: Array
+    """(readings, inputs): the source is read at `x * stretches + shifts`. The first row is no move."""
+    differences: Array
+    """(readings, moves): takes the readings to the moves."""
 
     @cached_property
     def columns(self) -> Columns:
         cheap = self.source is not None
-        sizes = [self.inputs, self.inputs, 2 * self.inputs, cheap, 2 * cheap, len(self.move_spreads)]
+        sizes = [self.inputs, self.inputs, 2 * self.inputs, cheap, 2 * cheap, self.differences.shape[1]]
         inputs, squares, bent, *response = np.split(np.arange(1, 1 + sum(sizes)), np.cumsum(sizes)[:-1])
         return Columns(
             inputs, squares, bent.reshape(2, -1), response[0], response[1], response[2], 1 + sum(sizes)
@@ -61,7 +65,7 @@ class Features:
             values = self.source.mean(self._moved(x)).reshape(len(x), len(self.shifts))
             response = self.source.as_input(values[:, :1])
             parts += [4 * response - 2, 4 * warp(response, RESPONSE_BENDS)[0] - 2]
-            parts += [(values[:, 1:] - values[:, :1]) / self.move_spreads]
+            parts += [values @ self.differences]
         return np.concatenate(parts, axis=1)
 
     def pull_back(self, x: Array, features: Array, slopes: Array) -> Array:
@@ -74,10 +78,10 @@ class Features:
             bending = (
                 warp(features[:, at.response] / 4 + 0.5, RESPONSE_BENDS)[1] * slopes[:, at.bent_response]
             )
-            moves = slopes[:, at.moves] / self.move_spreads
-            still = (slopes[:, at.response[0]] + bending.sum(1)) / self.source.spread - moves.sum(1)
+            readings = slopes[:, at.moves] @ self.differences.T
+            readings[:, 0] += (slopes[:, at.response[0]] + bending.sum(1)) / self.source.spread
             cheap = self.source.gradient(self._moved(x)).reshape(len(x), *self.shifts.shape) * self.stretches
-            gradient += (np.column_stack([still, moves])[..., None] * cheap).sum(1)
+            gradient += (readings[..., None] * cheap).sum(1)
         return gradient
 
     def _moved(self, x: Array) -> Array:
@@ -87,19 +91,21 @@ class Features:
 def make_features(source: Hierarchy | None, probes: Array) -> tuple[Features, Array]:
     """The features, and how much each input matters to the source, from 0 to 1."""
     inputs = probes.shape[1]
+    still = np.zeros((1, inputs))
     if source is None:
-        return Features(inputs, None, np.ones((1, inputs)), np.zeros((1, inputs)), np.empty(0)), np.ones(
-            inputs
-        )
+        return Features(inputs, None, 1 + still, still, np.empty((1, 0))), np.ones(inputs)
     slopes = source.gradient(probes)
     relevance = slopes.std(0) + abs(slopes.mean(0))
-    axes = np.eye(inputs)[np.argsort(-relevance, kind="stable")[:MOVED_INPUTS], None]
-    squeezes = np.vstack([np.zeros(inputs), *(axes * np.array([0, 0, -SQUEEZE, SQUEEZE])[:, None])])
-    shifts = np.vstack([np.zeros(inputs), *(axes * np.array([SHIFT, -SHIFT, 0, 0])[:, None])]) - squeezes / 2
-    raw = Features(inputs, source, 1 + squeezes, shifts, np.ones(len(shifts) - 1))
-    spreads = raw(probes)[:, raw.columns.moves].std(0) + 0.01 * source.spread
     relevance /= relevance.max() or 1.0
+
+    axes = np.eye(inputs)[np.argsort(-relevance, kind="stable")[:MOVED_INPUTS]]
+    stretches = np.vstack([still, np.kron(axes, [[0], [0], [STRETCH], [-STRETCH]])])
+    shifts = np.vstack([still, np.kron(axes, [[SHIFT], [-SHIFT], [0], [0]])]) - stretches / 2
+    differences = np.kron(np.eye(len(axes)), np.transpose(MOVES))
+    # A coarse mesh smears the response in every direction alike.
+    differences = np.column_stack([differences, differences[:, -1 :: -len(MOVES)].sum(1)])
+    differences = np.vstack([-differences.sum(0), differences])
+    raw = Features(inputs, source, 1 + stretches, shifts, differences)
+    spreads = raw(probes)[:, raw.columns.moves].std(0) + 0.003 * source.spread
     # An input that the cheap solver ignores altogether is as likely to be physics that it lacks.
-    return Features(inputs, source, 1 + squeezes, shifts, spreads), np.where(
-        relevance < 0.005, 0.5, relevance
-    )
+    return replace(raw, differences=differences / spreads), np.where(relevance < 0.005, 0.5, relevance)

@@ -22,7 +22,7 @@ PARTICLES, STOCK = 160, 1000
 MEAN_DRAWS, SPREAD_DRAWS = 80, 32
 PROBES = 64
 JITTER = 1e-9
-TRUST = 0.7
+STRAY_PENALTY = 0.5
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def fit_transfer(runs: Runs, source: Hierarchy | None, rng: np.random.Generator)
 def _shares(predictions: Array) -> Array:
     """Less weight for draws that stray from the rest: a few wild ones would drag a plain mean."""
     strays = ((predictions - np.median(predictions, axis=0)) ** 2).mean(1)
-    shares = (strays + 0.3 * np.median(strays) + 1e-30) ** -TRUST
+    shares = (strays + 0.3 * np.median(strays) + 1e-30) ** -STRAY_PENALTY
     return np.asarray(shares / shares.sum())
 
 
