@@ -84,7 +84,9 @@ def main() -> None:
         else:
             _serve()
     except KeyboardInterrupt:
-        os.killpg(0, signal.SIGKILL) if os.getpgrp() == os.getpid() else os._exit(1)
+        if os.getpgrp() == os.getpid():  # Its own group holds whatever else the solver started.
+            os.killpg(0, signal.SIGKILL)
+        os._exit(1)
 
 
 if __name__ == "__main__":
