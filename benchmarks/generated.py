@@ -1,7 +1,8 @@
 """Generated pairs of solvers, on which the priors and the structure of `auto` were chosen.
 
 A family makes a response and a version of it with simpler physics. `spoiled` then adds the other ways
-in which real solvers differ: scale, offset, shifted inputs, smearing, one region wrong, mesh noise, a wild run.
+in which real solvers differ: scale, offset, shifted inputs, smearing, one region wrong, mesh noise
+and a wild run.
 """
 
 from dataclasses import dataclass

@@ -9,6 +9,7 @@ import numpy as np
 from lofty.data.arrays import Array
 from lofty.data.runs import Runs
 from lofty.models.base import GaussianOutput, Predictor
+from lofty.models.kriging import fit_kriging
 from lofty.models.per_output import PerOutput
 
 Refit = Callable[[Sequence[Runs]], Predictor]
@@ -30,7 +31,7 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True)
 class Assessment:
-    """How far one output can be trusted. Errors are RMSE over the standard deviation of the expensive runs."""
+    """How far one output can be trusted. Errors are RMSE over the expensive runs' standard deviation."""
 
     error: float
     error_without_cheap: float
@@ -84,23 +85,35 @@ def scaled_error(y: Array, predicted: Array) -> float:
     return float(np.sqrt(np.mean((predicted - y)[rows] ** 2)) / (y[rows].std() or 1.0))
 
 
-def assess_output(runs: Runs, held_out: Array, held_out_alone: Array, cheap: Array) -> Assessment:
-    """Judge one output by its held-out predictions with and without the cheap levels."""
-    y = runs.y[:, 0]
-    error, alone = scaled_error(y, held_out), scaled_error(y, held_out_alone)
-    comparable = len(y) >= LEAST_RUNS and np.ptp(y) > 0 and np.ptp(cheap) > 0
-    correlation = float(np.corrcoef(y, cheap)[0, 1]) if comparable else np.nan
-    verdict = "unknown"
-    if np.isfinite(error + alone):
-        without, with_cheap = (
-            np.bincount(runs.run, abs(held - y))[np.unique(runs.run)] for held in (held_out_alone, held_out)
-        )
-        # A gain that rests on one run is luck: it must stand out from the scatter between runs.
-        gains = (without - with_cheap) / (without + with_cheap + 1e-6 * y.std() + 1e-300)
-        consistent = abs(gains.mean()) > 2 * gains.std(ddof=1) / np.sqrt(len(gains))
-        verdict = "makes no difference"
-        if consistent and alone > CLEAR_RATIO * error and gains.mean() > 0:
-            verdict = "helps"
-        elif consistent and error > CLEAR_RATIO * alone and gains.mean() < 0:
-            verdict = "misleads"
-    return Assessment(error, alone, error * float(y.std()), correlation, verdict)
+def assess_output(cheap: Sequence[Runs], top: Runs, column: int, helped: Array, alone: Array) -> Assessment:
+    """Judge one output by the expensive rows' held-out predictions, with the cheap levels and without."""
+    runs, rows = top.output(column), np.isfinite(top.y[:, column])
+    y, helped, alone = runs.y[:, 0], helped[rows, column], alone[rows, column]
+    error, without = scaled_error(y, helped), scaled_error(y, alone)
+    below = [level for level in (level.output(column) for level in cheap) if len(level)]
+    if not below or np.isnan(error + without):
+        return Assessment(error, np.nan, error * float(y.std()), np.nan, "unknown")
+    misses, misses_alone = (
+        np.bincount(runs.run, abs(held - y))[np.unique(runs.run)] for held in (helped, alone)
+    )
+    gains = (misses_alone - misses) / (misses_alone + misses + 1e-6 * y.std() + np.finfo(float).tiny)
+    # A gain that rests on one run may be luck: it must stand out from the scatter between runs.
+    sureness = gains.mean() * np.sqrt(len(gains)) / (gains.std(ddof=1) + 1e-9)
+    verdict = "makes no difference"
+    if (without > CLEAR_RATIO * error and sureness > 2) or (without > 3 * error and sureness > 1):
+        verdict = "helps"
+    elif error > CLEAR_RATIO * without and sureness < -2:
+        verdict = "misleads"
+    return Assessment(error, without, error * float(y.std()), _correlation(below[-1], runs), verdict)
+
+
+def _correlation(cheap: Runs, expensive: Runs) -> float:
+    """Through a quick kriging of the cheap level, which need share no points with the expensive one."""
+    order = np.lexsort(np.nan_to_num(cheap.x).T)
+    cheap = cheap[np.random.default_rng(0).permutation(order)[:300]]
+    values = fit_kriging(cheap.x, cheap.y[:, 0]).mean(np.nan_to_num(expensive.x, nan=0.5))
+    return (
+        float(np.corrcoef(values, expensive.y[:, 0])[0, 1])
+        if np.ptp(cheap.y) and np.ptp(values) and np.ptp(expensive.y)
+        else 0.0
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -58,7 +59,12 @@ def _knee(levels: list[Runs]) -> float:
 def _flattens(runs: Runs) -> bool:
     ranked = runs[np.argsort(runs.y[:, 0], kind="stable")]
     ranked = ranked[np.linspace(0, len(runs) - 1, min(len(runs), JUDGED_ROWS)).astype(int)]
-    gradients = fit_kriging(ranked.x, ranked.y[:, 0]).gradient(np.nan_to_num(ranked.x))
-    slopes = np.linalg.norm(gradients, axis=1)
-    lowest = max(len(ranked) // 8, 1)
+    return _starts_flat(np.hstack([ranked.x, ranked.y]).tobytes(), len(ranked))
+
+
+@lru_cache(maxsize=256)  # A study asks about the same cheap level in every round.
+def _starts_flat(table: bytes, rows: int) -> bool:
+    x, y = np.hsplit(np.frombuffer(table).reshape(rows, -1), [-1])
+    slopes = np.linalg.norm(fit_kriging(x, y[:, 0]).gradient(np.nan_to_num(x, nan=0.5)), axis=1)
+    lowest = max(rows // 8, 1)
     return bool(slopes[:lowest].mean() < FLAT_SLOPE * slopes[lowest:].mean())

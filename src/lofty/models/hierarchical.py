@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from lofty.data.arrays import Array, Indices
 from lofty.data.runs import Runs
 from lofty.models.base import Predictor
-from lofty.models.kriging import Kriging, fit_kriging
+from lofty.models.kriging import MOST_CENTRES, Kriging, fit_kriging
 from lofty.models.per_output import PerOutput
 
 
@@ -44,7 +44,7 @@ class Hierarchy:
         variance = self.kriging.variance(inputs)
         if self.below is None:
             return variance
-        return variance + self._sensitivity(self.kriging.gradient(inputs)) ** 2 * self.below.variance(x)
+        return variance + np.square(self._sensitivity(self.kriging.gradient(inputs))) * self.below.variance(x)
 
     def covariance(self, x: Array) -> tuple[Array, Array]:
         inputs = self._inputs(x)[0]
@@ -130,7 +130,13 @@ def fit_hierarchical(
 ) -> Predictor:
     def fit_output(column: int) -> Hierarchy:
         earlier = previous.models[column] if isinstance(previous, PerOutput) else None
-        return fit_chain([runs.output(column) for runs in levels], earlier, flexible=False)[-1]
+        own = [runs.output(column) for runs in levels]
+        model = fit_chain(own, earlier, flexible=False)[-1]
+        if model.below and 5 <= len(own[-1]) <= MOST_CENTRES:
+            # A cheap level that is wrong in places can be worse than none.
+            alone = fit_level(own[-1], None, flexible=False)
+            return min(model, alone, key=lambda each: np.std(each.kriging.left_out(own[-1].run)[0]))
+        return model
 
     return PerOutput(tuple(map(fit_output, range(levels[-1].y.shape[1]))))
 

@@ -32,6 +32,12 @@ def _as_columns(b: Array) -> Array:
 
 
 def gaussian(squares: Array) -> Array:
+    """Less 1. With long lengthscales the 1 would swamp the digits that vary, and roughen predictions."""
+    values = squares * -0.5
+    return np.expm1(values, out=values)
+
+
+def gaussian_decay(squares: Array) -> Array:
     values = squares * -0.5
     return np.exp(values, out=values)
 
@@ -59,7 +65,7 @@ def _distance_and_fall(squares: Array) -> tuple[Array, Array]:
 
 
 SHAPES = (gaussian, matern)
-DECAYS = (gaussian, matern_decay)
+DECAYS = (gaussian_decay, matern_decay)
 """Each shape's derivative by the squared distance, times -2."""
 
 
@@ -74,12 +80,16 @@ class Kernel:
     """For each input, the variance of a linear trend along it."""
 
     def __call__(self, a: Array, b: Array) -> Array:
-        total: Array = (a * self.trend) @ b.T + TREND_VARIANCE
+        total = self.flat_part(a, b)
         rows, columns = _as_rows(self.scaled(a)), _as_columns(self.scaled(b))
         for block in _blocks(len(a), len(b)):
             for part, shape in enumerate(SHAPES):
                 total[block] += self.variances[part] * shape(rows[part, block] @ columns[part])
         return total
+
+    def flat_part(self, a: Array, b: Array) -> Array:
+        """All that `SHAPES` leave out: the trend, the constant, and the 1 of the Gaussian."""
+        return np.asarray((a * self.trend) @ b.T + (TREND_VARIANCE + self.variances[0]))
 
     def diagonal(self, x: Array) -> Array:
         return np.asarray(TREND_VARIANCE + self.variances.sum() + x**2 @ self.trend)
@@ -97,7 +107,8 @@ class WeightedSum:
         self._columns = _as_columns(scaled)
         self._weights = kernel.variances[:, None] * weights
         self._moments = self._weights[..., None] * scaled
-        self._constant, self._tilt = TREND_VARIANCE * weights.sum(), kernel.trend * (weights @ centres)
+        self._constant = (TREND_VARIANCE + kernel.variances[0]) * weights.sum()
+        self._tilt = kernel.trend * (weights @ centres)
 
     def __call__(self, x: Array) -> Array:
         total: Array = x @ self._tilt + self._constant

@@ -51,7 +51,8 @@ class Kriging:
     def variance(self, x: Array) -> Array:
         """Of the response itself, without noise."""
         explained, slope = self._explained(x)
-        return np.maximum(self.kernel.diagonal(x) - (explained**2).sum(1), 0.0) * slope**2
+        unexplained: Array = self.kernel.diagonal(x) - np.vecdot(explained, explained)
+        return np.maximum(unexplained, 0.0) * slope**2
 
     def covariance(self, a: Array, b: Array) -> Array:
         (left, left_slope), (right, right_slope) = self._explained(a), self._explained(b)
@@ -93,9 +94,9 @@ def fit_kriging(
     varies = (np.ptp(x, axis=0) > 0) | (len(x) < 3)
     varies = varies if ignored is None else varies & ~ignored
     linear = np.zeros(x.shape[1]) if trend is None else TREND_VARIANCE * 12.0 * trend
-    scaling = Scaling(
-        float(y.min()), float(max(np.ptp(y), least_span) or abs(y[0]) * (1 if len(y) == 1 else 1e-9) or 1e-30)
-    )
+    # One row may be off by its own size, but several equal ones are a constant.
+    span = max(float(np.ptp(y)), least_span) or (abs(float(y[0])) or 1.0) * (1 if len(y) == 1 else 1e-9)
+    scaling = Scaling(float(y.min()), span)
     order, start = np.random.default_rng(0).permutation(len(x)), None
     for size, steps in TUNING:
         rows = np.sort(order[:size])

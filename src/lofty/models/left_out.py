@@ -17,7 +17,7 @@ def leave_out(whitener: Array, weights: Array, run: Indices) -> tuple[Array, Arr
         rows = np.flatnonzero(run == sweep)
         # Through QR, since the precision of a dense sweep is too ill-conditioned to form.
         root = np.linalg.inv(np.linalg.qr(whitener[..., rows], mode="r"))
-        whitened = np.vecdot(root, weights[..., rows, None], axis=-2)
+        whitened = np.vecdot(root.mT, weights[..., None, rows])
         errors[..., rows], variances[..., rows] = np.vecdot(root, whitened[..., None, :]), (root**2).sum(-1)
         log_spreads = np.log(abs(root.diagonal(0, -2, -1)))
         densities[..., rows] = -(0.5 * whitened**2 + log_spreads).sum(-1, keepdims=True)

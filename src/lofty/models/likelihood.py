@@ -11,8 +11,8 @@ from lofty.data.arrays import Array, Mask
 from lofty.models.kernel import DECAYS, SHAPES, TREND_VARIANCE, Kernel, squared_distances
 from lofty.models.warp import LEAST_BEND, Scaling, warp
 
-JITTER = 1e-12
-"""The least noise, as a share of the kernel's variance: enough to factorise repeated points."""
+JITTER = 1e-10
+"""The least noise, as a share of the kernel's variance: any less, and rounding roughens predictions."""
 STEP = 1e-4
 """For derivatives by a bend, which only steer the search."""
 
@@ -71,9 +71,10 @@ class Likelihood:
         scaled = self.kernel.scaled(data.x)
         self._squares = [squared_distances(part, part) for part in scaled]
         self._parts = [shape(squares) for shape, squares in zip(SHAPES, self._squares, strict=True)]
-        gram = (data.x * data.trend) @ data.x.T + TREND_VARIANCE
+        gram = self.kernel.flat_part(data.x, data.x)
         for variance, part in zip(self.kernel.variances, self._parts, strict=True):
             gram += variance * part
+        self._parts[0] += 1
         gram[np.diag_indices_from(gram)] += self.noise + data.doubts
         self._root, failed = lapack.dpotrf(gram.T, lower=1, overwrite_a=1)
         self._target, self._log_slope = self.scaling.standardise(data.y)

@@ -8,7 +8,7 @@ from lofty.data.arrays import Array
 from lofty.models.likelihood import Likelihood, Observations, prior
 
 STARTS = ((0, -3, -5), (3, -14, -9))
-"""Log variances of the smooth part, the rough part and the noise. From one start, either part may take over."""
+"""Log variances of the smooth part, the rough part and the noise. From just one, a part may take over."""
 TRIAL_STEPS = 7
 MOST_BEND = 6.0
 WILD = 4.0

@@ -39,7 +39,8 @@ def reduce_variance(request: Request) -> Array:
         model = request.model()
         assert isinstance(model, PerOutput)
         beliefs = [_by_model(output, x, distant) for output in model.models]
-    belief = _Belief(*map(np.array, zip(*beliefs, strict=True)), steps)
+    covariances, noises = map(np.array, zip(*beliefs, strict=True))
+    belief = _Belief(covariances, noises, steps)
     for run in range(len(options), len(options) + len(request.pending)):
         belief.learn(run)
     chosen: list[int] = []

@@ -243,12 +243,7 @@ class Study:
             return self._fitted[1]
         with contextlib.suppress(LoftyError, OSError):
             if self.path:
-                saved = load(self.path / "model.npz")
-                alike = (saved.inputs, saved.outputs) == (
-                    self.definition.space.names,
-                    self.definition.outputs,
-                )
-                return saved if alike and saved.data.level_names == self.definition.levels else None
+                return load(self.path / "model.npz")
         return None
 
 

@@ -4,7 +4,8 @@ import dataclasses
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from lofty.data.space import Space
 from lofty.data.writing import replacing
 from lofty.errors import DataError
 from lofty.models.bayes.features import Features
-from lofty.models.bayes.logarithm import LogTransfer
+from lofty.models.bayes.logarithm import Exponential
 from lofty.models.bayes.model import Average
 from lofty.models.bayes.terms import Patches, Polynomials, Terms
 from lofty.models.bayes.transfer import Transfer
@@ -37,29 +38,29 @@ MOST_BYTES = 4 * 2**30
 
 PARTS = (
     Average,
-    Features,
-    Kernel,
-    LogTransfer,
-    Patches,
-    Polynomials,
-    Scaling,
-    Terms,
-    Transfer,
     CriterionWeights,
     Dataset,
     Evidence,
+    Exponential,
+    Features,
     Guards,
     Hierarchy,
+    Kernel,
     Kriging,
     LossWeights,
     Network,
     NetworkModel,
     NetworkOptions,
     NoOptions,
+    Patches,
     PerOutput,
+    Polynomials,
     Runs,
+    Scaling,
     Space,
+    Terms,
     Trained,
+    Transfer,
 )
 """The only classes that a file can make. Their names and fields are the format."""
 
@@ -71,37 +72,39 @@ def write_model(path: Path, fields: dict[str, Any]) -> None:
         np.savez(file, layout=np.frombuffer(json.dumps(layout).encode(), dtype=np.uint8), **arrays)
 
 
-def read_model(path: Path) -> dict[str, Any]:
+@contextmanager
+def reading_model(path: Path) -> Iterator[dict[str, Any]]:
+    """The model's fields. An error in putting them together is blamed on the file."""
     if not path.is_file():
         raise DataError(f"There is no model file {path}. Make one with `lofty fit` or `model.save`.")
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            _check_size(path, (entry.file_size for entry in archive.zip.infolist()))
+            _check_size(path)
             layout = json.loads(archive["layout"].tobytes())
             if layout["lofty_format"] > FORMAT:
                 raise DataError(
                     f"{path} has format {layout['lofty_format']}, and this lofty reads up to {FORMAT}. "
                     "Upgrade lofty to open it."
                 )
-            return {name: _unpack(part, archive) for name, part in layout["fields"].items()}
+            yield {name: _unpack(part, archive) for name, part in layout["fields"].items()}
     except DataError:
         raise
     except _DAMAGE as error:
-        raise damaged(path) from error
-
-
-def damaged(path: Path) -> DataError:
-    return DataError(f"{path} is not a lofty model, or is cut short or damaged. Copy or fit it again.")
+        raise DataError(
+            f"{path} is not a lofty model, or is cut short or damaged. Copy or fit it again."
+        ) from error
 
 
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError),
-    *(ValueError, LookupError, TypeError, AttributeError),
+    *(ValueError, LookupError, TypeError, AttributeError, AssertionError),
 )
 
 
-def _check_size(path: Path, sizes: Iterable[int]) -> None:
-    if (size := sum(sizes)) > MOST_BYTES:
+def _check_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        size = sum(entry.file_size for entry in archive.infolist())
+    if size > MOST_BYTES:
         raise DataError(
             f"{path} unpacks to {size / 2**30:.1f} GB, and a model is at most {MOST_BYTES >> 30} GB."
         )

@@ -21,7 +21,7 @@ from lofty.errors import DataError, ExtrapolationWarning
 from lofty.models.base import Predictor
 from lofty.models.guards import Guards, find_guards
 from lofty.models.threads import one_thread
-from lofty.surrogate.file import damaged, read_model, write_model
+from lofty.surrogate.file import reading_model, write_model
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.preparation import prepared
 from lofty.surrogate.summary import Assessments
@@ -99,7 +99,7 @@ class Surrogate:
         return self if len(levels) == len(self.data.levels) else self._refitted(levels)
 
     def learning_curve(self) -> tuple[Indices, Array]:
-        """Counts of expensive runs, and the cross-validated errors on the first so many: (counts, outputs)."""
+        """Counts of expensive runs, and the cross-validated errors with so many: (counts, outputs)."""
         *cheap, top = self.data.levels
         runs = np.unique(top.run)
         if len(np.unique(top.round)) == 1:  # The order of a file's rows is no history, and is often sorted.
@@ -116,10 +116,12 @@ class Surrogate:
     def __repr__(self) -> str:
         levels = zip(self.data.level_names, self.data.levels, strict=True)
         rows = ", ".join(f"{len(runs)} {name}" for name, runs in levels)
-        return f"Surrogate of {', '.join(self.outputs)} over {', '.join(self.inputs)} ({self.method}; rows: {rows})"
+        names = f"{', '.join(self.outputs)} over {', '.join(self.inputs)}"
+        return f"Surrogate of {names} ({self.method}; rows: {rows})"
 
     def _repr_html_(self) -> str:
-        return f"<p><b>{html.escape(repr(self))}</b></p>{self.assess()._repr_html_()}"
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.data.notes)
+        return f"<p><b>{html.escape(repr(self))}</b></p>{self.assess()._repr_html_()}{notes}"
 
     @cached_property
     def _held_out(self) -> HeldOut:
@@ -134,28 +136,14 @@ class Surrogate:
 
     @cached_property
     def _assessments(self) -> Assessments:
-        *cheap, top = self.data.levels
-        alone, below = np.full((2, *top.y.shape), np.nan)
-        if any(len(runs) for runs in cheap):
-            alone = self._refitted([top]).held_out().mean
-        assessments = Assessments()
-        for column, name in enumerate(self.outputs):
-            rows = np.isfinite(top.y[:, column])
-            if nearest := [runs for runs in (runs.output(column) for runs in cheap) if len(runs)]:
-                below[:, column] = self._cheap_values(nearest[-1])
-            else:
-                alone = np.where(np.arange(len(self.outputs)) == column, np.nan, alone)
-            columns = (values[rows, column] for values in (self._held_out.mean, alone, below))
-            assessments[name] = assess_output(top.output(column), *columns)
-        return assessments
-
-    def _cheap_values(self, runs: Runs) -> Array:
-        from lofty.models.kriging import fit_kriging
-
-        space = self.data.space
-        runs = prepared(runs, space)[0]
+        *cheap, top = (replace(runs, x=self.data.space.to_unit(runs.x)) for runs in self.data.levels)
+        helped = self._held_out.mean
+        alone = self._refitted(self.data.levels[-1:]).held_out().mean if any(map(len, cheap)) else helped
         with one_thread():
-            return fit_kriging(runs.x, runs.y[:, 0]).mean(space.to_unit(self.data.levels[-1].x))
+            return Assessments(
+                (name, assess_output(cheap, top, column, helped, alone))
+                for column, name in enumerate(self.outputs)
+            )
 
     def _refitted(self, levels: Sequence[Runs]) -> "Surrogate":
         data = replace(self.data, levels=tuple(levels), level_names=self.data.level_names[: len(levels)])
@@ -209,7 +197,11 @@ def fit_dataset(
                 f"There is no expensive run with a value of {name}, and a model needs at least one."
             )
     levels = [prepared(runs, data.space)[0] for runs in data.levels]
-    alike = previous and (previous.method, previous.seed, previous.options) == (method, seed, options)
+    settings = (method, seed, options, data.space.names, data.outputs)
+    alike = (
+        previous
+        and (previous.method, previous.seed, previous.options, previous.inputs, previous.outputs) == settings
+    )
     with one_thread():
         predictor = chosen.fit(levels, options, int(seed), previous.predictor if previous and alike else None)
         return Surrogate(data, method, int(seed), options, predictor, find_guards(levels))
@@ -217,11 +209,11 @@ def fit_dataset(
 
 def load(path: str | os.PathLike[str]) -> Surrogate:
     """Open a model that `Surrogate.save` wrote."""
-    parts = read_model(Path(path))
-    try:
-        return Surrogate(**parts)
-    except TypeError as error:
-        raise damaged(Path(path)) from error
+    with reading_model(Path(path)) as parts:
+        model = Surrogate(**parts)
+        # Parts that do not fit together show here, and not at some later call.
+        model.guards.apply(np.array(model.predictor.interval(np.full((2, len(model._trusted[0])), 0.5), 0.5)))
+    return model
 
 
 def _in_chunks(function: Callable[[Array], Array], x: Array) -> Array:

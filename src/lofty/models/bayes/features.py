@@ -13,12 +13,12 @@ from lofty.models.warp import warp
 UNIT_SPREAD = 12**-0.5
 BENDS = np.array([1.5, -1.5])
 RESPONSE_BENDS = np.array([2.5, -2.5])
-MOVED_INPUTS = 3
-"""Only the inputs that matter most are moved: each costs four more readings of the source."""
-SHIFT, STRETCH = 0.05, 0.15
-MOVES = ((1, -1, 0, 0), (0, 0, 1, -1), (1, 1, 0, 0))
+MOVED_INPUTS = 2
+"""Only the inputs that matter most are moved: each costs three more readings of the source."""
+SHIFT, SQUEEZE = 0.05, 0.05
+MOVES = ((1, -1, 0), (0, 0, 1), (1, 1, 0))
 """How the source changes if an input is shifted, stretched or smeared, from its readings when shifted
-up, shifted down, stretched and squeezed."""
+up, shifted down and squeezed."""
 
 
 class Columns(NamedTuple):
@@ -99,8 +99,8 @@ def make_features(source: Hierarchy | None, probes: Array) -> tuple[Features, Ar
     relevance /= relevance.max() or 1.0
 
     axes = np.eye(inputs)[np.argsort(-relevance, kind="stable")[:MOVED_INPUTS]]
-    stretches = np.vstack([still, np.kron(axes, [[0], [0], [STRETCH], [-STRETCH]])])
-    shifts = np.vstack([still, np.kron(axes, [[SHIFT], [-SHIFT], [0], [0]])]) - stretches / 2
+    stretches = np.vstack([still, np.kron(axes, [[0], [0], [-SQUEEZE]])])
+    shifts = np.vstack([still, np.kron(axes, [[SHIFT], [-SHIFT], [0]])]) - stretches / 2
     differences = np.kron(np.eye(len(axes)), np.transpose(MOVES))
     # A coarse mesh smears the response in every direction alike.
     differences = np.column_stack([differences, differences[:, -1 :: -len(MOVES)].sum(1)])

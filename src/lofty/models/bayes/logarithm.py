@@ -1,37 +1,47 @@
-"""A transfer between the logarithms of two levels, for solvers that differ by factors."""
+"""A model of an output's logarithm, for solvers that differ by factors and outputs that span decades."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.data.arrays import Array, Indices
 from lofty.data.runs import Runs
-from lofty.models.bayes.transfer import Evidence, Transfer, fit_transfer
+from lofty.models.bayes.transfer import Evidence, Transfer
 from lofty.models.hierarchical import Hierarchy
 
 
 @dataclass(frozen=True)
-class LogTransfer:
-    """Variances are taken to first order."""
+class Exponential:
+    """The output itself, from a model of its logarithm. Variances are taken to first order."""
 
-    transfer: Transfer
+    model: Transfer | Hierarchy
     ceiling: float
     """Above this logarithm the exponential goes on straight, so that extrapolation cannot blow up."""
 
     def mean(self, x: Array) -> Array:
-        return self._restore(self.transfer.mean(x))[0]
+        return self._restore(self.model.mean(x))[0]
 
     def gradient(self, x: Array) -> Array:
-        return self._restore(self.transfer.mean(x))[1][:, None] * self.transfer.gradient(x)
+        return self._restore(self.model.mean(x))[1][:, None] * self.model.gradient(x)
 
     def draws(self, x: Array) -> tuple[Array, Array]:
-        logs, variances = self.transfer.draws(x)
+        logs, variances = self.model.draws(x)
         means, slopes = self._restore(logs)
         return means, variances * slopes**2
 
     def covariance(self, x: Array) -> tuple[Array, Array]:
-        slope, (covariance, noise) = self._restore(self.transfer.mean(x))[1], self.transfer.covariance(x)
+        slope, (covariance, noise) = self._restore(self.model.mean(x))[1], self.model.covariance(x)
         return covariance * np.outer(slope, slope), noise * slope**2
+
+    def evidence(self, of_logs: Evidence, logs: Array, run: Indices) -> Evidence:
+        """The evidence for the output itself, which can be set against that of a plain model."""
+        predicted, slopes = self._restore(logs - of_logs.errors)
+        return Evidence(
+            of_logs.log_density - logs.sum(),
+            np.exp(logs) - predicted,
+            of_logs.variances * slopes**2,
+            of_logs.run_densities - np.bincount(run, logs)[run],
+        )
 
     def _restore(self, logs: Array) -> tuple[Array, Array]:
         slope = np.exp(np.minimum(logs, self.ceiling))
@@ -42,17 +52,9 @@ def logged(runs: Runs) -> Runs:
     return replace(runs, y=np.log(runs.y))
 
 
-def fit_log_transfer(
-    runs: Runs, log_source: Hierarchy | None, rng: np.random.Generator
-) -> tuple[LogTransfer, Evidence]:
-    """The evidence is for the output itself, so that it can be set against a plain transfer's."""
-    logs = np.log(runs.y[:, 0])
-    transfer, evidence = fit_transfer(logged(runs), log_source, rng)
-    model = LogTransfer(transfer, float(logs.max() + (3 * transfer.spread if log_source else 0.5)))
-    predicted, slopes = model._restore(logs - evidence.errors)
-    return model, Evidence(
-        evidence.log_density - logs.sum(),
-        runs.y[:, 0] - predicted,
-        evidence.variances * slopes**2,
-        evidence.run_densities - np.bincount(runs.run, logs)[runs.run],
-    )
+def exponential(
+    model: Transfer | Hierarchy, evidence: Evidence, log_runs: Runs, log_source: Hierarchy | None
+) -> tuple[Exponential, Evidence]:
+    logs = log_runs.y[:, 0]
+    restored = Exponential(model, float(logs.max() + 0.5 + (2 * log_source.spread if log_source else 0)))
+    return restored, restored.evidence(evidence, logs, log_runs.run)

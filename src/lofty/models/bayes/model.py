@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import erf, ndtri
 
 from lofty.data.arrays import Array, Indices
-from lofty.models.bayes.logarithm import LogTransfer
+from lofty.models.bayes.logarithm import Exponential
 from lofty.models.bayes.transfer import Transfer
 from lofty.models.hierarchical import Hierarchy
 
-Member = Transfer | LogTransfer | Hierarchy
+Member = Transfer | Exponential | Hierarchy
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Average:
     """The models of the cheap levels, kept so that a later fit need not repeat them."""
 
     def mean(self, x: Array) -> Array:
-        return self.shares @ np.array([member.mean(x) for member in self.members])
+        return np.asarray(self.shares @ [member.mean(x) for member in self.members])
 
     def gradient(self, x: Array) -> Array:
         return np.array([member.gradient(x) for member in self.members]).transpose(1, 2, 0) @ self.shares

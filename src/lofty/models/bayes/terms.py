@@ -86,7 +86,7 @@ class Patches:
 
     def total(self, a: Array, expansion: Array, weights: Array) -> Array:
         """The sum of the terms, with `weights` (terms, centres) that include the centres' envelopes."""
-        return np.vecdot((weights[:, None] @ self._shapes(expansion, a))[:, 0], self.envelope(a), axis=0)
+        return np.asarray(((weights[:, None] @ self._shapes(expansion, a))[:, 0] * self.envelope(a)).sum(0))
 
     def slopes(self, a: Array, expansion: Array, weights: Array) -> Array:
         """The derivative of `total` by each feature."""
@@ -136,8 +136,8 @@ class Terms:
         total = np.full((len(variances), len(a) * len(b)), TREND_VARIANCE)
         used = variances.any(0)
         # A few terms at a time, to stay in cache.
-        batches = (np.cumsum(used) - 1) // max(BATCH // total.shape[1], 1)
+        batches = (np.cumsum(used) - 1) // max(BATCH // (total.shape[1] + 1), 1)
         for batch in range(batches[-1] + 1):
             kept = used & (batches == batch)
-            total += variances[:, kept] @ self[kept](a, b).reshape(-1, total.shape[1])
+            total += variances[:, kept] @ self[kept](a, b).reshape(kept.sum(), total.shape[1])
         return total.reshape(len(variances), len(a), len(b))

@@ -17,7 +17,7 @@ from lofty.models.hierarchical import Hierarchy, expected_slope
 from lofty.models.kernel import TREND_VARIANCE
 from lofty.models.left_out import leave_out
 
-PARTICLES, STOCK = 160, 1000
+PARTICLES, STOCK = 112, 1000
 """For 15 expensive rows. More rows narrow the posterior, and fewer of each will do."""
 MEAN_DRAWS, SPREAD_DRAWS = 80, 32
 PROBES = 64
@@ -94,6 +94,7 @@ class Evidence(NamedTuple):
     """How well a model explains the expensive rows."""
 
     log_density: float
+    """NaN for a model whose hyperparameters were tuned, not averaged over."""
     errors: Array
     variances: Array
     run_densities: Array
@@ -102,16 +103,16 @@ class Evidence(NamedTuple):
 
 def fit_transfer(runs: Runs, source: Hierarchy | None, rng: np.random.Generator) -> tuple[Transfer, Evidence]:
     x, y = runs.x, runs.y[:, 0]
-    probes = rng.random((PROBES, x.shape[1]))
+    probes: Array = rng.random((PROBES, x.shape[1]))
     features, relevance = make_features(source, probes)
     centres, probes = features(x), features(probes)
     baseline, spread = _baseline(features, centres, y)
     target = (y - centres @ baseline) / spread
 
-    effort = min(15 / len(y), 3)
-    terms, slots = draw_stock(Draws(features, relevance, int(STOCK * min(2 * effort, 1)), rng), probes)
+    effort = min((15 / len(y)) ** 1.5, 6)
+    terms, slots = draw_stock(Draws(features, relevance, int(STOCK * min(30 / len(y), 1)), rng), probes)
     grams = np.concatenate([[np.eye(len(y))], terms(centres, centres)])
-    grams[:, *np.diag_indices(len(y))] *= 1 + 1e-11
+    grams *= 1 + 1e-11 * np.eye(len(y))  # against rounding, however large a term is made
     base = TREND_VARIANCE + np.diag(JITTER + _source_variance(features, baseline, x) / spread**2)
     drawn, log_density = anneal(
         base, grams, target, slots, max(int(PARTICLES * effort), MEAN_DRAWS // 2), rng
@@ -119,8 +120,8 @@ def fit_transfer(runs: Runs, source: Hierarchy | None, rng: np.random.Generator)
     drawn = rng.permutation(drawn)[:MEAN_DRAWS]
 
     whiteners = np.linalg.inv(np.linalg.cholesky(base + np.tensordot(drawn, grams, 1)))
-    weights = np.vecdot(whiteners, (whiteners @ target)[..., None], axis=1)
-    used = drawn[:, 1:].any(0)
+    weights = np.einsum("dij,di->dj", whiteners, whiteners @ target)
+    used = drawn[:, 1:].sum(0) > 0
     terms, variances = terms[used], drawn[:, 1:][:, used]
     shares = _shares(np.vecdot(terms.mixed(variances, probes, centres), weights[:, None]))
     noises, few = JITTER + drawn[:SPREAD_DRAWS, 0], whiteners[:SPREAD_DRAWS]

@@ -77,6 +77,7 @@ def _weigh(x: Array, y: Array, source: Array, prior_slope: float, unit: float) -
     parts = np.concatenate([_kernels(x, source, x, source), np.eye(len(x))[None]])
     some = slice(_MOST_WEIGHED)
     variances, log_evidence = _averaged(parts[:, some, some], residuals[some])
+    variances[-1] += 1e-12 * _FREE_CONSTANT  # or a constant output cannot be factorised
     factor = np.linalg.cholesky(_FREE_CONSTANT + np.tensordot(variances, parts, 1))
     whitener = solve_triangular(factor, np.eye(len(x)), lower=True)
     weights = whitener.T @ (whitener @ residuals)

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint solvers tables bench
+
+demo: .venv/.has-core
+	$(BIN)/lofty demo
+
+test: .venv/.has-test
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/.has-test .venv/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+solvers: .venv/.has-aero
+	scripts/install_solvers.sh
+
+tables: solvers
+	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/record_tables.sh
+
+bench: .venv/.has-bench
+	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/speed.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# Each stamp stands for an install of lofty with that extra.
+.PRECIOUS: .venv/.has-%
+.venv/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter core,$*),,[$*])"
+	touch $@

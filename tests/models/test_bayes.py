@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+from scipy.stats import multivariate_normal, norm
+
+import lofty
+from lofty.data.runs import Runs
+from lofty.models.bayes.annealing import Slot, anneal
+from lofty.models.bayes.terms import Patches
+from lofty.models.bayes.transfer import fit_transfer
+from lofty.models.hierarchical import fit_level
+
+pytestmark = pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
+
+
+def cheap(x):
+    return np.sin(6 * x[:, 0]) + x[:, 0] * x[:, 1]
+
+
+def rmse(model, truth, inputs=2):
+    x = np.random.default_rng(9).random((300, inputs))
+    return np.sqrt(np.mean((model.predict(x)[:, 0] - truth(x)) ** 2))
+
+
+def test_annealing_matches_quadrature():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=8)
+    y, base, grams = 0.7 * x + rng.normal(0, 0.3, 8), 0.1 * np.eye(8), np.array([np.outer(x, x)])
+    drawn, evidence = anneal(base, grams, y, [Slot(np.array([0]), -1.0, 1.0, chance=0.5)], 3000, rng)
+    logs = np.linspace(-6, 4, 401)
+    fits = np.array([multivariate_normal(cov=base + np.exp(2 * log) * grams[0]).logpdf(y) for log in logs])
+    joint = fits + norm(-1, 1).logpdf(logs)
+    total = 0.5 * np.trapezoid(np.exp(joint), logs) + 0.5 * multivariate_normal(cov=base).pdf(y)
+    assert evidence - 4 * np.log(2 * np.pi) == pytest.approx(np.log(total), abs=0.1)
+    assert np.log(drawn[drawn > 0]).mean() / 2 == pytest.approx(softmax(joint) @ logs, abs=0.06)
+
+
+def test_patches_equal_their_formula():
+    rng = np.random.default_rng(0)
+    a, b = (np.column_stack([np.ones(n), rng.normal(size=(n, 3))]) for n in (4, 5))
+    rates, envelopes = rng.random((2, 4)) * [0, 1, 1, 1], rng.normal(size=(2, 4))
+    distance = np.sqrt(np.einsum("abf,tf->tab", (a[:, None] - b) ** 2, rates))
+    shapes = [np.exp(-(distance[0] ** 2) / 2), (1 + 3**0.5 * distance[1]) * np.exp(-(3**0.5) * distance[1])]
+    left, right = (2 * np.logaddexp(0, envelopes @ x.T) for x in (a, b))
+    patches = Patches(rates, envelopes, np.full(2, 2.0), np.array([False, True]))
+    np.testing.assert_allclose(patches(a, b), shapes * left[:, :, None] * right[:, None])
+
+
+def test_the_folded_mean_is_the_mean_of_the_draws_and_the_covariance_their_spread():
+    rng = np.random.default_rng(0)
+    low, high, x = rng.random((40, 2)), rng.random((10, 2)), rng.random((20, 2))
+    source = fit_level(Runs.of(low, cheap(low)[:, None]), None, flexible=True)
+    model = fit_transfer(Runs.of(high, (cheap(high) + np.cos(4 * high[:, 1]))[:, None]), source, rng)[0]
+    features = model.features(x)
+    each = np.vecdot(model.terms.mixed(model.variances, features, model.centres), model.weights[:, None])
+    np.testing.assert_allclose(
+        model.mean(x), features @ model.baseline + model.spread * model.shares @ each, atol=1e-6
+    )
+    (means, variances), (covariance, noise) = model.draws(x), model.covariance(x)
+    np.testing.assert_allclose(covariance.diagonal() + noise, variances.mean(0) + means.var(0), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        lambda x: 1e4 * cheap(x) + 50,
+        lambda x: 0.6 * cheap(x) + 2 * x[:, 1] - x[:, 0],
+        lambda x: cheap(x) * (1 + 0.3 * x[:, 1]),
+        lambda x: cheap(x + np.array([0.02, 0])),
+    ],
+    ids=["units", "tilt", "varying scale", "shift"],
+)
+def test_a_simple_difference_is_found_from_a_few_runs(truth):
+    rng = np.random.default_rng(0)
+    low, high = rng.random((80, 2)), rng.random((10, 2))
+    model = lofty.fit((low, cheap(low)), (high, truth(high)))
+    assert rmse(model, truth) < 0.01 * truth(low).std()
+
+
+def test_a_middle_level_adds_what_the_lowest_lacks():
+    def middle(x):
+        return cheap(x) + 0.5 * np.sin(7 * x[:, 1])
+
+    rng = np.random.default_rng(0)
+    low, mid, high = (
+        (x, f(x))
+        for x, f in zip(map(rng.random, [(80, 2), (30, 2), (6, 2)]), (cheap, middle, middle), strict=True)
+    )
+    assert rmse(lofty.fit(low, mid, high), middle) < 0.2 * rmse(lofty.fit(low, high), middle)
+
+
+@pytest.mark.parametrize("runs", [2, 4, 8, 30])
+def test_intervals_cover_on_random_pairs(runs):
+    covered = []
+    for rng in map(np.random.default_rng, range(12)):
+        waves, phases, sizes = (
+            rng.normal(0, [[3], [1.5]], (3, 2, 6)),
+            rng.uniform(0, 6, (2, 6)),
+            [[1], [0.25]],
+        )
+        x = rng.random((60 + runs + 100, 3))
+        main, gap = (np.cos(np.tensordot(x, waves, 1) + phases) * sizes).sum(2).T
+        y = main + gap + rng.normal(0, 0.02, len(x))
+        lower, upper = lofty.fit((x[:60], main[:60]), (x[60:-100], y[60:-100])).interval(x[-100:])
+        covered.append(np.mean((lower[:, 0] <= y[-100:]) & (y[-100:] <= upper[:, 0])))
+    assert 0.85 < np.mean(covered) < 0.999
