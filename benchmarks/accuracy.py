@@ -23,6 +23,7 @@ from lofty.paper.scoring import baselines
 
 UNSEEN = 100_000
 """Generated problems from this seed on were never used to choose anything."""
+GENERATED = 24
 BOTORCH_SEEDS = 5
 
 
@@ -82,7 +83,7 @@ def main():
     contests = []
     for name in arguments.cases:
         if name == "generated":
-            contests += [(generate(UNSEEN + seed), seed, PEERS) for seed in range(2 * arguments.seeds)]
+            contests += [(generate(UNSEEN + seed), seed, PEERS) for seed in range(GENERATED)]
             continue
         for output in CASES[name].outputs:
             at_test = CASES[name].cheap_at(CASES[name].test)[[output]].to_numpy()

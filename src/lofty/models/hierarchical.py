@@ -44,7 +44,8 @@ class Hierarchy:
         variance = self.kriging.variance(inputs)
         if self.below is None:
             return variance
-        return variance + np.square(self._sensitivity(self.kriging.gradient(inputs))) * self.below.variance(x)
+        sensitivity = self._sensitivity(self.kriging.gradient(inputs))
+        return variance + sensitivity * sensitivity * self.below.variance(x)
 
     def covariance(self, x: Array) -> tuple[Array, Array]:
         inputs = self._inputs(x)[0]

@@ -34,12 +34,14 @@ def _as_columns(b: Array) -> Array:
 def gaussian(squares: Array) -> Array:
     """Less 1. With long lengthscales the 1 would swamp the digits that vary, and roughen predictions."""
     values = squares * -0.5
-    return np.expm1(values, out=values)
+    np.expm1(values, out=values)
+    return values
 
 
 def gaussian_decay(squares: Array) -> Array:
     values = squares * -0.5
-    return np.exp(values, out=values)
+    np.exp(values, out=values)
+    return values
 
 
 def matern(squares: Array) -> Array:

@@ -1,6 +1,6 @@
 """Fit `auto`: models on each cheap level, on their logarithm and on none, weighed by their evidence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,8 +25,6 @@ GOOD_ENOUGH = 0.003
 LOG_ODDS_OF_NO_SOURCE = -1.9
 LEAST_SHARE = 0.04
 
-Fits = list[tuple[Member, Evidence]]
-
 
 def fit_auto(levels: Sequence[Runs], options: object, seed: int, previous: Predictor | None) -> Predictor:
     def fit_output(column: int) -> Average:
@@ -40,25 +38,25 @@ def fit_auto(levels: Sequence[Runs], options: object, seed: int, previous: Predi
 
 
 def _fit_average(cheap: list[Runs], top: Runs, earlier: Average | None, seed: int) -> Average:
-    sources = fit_chain(cheap, earlier.source if earlier else None, flexible=True)
-    source, log_source = sources[-1] if sources else None, None
+    kept = earlier.source if earlier else None
+    sources: Sequence[Hierarchy | None] = fit_chain(cheap, kept, flexible=True) or [None]
+    log_sources: Sequence[Hierarchy | None] = [None]
     if len(top) > MOST_CENTRES:
-        return Average((fit_level(top, source, flexible=True),), np.ones(1), None, source, None)
-    fits: Fits = [fit for each in [*sources[:-1], source] for fit in _fits(top, each, seed)]
-    if _suits_logarithm([*cheap, top]) and not _good_enough(fits, top):
-        chain = fit_chain([*map(logged, cheap)], earlier.log_source if earlier else None, flexible=True)
-        logs, log_source = logged(top), chain[-1] if chain else None
-        fits += [exponential(*fit, logs, log_source) for fit in _fits(logs, log_source, seed)]
-    if sources and len(top) > 2 and not _good_enough(fits, top):
-        fits += _fits(top, None, seed, LOG_ODDS_OF_NO_SOURCE)
-    members, shares, left_out = _weigh(fits)
+        return Average((fit_level(top, sources[-1], flexible=True),), np.ones(1), None, sources[-1], None)
+    contest = _Contest(top, seed)
+    for level, source in enumerate(sources):
+        contest.enter(level, source)
+    if _suits_logarithm([*cheap, top]) and not contest.is_settled():
+        kept = earlier.log_source if earlier else None
+        log_sources = fit_chain([*map(logged, cheap)], kept, flexible=True) or [None]
+        for level, source in enumerate(log_sources):
+            contest.enter(level, source, in_logs=True)
+    if cheap and len(top) > 2 and not contest.is_settled():
+        contest.enter(0, None, log_odds=LOG_ODDS_OF_NO_SOURCE)
+    members, shares, left_out = contest.result()
     chosen = np.flatnonzero(shares >= min(LEAST_SHARE, shares.max()))
     shares = shares[chosen] / shares[chosen].sum()
-    return Average(tuple(members[index] for index in chosen), shares, left_out, source, log_source)
-
-
-def _good_enough(fits: Fits, top: Runs) -> bool:
-    return bool(_weigh(fits)[2][0].std() <= GOOD_ENOUGH * top.y.std())
+    return Average(tuple(members[index] for index in chosen), shares, left_out, sources[-1], log_sources[-1])
 
 
 def _suits_logarithm(levels: list[Runs]) -> bool:
@@ -66,35 +64,46 @@ def _suits_logarithm(levels: list[Runs]) -> bool:
     return len(top) > 2 and all((runs.y > 0).all() for runs in levels) and top.max() > LOG_RATIO * top.min()
 
 
-def _fits(
-    top: Runs, source: Hierarchy | None, seed: int, log_odds: float = 0.0
-) -> Iterator[tuple[Transfer | Hierarchy, Evidence]]:
-    if len(top) <= MOST_SAMPLED_ROWS:
-        transfer, evidence = fit_transfer(top, source, np.random.default_rng(seed))
-        yield transfer, evidence._replace(log_density=evidence.log_density + log_odds)
-    if len(top) >= LEAST_TUNED_ROWS:
-        tuned = fit_level(top, source, flexible=True)
-        errors, variances = tuned.kriging.left_out(top.run)
-        # Its hyperparameters have seen the rows left out, so their errors flatter it.
-        errors = errors * tuned.kriging.caution**0.5
-        yield tuned, Evidence(np.nan, errors[None], variances[None], np.zeros((1, len(top))))
+class _Contest:
+    """Candidate members, in teams. Within a team they are weighed by evidence; teams, by left-out error.
 
-
-def _weigh(fits: Fits) -> tuple[list[Member], Array, Array]:
-    """The members, their shares, and the left-out errors and variances of their average.
-
-    The sampled members are weighed by evidence. Tuned ones have none that compares, so each stands
-    against the sampled ones together, by its left-out error.
+    Evidence would stake everything on one cheap level for being precise in part of the box, and tuned
+    kriging has none that compares. So each level's transfers are a team, and each tuned kriging is one.
     """
-    tuned = [fit for fit in fits if np.isnan(fit[1].log_density)]
-    sampled = [fit for fit in fits if not np.isnan(fit[1].log_density)]
-    groups: list[tuple[Array, Array]] = [(np.ones(1), np.vstack(evidence[1:3])) for _, evidence in tuned]
-    if sampled:
-        groups.append(_pooled([evidence for _, evidence in sampled]))
-    left_outs = np.array([left_out for _, left_out in groups])
-    weights = softmax(-2 * np.log((left_outs[:, 0] ** 2).mean(1) + np.finfo(float).tiny))
-    shares = np.concatenate([weight * own for weight, (own, _) in zip(weights, groups, strict=True)])
-    return [member for member, _ in tuned + sampled], shares, np.tensordot(weights, left_outs, 1)
+
+    def __init__(self, top: Runs, seed: int) -> None:
+        self.top, self.seed = top, seed
+        self.teams: dict[object, list[tuple[Member, Evidence]]] = {}
+
+    def enter(
+        self, level: int, source: Hierarchy | None, in_logs: bool = False, log_odds: float = 0.0
+    ) -> None:
+        runs = logged(self.top) if in_logs else self.top
+        fits: dict[object, tuple[Transfer | Hierarchy, Evidence]] = {}
+        if len(runs) <= MOST_SAMPLED_ROWS:
+            transfer, evidence = fit_transfer(runs, source, np.random.default_rng(self.seed))
+            fits[level] = transfer, evidence._replace(log_density=evidence.log_density + log_odds)
+        if len(runs) >= LEAST_TUNED_ROWS:
+            tuned = fit_level(runs, source, flexible=True)
+            errors, variances = tuned.kriging.left_out(runs.run)
+            # Its hyperparameters have seen the rows left out, so their errors flatter it.
+            errors = errors * tuned.kriging.caution**0.5
+            fits[object()] = tuned, Evidence(0.0, errors[None], variances[None], np.zeros((1, len(runs))))
+        for team, fit in fits.items():
+            self.teams.setdefault(team, []).append(exponential(*fit, runs, source) if in_logs else fit)
+
+    def result(self) -> tuple[list[Member], Array, Array]:
+        """The members, their shares, and the left-out errors and variances of their average."""
+        teams = self.teams.values()
+        within, left_outs = zip(*(_pooled([evidence for _, evidence in team]) for team in teams), strict=True)
+        squared_errors = np.array([np.mean(errors**2) for errors, _ in left_outs]) + np.finfo(float).tiny
+        # More rows tell the teams apart more surely.
+        weights = softmax(-np.sqrt(len(self.top) / 15) * np.log(squared_errors))
+        shares = np.concatenate([weight * own for weight, own in zip(weights, within, strict=True)])
+        return [member for team in teams for member, _ in team], shares, np.tensordot(weights, left_outs, 1)
+
+    def is_settled(self) -> bool:
+        return bool(self.result()[2][0].std() <= GOOD_ENOUGH * self.top.y.std())
 
 
 def _pooled(evidence: Sequence[Evidence]) -> tuple[Array, Array]:

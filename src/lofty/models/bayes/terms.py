@@ -75,7 +75,8 @@ class Patches:
 
     def envelope(self, a: Array) -> Array:
         form = self.envelopes @ a.T
-        return self.sizes[:, None] * (np.maximum(form, 0.0) + np.log1p(np.exp(-abs(form))))
+        softplus: Array = np.maximum(form, 0.0) + np.log1p(np.exp(-abs(form)))
+        return self.sizes[:, None] * softplus
 
     def expansion(self, centres: Array) -> Array:
         """(terms, centres, features): all of a squared distance that is linear in the other point."""

@@ -94,7 +94,6 @@ class Evidence(NamedTuple):
     """How well a model explains the expensive rows."""
 
     log_density: float
-    """NaN for a model whose hyperparameters were tuned, not averaged over."""
     errors: Array
     variances: Array
     run_densities: Array
@@ -113,7 +112,9 @@ def fit_transfer(runs: Runs, source: Hierarchy | None, rng: np.random.Generator)
     terms, slots = draw_stock(Draws(features, relevance, int(STOCK * min(30 / len(y), 1)), rng), probes)
     grams = np.concatenate([[np.eye(len(y))], terms(centres, centres)])
     grams *= 1 + 1e-11 * np.eye(len(y))  # against rounding, however large a term is made
-    base = TREND_VARIANCE + np.diag(JITTER + _source_variance(features, baseline, x) / spread**2)
+    doubts = _source_variance(features, baseline, x) / spread**2
+    # Where the source is far less sure than usual, its error is no noise, but a difference to be learned.
+    base = TREND_VARIANCE + np.diag(JITTER + np.minimum(doubts, 2 * np.quantile(doubts, 0.3)))
     drawn, log_density = anneal(
         base, grams, target, slots, max(int(PARTICLES * effort), MEAN_DRAWS // 2), rng
     )
