@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from lofty.data.arrays import Array
-from lofty.models.likelihood import Likelihood, Observations, prior
+from lofty.models.likelihood import Likelihood, Observations, Settings, prior
 
-STARTS = ((0, -3, -5), (3, -14, -9))
-"""Log variances of the smooth part, the rough part and the noise. From just one, a part may take over."""
+STARTS = ((0, -3, -5, 0), (1, -14, -9, 1.2))
+"""Logs of the smooth part's, the rough part's and the noise's variance, and of a factor on the rates.
+From the first alone, the rough part often takes over a response that is smooth."""
 TRIAL_STEPS = 7
 MOST_BEND = 6.0
 WILD = 4.0
@@ -20,7 +21,7 @@ def tune(data: Observations, bend_output: bool, start: Array | None, steps: int)
     """The best fit, and the number of hyperparameters that the data really set."""
     centre, precision = prior(data.x.shape[1], bend_output)
     if start is None:
-        starts = (Likelihood(data, np.r_[guess, centre[3:]]) for guess in STARTS)
+        starts = (Likelihood(data, _guess(centre, *guess)) for guess in STARTS)
         heats = [_descend(first, centre, precision, TRIAL_STEPS) for first in starts]
         leader = min(heats, key=lambda heat: heat[2])[0]
     else:
@@ -38,6 +39,14 @@ def tune(data: Observations, bend_output: bool, start: Array | None, steps: int)
             Likelihood(replace(data, doubts=doubts), fit.vector), centre, precision, steps
         )
     return fit, float(len(centre) - np.trace(np.linalg.solve(curvature, precision)))
+
+
+def _guess(centre: Array, smooth: float, rough: float, noise: float, shorter: float) -> Array:
+    vector = centre.copy()
+    settings = Settings.of(vector)
+    settings.log_variances[:], settings.log_noise[:] = (smooth, rough), noise
+    settings.log_rates[:] += shorter
+    return vector
 
 
 def _descend(fit: Likelihood, centre: Array, precision: Array, steps: int) -> tuple[Likelihood, Array, float]:
