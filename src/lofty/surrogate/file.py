@@ -27,7 +27,7 @@ from lofty.models.kernel import Kernel
 from lofty.models.kriging import Kriging
 from lofty.models.network.evidence import Evidence
 from lofty.models.network.layers import Network, Trained
-from lofty.models.network.model import NetworkModel
+from lofty.models.network.model import HiddenError, NetworkModel
 from lofty.models.network.options import CriterionWeights, LossWeights, NetworkOptions
 from lofty.models.per_output import PerOutput
 from lofty.models.warp import Scaling
@@ -44,6 +44,7 @@ PARTS = (
     Exponential,
     Features,
     Guards,
+    HiddenError,
     Hierarchy,
     Kernel,
     Kriging,
@@ -86,7 +87,8 @@ def reading_model(path: Path) -> Iterator[dict[str, Any]]:
                     f"{path} has format {layout['lofty_format']}, and this lofty reads up to {FORMAT}. "
                     "Upgrade lofty to open it."
                 )
-            yield {name: _unpack(part, archive) for name, part in layout["fields"].items()}
+            arrays = dict(archive)
+            yield {name: _unpack(part, arrays) for name, part in layout["fields"].items()}
     except DataError:
         raise
     except _DAMAGE as error:
@@ -112,7 +114,9 @@ def _check_size(path: Path) -> None:
 
 def _pack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
     if isinstance(value, np.ndarray):
-        arrays[name := f"array_{len(arrays)}"] = value
+        # Members share their cheap level's arrays, which are most of the file.
+        name = next((name for name, known in arrays.items() if known is value), f"array_{len(arrays)}")
+        arrays[name] = value
         return {"array": name}
     if isinstance(value, tuple | list):
         return [_pack(item, arrays) for item in value]
@@ -126,12 +130,12 @@ def _pack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _unpack(value: Any, archive: Any) -> Any:
+def _unpack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
     if isinstance(value, list):
-        return tuple(_unpack(item, archive) for item in value)
+        return tuple(_unpack(item, arrays) for item in value)
     if not isinstance(value, dict):
         return value
     if "array" in value:
-        return archive[value["array"]]
+        return arrays[value["array"]]
     part = {part.__name__: part for part in PARTS}[value["part"]]
-    return part(**{name: _unpack(field, archive) for name, field in value["fields"].items()})
+    return part(**{name: _unpack(field, arrays) for name, field in value["fields"].items()})

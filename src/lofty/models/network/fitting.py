@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from lofty.data.arrays import Array
 from lofty.data.runs import Runs
@@ -12,7 +13,7 @@ from lofty.models.base import Predictor
 from lofty.models.kriging import fit_kriging
 from lofty.models.network.evidence import Evidence, typical_size, weigh_source
 from lofty.models.network.layers import Trained
-from lofty.models.network.model import NetworkModel
+from lofty.models.network.model import HiddenError, NetworkModel
 from lofty.models.network.options import NetworkOptions
 
 TRANSFER_ODDS = 0.5
@@ -33,7 +34,8 @@ def fit_transferred(
     for runs in filter(len, cheap):
         school.teach(replace(runs, round=0 * runs.round), expensive=False)
     targets, sources, evidence = zip(*school.teach(top, expensive=True), strict=True)
-    return NetworkModel(tuple(school.trained), targets, sources, evidence, options.criterion)
+    hidden = tuple(school.hidden_error(top.output(c), c, source) for c, source in enumerate(sources))
+    return NetworkModel(tuple(school.trained), targets, sources, evidence, hidden, options.criterion)
 
 
 def fit_alone(
@@ -81,8 +83,8 @@ class _School:
     seed: int
     earlier: dict[str, Trained]
     trained: list[Trained] = field(default_factory=list)
-    points: list[Array] = field(default_factory=list)
-    """Where each was trained."""
+    lessons: list[Runs] = field(default_factory=list)
+    """What each was trained on."""
 
     def teach(self, runs: Runs, expensive: bool) -> list[tuple[int, int | None, Evidence]]:
         """Train a level's networks. Gives, for each output that it has, its network, source and evidence."""
@@ -108,9 +110,20 @@ class _School:
                     targets[column], sources[column] = alone, None
         return [(targets[c], sources[c], accounts[c][sources[c]]) for c in columns]
 
+    def hidden_error(self, runs: Runs, column: int, source: int | None) -> HiddenError | None:
+        """It counts in full if every run is at one of the source's points, and not at all up to half."""
+        if source is None:
+            return None
+        cheap = self.lessons[source].output(column)
+        share = 2 * float(np.mean(KDTree(cheap.x).query(runs.x, distance_upper_bound=1e-3)[0] < np.inf)) - 1
+        if share <= 0:
+            return None
+        y = cheap.y[:, 0]
+        return HiddenError(share, weigh_source(cheap.x, y, None, column, typical_size(y, [])))
+
     def _keep(self, trained: Trained, runs: Runs) -> int:
         self.trained.append(trained)
-        self.points.append(runs.x)
+        self.lessons.append(runs)
         return len(self.trained) - 1
 
     def _accounts(self, runs: Runs, column: int) -> Accounts:
@@ -133,7 +146,7 @@ class _School:
 
     def _beats(self, alone: int, target: int, source: int, column: int, accounts: Accounts) -> bool:
         """Whether the network with no source has the lower expected error, over the source's points."""
-        x = self.points[source][:: 1 + len(self.points[source]) // 300]
+        x = self.lessons[source].x[:: 1 + len(self.lessons[source]) // 300]
         below = self.trained[source].network.standardised(x)[:, column]
         without, with_source = (
             accounts[source].squared_error(x, below, self.trained[index].network.mean(x)[:, column]).mean()
@@ -167,7 +180,7 @@ class _School:
 
             seen = runs[runs.round <= number]
             network, extras = fine_tune(
-                source.network, self.points[index], last, seen.x, seen.y, self.options.loss, self.seed
+                source.network, self.lessons[index].x, last, seen.x, seen.y, self.options.loss, self.seed
             )
             last = Trained(key, network, np.full(runs.y.shape[1], np.nan), extras)
         assert last is not None

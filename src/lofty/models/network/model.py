@@ -12,6 +12,15 @@ from lofty.models.network.options import CriterionWeights
 
 
 @dataclass(frozen=True)
+class HiddenError:
+    """A source network's own error, which expensive runs cannot show if they lie where it was trained."""
+
+    share: float
+    evidence: Evidence
+    """Of the source's level."""
+
+
+@dataclass(frozen=True)
 class NetworkModel:
     """Usually one source and one target network. An output that the source does not help has its own."""
 
@@ -21,6 +30,7 @@ class NetworkModel:
     sources: tuple[int | None, ...]
     """For each output, which of `trained` that was transferred from, if any."""
     evidence: tuple[Evidence, ...]
+    hidden: tuple[HiddenError | None, ...]
     criterion: CriterionWeights
     """The weights by which the next runs are to be chosen."""
     corrections: tuple[Kriging, ...] = ()
@@ -66,8 +76,13 @@ class NetworkModel:
             index: np.zeros_like(mean) if index is None else self.trained[index].network.standardised(x)
             for index in set(self.sources)
         }
-        squares = [
-            evidence.squared_error(x, below[source][:, column], mean[:, column])
-            for column, (source, evidence) in enumerate(zip(self.sources, self.evidence, strict=True))
-        ]
-        return np.sqrt(np.column_stack(squares))
+        squares = np.empty_like(mean)
+        for column, (source, evidence) in enumerate(zip(self.sources, self.evidence, strict=True)):
+            cheap = below[source][:, column]
+            squares[:, column] = evidence.squared_error(x, cheap, mean[:, column])
+            if source is not None and (hidden := self.hidden[column]):
+                network = self.trained[source].network
+                shift, scale = network.shift[column], network.scale[column]
+                own = hidden.evidence.squared_error(x, 0 * cheap, shift + scale * cheap)
+                squares[:, column] += hidden.share * (evidence.slope / scale) ** 2 * own
+        return np.sqrt(squares)

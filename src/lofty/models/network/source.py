@@ -63,7 +63,9 @@ def train_source(x: Array, y: Array, seed: int) -> tuple[Network, Array]:
     errors = np.ma.masked_invalid(
         network.standardised(x[test]) - standardised(y[test], network.shift, network.scale)
     )
-    return network, np.sqrt(((errors**2).sum(axis=0) / np.ma.masked_equal(errors.count(axis=0), 0)).filled(np.nan))
+    return network, np.sqrt(
+        ((errors**2).sum(axis=0) / np.ma.masked_equal(errors.count(axis=0), 0)).filled(np.nan)
+    )
 
 
 def train_alone(x: Array, y: Array, seed: int) -> Network:
