@@ -140,7 +140,7 @@ def _figure(findings: Findings, scores: pd.DataFrame) -> Figure:
         right.autoscale()
         right.yaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}")
         right.minorticks_off()
-        right.legend(frameon=False, fontsize=8, loc="lower left")
+        right.legend(frameon=False, fontsize=8, loc="center right")
     return figure
 
 
