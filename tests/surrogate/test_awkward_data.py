@@ -231,3 +231,22 @@ def test_outside_the_data_is_answered_with_wider_intervals_and_one_warning(metho
         inside, outside = model.std(TEST), model.std(TEST + 1.5)
     assert [warning.category for warning in caught] == [lofty.ExtrapolationWarning]
     assert outside.mean() > 1.5 * inside.mean()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_degenerate_table_gives_finite_answers(seed):
+    rng = np.random.default_rng(seed)
+    inputs = rng.choice([1, 2, 5])
+
+    def level(rows):
+        x = rng.random((rows, inputs))
+        x = [x, x.round(), x[:1] + 1e-9 * x, x[:, :1] * np.ones(inputs)][rng.integers(4)]
+        wave = np.sin(4 * x.sum(1))
+        spiked = wave + 1e6 * (rng.random(rows) < 0.2)
+        return x, [wave, np.exp(25 * wave), 1.0 * (wave > 0), 0 * wave, 1e-30 * wave, spiked][rng.integers(6)]
+
+    levels = [level(rng.choice([1, 2, 3, 7, 19])) for _ in range(rng.integers(1, 4))]
+    model, x = lofty.fit(*levels, method=["auto", "hk"][seed % 4 == 0]), 3 * rng.random((20, inputs)) - 1
+    (lower, upper), mean = model.interval(x), model.predict(x)
+    assert np.isfinite([lower, upper, model.gradient(x).sum(2)]).all()
+    assert ((lower <= mean) & (mean <= upper)).all()

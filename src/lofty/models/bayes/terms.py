@@ -138,7 +138,7 @@ class Terms:
         used = variances.any(0)
         # A few terms at a time, to stay in cache.
         batches = (np.cumsum(used) - 1) // max(BATCH // (total.shape[1] + 1), 1)
-        for batch in range(batches[-1] + 1):
+        for batch in range(batches.max(initial=-1) + 1):
             kept = used & (batches == batch)
             total += variances[:, kept] @ self[kept](a, b).reshape(kept.sum(), total.shape[1])
         return total.reshape(len(variances), len(a), len(b))
