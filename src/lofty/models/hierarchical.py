@@ -44,8 +44,8 @@ class Hierarchy:
         variance = self.kriging.variance(inputs)
         if self.below is None:
             return variance
-        sensitivity = self._sensitivity(self.kriging.gradient(inputs))
-        return variance + sensitivity * sensitivity * self.below.variance(x)
+        carried = self._sensitivity(self.kriging.gradient(inputs)) ** 2 * self.below.variance(x)
+        return np.asarray(variance + carried)
 
     def covariance(self, x: Array) -> tuple[Array, Array]:
         inputs = self._inputs(x)[0]
