@@ -42,10 +42,9 @@ class Hierarchy:
         """Of the response itself, without noise."""
         inputs = self._inputs(x)[0]
         variance = self.kriging.variance(inputs)
-        if self.below is None:
-            return variance
-        carried = self._sensitivity(self.kriging.gradient(inputs)) ** 2 * self.below.variance(x)
-        return np.asarray(variance + carried)
+        if self.below is not None:
+            variance += self._sensitivity(self.kriging.gradient(inputs)) ** 2 * self.below.variance(x)
+        return variance
 
     def covariance(self, x: Array) -> tuple[Array, Array]:
         inputs = self._inputs(x)[0]
