@@ -51,7 +51,7 @@ class Hierarchy:
         return self.kriging.covariance(inputs, inputs), np.full(len(x), self.kriging.noise)
 
     def std(self, x: Array) -> Array:
-        return np.sqrt(self.variance(x) + self.kriging.noise)
+        return np.asarray(np.sqrt(self.variance(x) + self.kriging.noise))
 
     def draws(self, x: Array) -> tuple[Array, Array]:
         """The mean and variance of a new run, as a member of an average with a single draw."""
