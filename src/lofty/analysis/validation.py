@@ -19,6 +19,8 @@ LEAST_RUNS = 3
 """With fewer expensive runs, cross-validation says nothing."""
 CLEAR_RATIO = 1.25
 """Errors that are closer than this make no difference."""
+HUGE_RATIO = 2.5
+"""A gain this large counts even if it comes from a few runs."""
 
 
 class HeldOut(NamedTuple):
@@ -100,7 +102,7 @@ def assess_output(cheap: Sequence[Runs], top: Runs, column: int, helped: Array, 
     # A gain that rests on one run may be luck: it must stand out from the scatter between runs.
     sureness = gains.mean() * np.sqrt(len(gains)) / (gains.std(ddof=1) + 1e-9)
     verdict = "makes no difference"
-    if (without > CLEAR_RATIO * error and sureness > 2) or (without > 3 * error and sureness > 1):
+    if (without > CLEAR_RATIO * error and sureness > 2) or without > HUGE_RATIO * error:
         verdict = "helps"
     elif error > CLEAR_RATIO * without and sureness < -2:
         verdict = "misleads"
