@@ -24,11 +24,6 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _group() -> None:
-    pass
-
-
 for command in (
     study.init,
     study.run,
@@ -38,15 +33,15 @@ for command in (
     study.reject,
     study.cancel,
     study.recollect,
+    fit,
+    predict,
+    report,
+    optimize,
+    evaluate,
+    demo,
+    reproduce,
 ):
     app.command()(command)
-app.command()(fit)
-app.command()(predict)
-app.command()(report)
-app.command()(optimize)
-app.command()(evaluate)
-app.command()(demo)
-app.command()(reproduce)
 
 
 def main() -> None:
