@@ -94,7 +94,7 @@ class Ratio(NamedTuple):
     def __str__(self) -> str:
         if np.isnan(self.lower):
             return f"{self.mean:.3g}"
-        return f"{self.mean:.3g} ({self.lower:.3g} to {self.upper:.3g}) {self.verdict}"
+        return f"{self.mean:#.3g} ({self.lower:#.3g} to {self.upper:#.3g}) {self.verdict}"
 
 
 def paired_ratio(better: "pd.Series[float]", worse: "pd.Series[float]") -> Ratio:
@@ -121,7 +121,8 @@ def beside_the_paper(name: str, results: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for case, setting, metric, value in FIGURES.get(name, []):
         ours = results[(results["case"] == case) & (results["setting"] == setting)]
-        means = ours.groupby("output", sort=False)[metric].mean()
+        # One study in each process also compiles the training, which would swamp a mean of times.
+        means = ours.groupby("output", sort=False)[metric].agg("median" if metric == "seconds" else "mean")
         if len(means):
             measured = {f"ours, {output}": f"{mean:.4g}" for output, mean in means.items()}
             rows.append({"setting": setting, "figure": metric, "paper": value, **measured})

@@ -39,7 +39,7 @@ def write_page(folder: Path, results: Mapping[str, pd.DataFrame], seconds: float
 def _tables(name: str, results: pd.DataFrame) -> dict[str, pd.DataFrame]:
     rows = results[results["output"] != POOLED].assign(task=lambda r: r["case"] + " " + r["output"])
     tables = {
-        "The paper's figures, and our means": beside_the_paper(name, results),
+        "The paper's figures, and our means (of times, the median)": beside_the_paper(name, results),
         "Median error: RMSE over the output's standard deviation": _summary(
             rows, "error", "median", "{:.3g}"
         ),
