@@ -23,6 +23,12 @@ def test_the_example_file_describes_the_case(name):
         assert kind(**study["levels"][level].get("options", {})) == solver
 
 
+@pytest.mark.parametrize(("name", "sizes"), [("airfoil", [500, 200, 100]), ("uav", [360, 60, 40])])
+def test_the_tables_are_whole(name, sizes):
+    case = get_case(name)
+    assert [len(case.cheap), len(case.pool), len(case.test)] == sizes
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_no_test_design_can_be_trained_on(name):
     case = get_case(name)
