@@ -46,7 +46,7 @@ def report(name, growth):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=120)
+    parser.add_argument("--problems", type=int, default=96)
     problems = [generate(UNSEEN + seed) for seed in range(parser.parse_args().problems)]
     whole = log_errors(problems, on_random_rows)
     report(

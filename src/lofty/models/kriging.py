@@ -14,8 +14,8 @@ from lofty.models.tuning import tune
 from lofty.models.warp import Scaling
 
 MOST_CENTRES = 1500
-TUNING = ((300, 30), (MOST_CENTRES, 4))
-"""Rows and steps: hyperparameters are found on a subset, then polished on a larger one."""
+TUNING = ((300, 30), (1000, 2), (MOST_CENTRES, 3))
+"""Rows and steps: hyperparameters are found on a subset, then polished on larger ones."""
 BLOCK = 1000
 OPTIMISM = 5.0
 """How much too small tuned variances are, for each tuned hyperparameter a row. Set on generated problems."""
