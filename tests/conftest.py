@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,3 +11,8 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the shared data folder is absent")
     return folder
+
+
+def pytest_configure():
+    """A suite started in the background ignores Ctrl-C, and so would the commands that it interrupts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
