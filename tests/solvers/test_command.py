@@ -1,13 +1,16 @@
 import json
 import subprocess
 import time
+from dataclasses import replace
 
 import psutil
 import pytest
 
 from lofty import LoftyError, RunFailed
 from lofty.solvers.command import _RECORDING, Command
+from lofty.solvers.imported import Imported
 from lofty.solvers.job import DiskFull, Job, perform, salvaged
+from lofty.solvers.jobfile import read_job, write_job
 from lofty.solvers.process import run_program
 from lofty.solvers.results import Results
 from lofty.solvers.template import Template
@@ -109,12 +112,13 @@ def test_a_job_is_paid_for_once_even_if_its_outcome_was_never_written(job, tmp_p
     assert (tmp_path / "paid").read_text() == ".\n"
 
 
-def test_results_that_were_cut_short_are_not_salvaged(job):
+@pytest.mark.parametrize(("left", "value"), [("y\n1.2", 1.2), ("y\n1.2".rjust(4096), 1.25)])
+def test_a_table_is_salvaged_unless_a_power_cut_tore_it(job, left, value):
     table = job('printf "y\\n1.25\\n" > r.csv', results=Results("r.csv"))
     perform(table)
     table.trail.file("json").unlink()
-    (table.folder / "r.csv").write_text("y\n1.2")
-    assert perform(table).rows == [{"y": 1.25}]
+    (table.folder / "r.csv").write_text(left)
+    assert perform(table).rows == [{"y": value}]
 
 
 def test_interim_results_of_a_run_that_timed_out_are_never_salvaged(job):
@@ -123,15 +127,29 @@ def test_interim_results_of_a_run_that_timed_out_are_never_salvaged(job):
     assert slow.solver.salvage(slow.folder) is None
 
 
-@pytest.mark.parametrize(("written", "kept"), [("results.json", [{"y": 1}]), ("interim.json", None)])
-def test_after_a_power_cut_a_run_is_finished_if_its_results_have_their_name(job, written, kept):
-    cut = job(f'echo "$2" > {written}; kill -KILL 0', '{"y": 1}')
+@pytest.mark.parametrize(("end", "kept"), [("true", [{"y": 1}]), ("kill -9 0", None), ("kill -9 $$", None)])
+def test_a_run_whose_end_nobody_saw_counts_only_if_it_exited_with_0(job, end, kept):
+    cut = job(f'echo "$2" > results.json; {end}', '{"y": 1}')
     cut.folder.mkdir(parents=True)
-    # With no process of lofty's left to see it end.
     subprocess.run([*_RECORDING, *cut.solver.args], cwd=cut.folder, start_new_session=True, check=False)
     outcome = salvaged(cut)
     assert (outcome and outcome.rows) == kept
-    assert not outcome or outcome.seconds is None
+
+
+def test_every_attempt_that_was_cut_off_is_kept(job):
+    again = job('echo "$2" > results.json', '{"y": 1}')
+    for _ in range(3):
+        perform(again)
+        again.trail.forget()
+    assert len(list(again.folder.parent.glob("1.cut-off*/results.json"))) == 3
+
+
+def test_a_job_file_is_json_that_gives_the_job_back(job, tmp_path):
+    command = job("true", template=Template(tmp_path), results=Results("h.csv", {"y": "CL"}), timeout=5)
+    for sent in (command, replace(command, solver=Imported("m.py:f", {"n": [1, 2.5]}, tmp_path), key="k")):
+        write_job(sent)
+        assert json.loads(sent.trail.read("job"))["point"] == {"a": 2}
+        assert read_job(sent.trail.file("job")) == sent
 
 
 def test_a_full_disk_is_no_failure_and_the_run_is_repeated(job, tmp_path):

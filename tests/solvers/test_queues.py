@@ -1,13 +1,13 @@
 """Schedulers that cannot be installed here are stood in for by scripts that answer as their manuals say."""
 
 import json
-import pickle
 
 import pytest
 
 from lofty import DataError
 from lofty.solvers.command import Command
 from lofty.solvers.job import Job, perform
+from lofty.solvers.jobfile import read_job
 from lofty.solvers.queues import Queued, Queueing, cancel_job
 from lofty.solvers.schedulers import Lsf, Pbs, Queue, Slurm
 
@@ -45,7 +45,7 @@ def test_a_job_makes_no_new_file_that_nfs_could_hide(program, job):
     program("squeue", "echo '7|RUNNING|None|x'")
     future = submit(job)
     made = {kind: job.trail.file(kind).stat().st_ino for kind in ("json", "log")}
-    perform(pickle.loads(job.trail.file("job").read_bytes()))
+    perform(read_job(job.trail.file("job")))
     assert future.result(60).rows == [{"y": 2}]
     assert made == {kind: job.trail.file(kind).stat().st_ino for kind in made}
 

@@ -22,6 +22,10 @@ class Solver(ABC):
     def run(self, point: Point, folder: Path) -> Result:
         """Solve one point in its own existing folder, or raise `RunFailed` with the reason."""
 
+    def as_written(self, point: Point) -> Point:
+        """The point as the solver will get it, if its input file rounds it. That is what a study stores."""
+        return point
+
     def collect(self, folder: Path) -> Result | None:
         """Read a finished run's results from its folder again. None if this solver cannot."""
         return None

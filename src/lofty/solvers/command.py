@@ -13,6 +13,7 @@ from lofty.errors import DataError, NotInstalled, RunFailed
 from lofty.solvers.base import Point, Result, Solver
 from lofty.solvers.process import end_group, ending, is_logging, run_program, with_last_lines
 from lofty.solvers.results import Results
+from lofty.solvers.scripts import SUFFIXES
 from lofty.solvers.template import Template, as_text
 
 LOG = "log.txt"
@@ -43,6 +44,27 @@ class Command(Solver):
     results: Results = field(default_factory=Results)
     swept: tuple[str, ...] = ()
     timeout: float | None = None
+    scripts: dict[str, str] = field(default_factory=dict)
+    """The fingerprints that `script_files` must still have when a run starts."""
+
+    def script_files(self) -> list[Path]:
+        """The scripts, case files and programs of the user's own that it names outside the template."""
+        templated = {place for _, place in self.template.files()} if self.template else set()
+        words = dict.fromkeys(word for arg in self.args for word in (arg, *arg.split()))
+        named = (self.home / word for word in words if Path(word) not in templated)
+        return [
+            path
+            for path in named
+            if os.path.isfile(path)  # noqa: PTH113
+            and (path.suffix.lower() in SUFFIXES or self._is_own_program(path))
+        ]
+
+    def _is_own_program(self, path: Path) -> bool:
+        if path == self.home / self.args[0] and path.resolve().is_relative_to(self.home.resolve()):
+            return True
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            return file.read(2) == b"#!"
+        return False
 
     def check(self) -> None:
         self._check_fields()
@@ -101,20 +123,13 @@ class Command(Solver):
             run_program([*_RECORDING, *self._filled(point, folder)], folder, timeout=self.timeout, log=LOG)
         except RunFailed as failure:
             if str(failure).startswith("timed out"):
-                _mark_unfinished(folder)
                 raise
             # If it was killed along with lofty, or by a queue, this process is about to be as well.
             code = _exit_record(folder)[1]
             if code is None or code in _KILLED:
-                try:
-                    time.sleep(0.5)
-                finally:
-                    _mark_unfinished(folder)
+                time.sleep(0.5)
             how = "was killed" if code is None else ending(128 - code if 128 < code < 160 else code)
             raise RunFailed(with_last_lines(f"the command {how}", folder / LOG)) from None
-        except KeyboardInterrupt:
-            _mark_unfinished(folder)
-            raise
         return self.collect(folder)
 
     def collect(self, folder: Path) -> Result:
@@ -135,11 +150,10 @@ class Command(Solver):
                 end_group(group)
                 return None
             time.sleep(0.05)
-        group, code = _exit_record(folder)
-        # Without a group it never started, and what is there came with the template.
-        if group and (not code or code == _KILLED[0]) and self.results.are_whole(folder, exited=code == 0):
-            return self.collect(folder) if code == 0 or not self.swept else None
-        return None
+        # Until a command has exited with 0, whatever it has written may be interim.
+        if _exit_record(folder)[1] != 0 or any(map(_is_torn, self.results.files(folder))):
+            return None
+        return self.collect(folder)
 
     def _filled(self, point: Point, folder: Path) -> list[str]:
         args: list[str] = []
@@ -156,11 +170,9 @@ class Command(Solver):
         return args
 
 
-def _mark_unfinished(folder: Path) -> None:
-    """The command is known to have been cut off, so any results in its folder are only interim."""
-    if _exit_record(folder)[1] != 0:
-        with contextlib.suppress(OSError):
-            (folder / EXIT).write_text("0 1")
+def _is_torn(path: Path) -> bool:
+    """A power cut loses whole blocks of a file, and so leaves a table that ends in mid-line at a block."""
+    return path.stat().st_size % 512 == 0 and not path.read_bytes().endswith(b"\n")
 
 
 def _exit_record(folder: Path) -> tuple[int | None, int | None]:

@@ -14,6 +14,7 @@ from typing import Any
 from lofty.errors import DataError, LoftyError
 from lofty.solvers.base import Point, Result, Solver
 from lofty.solvers.job import AnySolver
+from lofty.solvers.scripts import module_files
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,13 @@ class Imported(Solver):
     home: Path = field(default_factory=Path.cwd)
     """The folder to which the file, and paths among the options, are relative."""
     timeout: float | None = None
+    scripts: dict[str, str] = field(default_factory=dict)
+    """The fingerprints that `script_files` must still have when a run starts."""
+
+    def script_files(self) -> list[Path]:
+        """Its file; but not a module that is installed elsewhere."""
+        source = self.name.rpartition(":")[0]
+        return [self.home / source] if source.endswith(".py") else module_files(source, self.home)
 
     def check(self) -> None:
         with contextlib.chdir(self.home), contextlib.redirect_stdout(sys.stderr):

@@ -7,6 +7,7 @@ that waits for the run if it is still going, and reads its outcome if it is over
 
 import contextlib
 import errno
+import itertools
 import json
 import os
 import shutil
@@ -39,9 +40,27 @@ class Trail:
     """What is written about a run beside its folder, where the solver cannot tidy it away."""
 
     folder: Path
+    key: str = ""
+    """Drawn at random for each run, and part of each file's name. So what a worker of an earlier study in
+    the same place writes is never taken for this run's."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.folder.name}.{self.key}" if self.key else self.folder.name
 
     def file(self, kind: str) -> Path:
-        return self.folder.parent / ".trail" / f"{self.folder.name}.{kind}"
+        return self.folder.parent / ".trail" / f"{self.name}.{kind}"
+
+    def read(self, kind: str) -> str:
+        """Empty if there is no such file."""
+        try:
+            return self.file(kind).read_text(errors="replace")
+        except FileNotFoundError:
+            return ""
+
+    def write(self, kind: str, text: str) -> None:
+        self.file(kind).parent.mkdir(parents=True, exist_ok=True)
+        self.file(kind).write_text(text)
 
     def lock(self) -> "FileLock":
         from filelock import FileLock  # Slow to import, and `lofty status` can mostly do without.
@@ -70,8 +89,8 @@ class Trail:
 
     def outcome(self) -> Outcome | None:
         try:
-            return Outcome(**json.loads(self.file("json").read_text()))
-        except (FileNotFoundError, ValueError):  # An empty file, or half an outcome, is none.
+            return Outcome(**json.loads(self.read("json")))
+        except ValueError:  # An empty file, or half an outcome, is none.
             return None
 
     def record(self, outcome: Outcome) -> None:
@@ -91,11 +110,12 @@ class Job:
     swept: tuple[str, ...] = ()
     folder: Path | None = None
     """An absolute path. Without one, nothing is kept."""
+    key: str = ""
 
     @property
     def trail(self) -> Trail:
         assert self.folder is not None
-        return Trail(self.folder)
+        return Trail(self.folder, self.key)
 
 
 def perform(
@@ -114,7 +134,7 @@ def perform(
         if outcome is None:
             require_room(job.folder.parent)
             _set_aside(job.folder)
-            job.folder.mkdir()
+            job.folder.mkdir(exist_ok=True)
             with watch(job) if watch else contextlib.nullcontext():
                 outcome = _attempt(job, job.folder)
         return conclude(job, outcome)
@@ -191,7 +211,6 @@ def salvaged(job: Job) -> Outcome | None:
 
 def _set_aside(folder: Path) -> None:
     """An attempt that was cut off is moved aside, so that nothing of it passes for the new one's."""
-    if folder.exists():
-        aside = folder.with_name(f"{folder.name}.cut-off")
-        shutil.rmtree(aside, ignore_errors=True)
-        folder.rename(aside)
+    if folder.exists() and any(folder.iterdir()):
+        names = (f"{folder}.cut-off{f'-{turn}' if turn > 1 else ''}" for turn in itertools.count(1))
+        folder.rename(next(name for name in names if not Path(name).exists()))

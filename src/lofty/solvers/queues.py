@@ -6,7 +6,6 @@ queue forgets its jobs within minutes.
 
 import hashlib
 import math
-import pickle
 import shutil
 import threading
 import time
@@ -17,6 +16,7 @@ from pathlib import Path
 from lofty.errors import DataError, LoftyError, NotInstalled, require
 from lofty.solvers.base import Point, Result, Solver
 from lofty.solvers.job import Job, Trail, conclude, require_room
+from lofty.solvers.jobfile import write_job
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.process import with_last_lines
 from lofty.solvers.runners import WORKER, Runner, in_thread
@@ -117,7 +117,7 @@ class Queueing(Runner):
         trail = job.trail
         trail.file("job").parent.mkdir(parents=True, exist_ok=True)
         require_room(trail.folder.parent)
-        trail.file("job").write_bytes(pickle.dumps(job))
+        write_job(job)
         # NFS may hide for a minute a file that another machine makes, but not what it writes to an old one.
         for kind in ("json", "log"):
             trail.file(kind).touch()

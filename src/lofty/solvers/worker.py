@@ -14,22 +14,45 @@ import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from lofty.errors import LoftyError
+from lofty.solvers.command import Command
 from lofty.solvers.imported import Imported
 from lofty.solvers.job import DiskFull, Job, perform
+from lofty.solvers.jobfile import read_job
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.process import GRACE
+from lofty.solvers.scripts import ScriptEdited, require_unchanged
 
 
 @contextlib.contextmanager
 def _watched(job: Job) -> Iterator[None]:
-    """Say who makes the run; and keep a Python solver's output, and its timeout."""
-    job.trail.file("pid").write_text(f"{socket.gethostname()} {os.getpid()}")
-    solver = job.solver
-    if not isinstance(solver, Imported):
-        yield
-        return
+    """Say who makes the run, and end it if its study is removed."""
+    solver, over = job.solver, threading.Event()
+    assert isinstance(solver, Command | Imported)
+    require_unchanged(solver.scripts)
+    job.trail.write("pid", f"{socket.gethostname()} {os.getpid()}")
+    threading.Thread(target=_end_if_removed, args=[job.trail.file("pid").open(), over], daemon=True).start()
+    try:
+        with _hosting(job, solver) if isinstance(solver, Imported) else contextlib.nullcontext():
+            yield
+    finally:
+        over.set()
+
+
+def _end_if_removed(file: IO[str], over: threading.Event) -> None:
+    """Nobody could collect the run, and its solver might write into a new study's folder of that name."""
+    with file:
+        while not over.wait(0.2):
+            if not os.fstat(file.fileno()).st_nlink:
+                os.kill(os.getpid(), signal.SIGTERM)
+                break
+
+
+@contextlib.contextmanager
+def _hosting(job: Job, solver: Imported) -> Iterator[None]:
+    """Keep a Python solver's output, and its timeout."""
     os.chdir(solver.home)
     if (beside := str((solver.home / solver.name).parent)) not in sys.path:
         sys.path.append(beside)
@@ -68,11 +91,12 @@ def _serve() -> None:
                 pickle.dump(error, answers)
 
 
-def _serve_queue(job: Job) -> None:
-    try:
-        perform(job, _watched)
-    except DiskFull:
-        job.trail.file("queue").unlink()  # That needs no room, and has the run submitted again.
+def _serve_queue(path: Path) -> None:
+    with contextlib.suppress(DiskFull, ScriptEdited):
+        if job := read_job(path):
+            perform(job, _watched)
+            return
+    path.with_suffix(".queue").unlink(missing_ok=True)  # That needs no room, and has the run submitted again.
 
 
 def main() -> None:
@@ -80,7 +104,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if sys.argv[1:]:
-            _serve_queue(pickle.loads(Path(sys.argv[1]).read_bytes()))
+            _serve_queue(Path(sys.argv[1]))
         else:
             _serve()
     except KeyboardInterrupt:
