@@ -35,8 +35,11 @@ SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/controller.pid
 SlurmdPidFile={folder}/node.pid
 MinJobAge=2
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
 NodeName={host} NodeAddr=127.0.0.1 CPUs=2
-PartitionName=main Nodes={host} Default=YES State=UP
+PartitionName=main Nodes={host} Default=YES GraceTime=300 State=UP
+PartitionName=urgent Nodes={host} PriorityTier=9 State=UP
 PartitionName=short Nodes={host} MaxTime=1 State=UP
 """
 SOLVER = """echo "$SLURM_JOB_ID $1" >> ../../../started
@@ -60,7 +63,6 @@ def free_port():
 @pytest.fixture
 def slurm(project, monkeypatch):
     """A real Slurm of one node with two cores, on loopback."""
-    pytest.importorskip("psij")
     host = socket.gethostname().split(".")[0]
     if os.geteuid() or not all(map(shutil.which, ["munged", "slurmctld", "slurmd", "sbatch"])):
         pytest.skip("Slurm's daemons are not installed, or need root")
@@ -136,8 +138,12 @@ def test_a_queue_that_refuses_or_is_silent_fails_no_run(project, slurm):
         project.monkeypatch.setenv(f"SBATCH_{name}", default)
     assert "invalid partition" in project.run(code=2)
     project.edit("nowhere", "short")
-    assert "more time than its partition allows" in project.run(code=2)
-    project.edit("short", "main")
+    assert "wait for ever (Partition" in project.run(code=2)
+    project.edit('"short"', '"short", cores = 64')
+    project.edit("timeout = 100", "timeout = 30")
+    assert "wait for ever (Partition" in project.run(code=2)
+    project.edit('"short", cores = 64', '"main"')
+    project.edit("timeout = 30", "timeout = 100")
     project.edit("hold = false", "hold = true")
     project.run("--once")
     assert ask_slurm("squeue", "-h", "-o", "%t %l %k %.5j") == ["PD", "2:00", "a&b", "lofty"]
@@ -156,6 +162,36 @@ def test_a_queue_that_refuses_or_is_silent_fails_no_run(project, slurm):
         users_shell.setenv("SCANCEL_PARTITION", "another")
         project.lofty("cancel", "out", 1)
     assert not ask_slurm("squeue", "-h")
+
+
+@pytest.mark.parametrize(
+    ("launcher", "on_sigterm", "attempts"),
+    [("srun", "-", 2), ("srun", "exit 0", 2), ("", "-", 1)],
+    ids=["the solver dies", "the solver saves and exits", "the solver finishes in peace"],
+)
+def test_preemption_with_a_grace_time(project, slurm, launcher, on_sigterm, attempts):
+    project.monkeypatch.setattr("lofty.study.loop.PATIENCE", 1)
+    project.write("case/run.sh", f"{launcher} sh solve.sh")
+    project.write(
+        "case/solve.sh",
+        f"""trap '{on_sigterm}' TERM; echo '{{"y": -1}}' > results.json; echo >> ../../../started
+        until [ -e ../../../gate ]; do sleep 0.1; done; echo '{{"y": 1}}' > results.json""",
+    )
+    project.study(HIGH.replace("runs = 5", "runs = 2").replace("jobs = 4", "jobs = 1") + 'template = "case"')
+    project.run("--once")
+    project.until(lambda: project.lines("started"))
+    ask_slurm("sbatch", "-p", "urgent", "-n", "2", "-o", os.devnull, "--wrap", "true")
+    project.until(
+        lambda: ask_slurm("squeue", "-h", "-j", "1", "-O", "PreemptTime") not in (["N/A"], ["None"])
+    )
+    if not launcher:
+        project.write("gate", "")
+    project.until(lambda: not ask_slurm("squeue", "-h", "-j", "1"))
+    project.write("gate", "")
+
+    project.run()
+    assert project.runs()[["status", "y"]].to_numpy().tolist() == [["ok", 1], ["ok", 1]]
+    assert len(project.lines("started")) == attempts + 1
 
 
 def test_a_dask_cluster_that_loses_a_worker_loses_no_finished_run(tmp_path):

@@ -74,7 +74,7 @@ class Trail:
 
     def forget(self) -> None:
         """Have the run made again."""
-        _set_aside(self.folder)
+        set_aside(self.folder)
         for kind in ("queue", "json"):
             self.file(kind).unlink(missing_ok=True)
 
@@ -133,7 +133,7 @@ def perform(
         outcome = salvaged(job)
         if outcome is None:
             require_room(job.folder.parent)
-            _set_aside(job.folder)
+            set_aside(job.folder)
             job.folder.mkdir(exist_ok=True)
             with watch(job) if watch else contextlib.nullcontext():
                 outcome = _attempt(job, job.folder)
@@ -209,7 +209,7 @@ def salvaged(job: Job) -> Outcome | None:
     return None
 
 
-def _set_aside(folder: Path) -> None:
+def set_aside(folder: Path) -> None:
     """An attempt that was cut off is moved aside, so that nothing of it passes for the new one's."""
     if folder.exists() and any(folder.iterdir()):
         names = (f"{folder}.cut-off{f'-{turn}' if turn > 1 else ''}" for turn in itertools.count(1))

@@ -1,26 +1,28 @@
 """Runs as jobs in a batch queue.
 
-The queue is only asked whether a job is over. How it ended comes from the run's own trail, because a
-queue forgets its jobs within minutes.
+A run's outcome comes from its own trail, because a queue forgets its jobs within minutes. The queue is
+only asked why a job waits, and what became of one that left no outcome.
 """
 
+import contextlib
 import hashlib
-import math
+import json
+import shlex
 import shutil
 import threading
 import time
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from lofty.errors import DataError, LoftyError, NotInstalled, require
+from lofty.errors import LoftyError, NotInstalled
 from lofty.solvers.base import Point, Result, Solver
 from lofty.solvers.job import Job, Trail, conclude, require_room
 from lofty.solvers.jobfile import write_job
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.process import with_last_lines
 from lofty.solvers.runners import WORKER, Runner, in_thread
-from lofty.solvers.schedulers import SCHEDULERS, Listed, Listing, Queue, refusal
+from lofty.solvers.schedulers import SCHEDULERS, Listed, Queue, SchedulerError
 
 ENDINGS = {
     "CANCELLED": "the queue cancelled the job",
@@ -37,7 +39,7 @@ ENDINGS = {
 MISHAPS = ("NODE_FAIL", "BOOT_FAIL", "PREEMPTED")
 """Endings that say nothing about the point, so that its job is submitted again."""
 REPEATS = 3
-SLOWEST_POLL = 30.0
+TICK, SLOWEST_POLL = 0.5, 30.0
 
 
 @dataclass(frozen=True)
@@ -49,20 +51,18 @@ class Queued(Solver):
     timeout: float | None = None
 
     def check(self) -> None:
-        require("psij", "cluster")
-        if self.queue.kind == "lsf" and not self.timeout:
-            raise DataError("PSI/J needs a time limit for LSF. Give the level a `timeout`.")
         if not shutil.which(program := SCHEDULERS[self.queue.kind].submitter):
             raise NotInstalled(
                 f"{program} is not on PATH. Run lofty on the cluster's login node, or remove `queue`."
             )
-        try:
+        with contextlib.suppress(NotInstalled):
             self.solver.check()
-        except NotInstalled:
-            return
 
     def run(self, point: Point, folder: Path) -> Result:
         return self.solver.run(point, folder)
+
+    def as_written(self, point: Point) -> Point:
+        return self.solver.as_written(point)
 
     def collect(self, folder: Path) -> Result | None:
         return self.solver.collect(folder)
@@ -71,16 +71,41 @@ class Queued(Solver):
         return self.solver.salvage(folder)
 
 
+@dataclass(frozen=True)
+class Ticket:
+    """What is kept in a run's trail about its job, so that any later process can follow it."""
+
+    kind: str = ""
+    job_id: str = ""
+    """Empty while the job is being submitted."""
+    repeats: int = 0
+    waits_for: str = ""
+
+    @classmethod
+    def read(cls, trail: Trail) -> "Ticket | None":
+        try:
+            text = trail.file("queue").read_text()
+        except FileNotFoundError:
+            return None
+        return cls(**json.loads(text)) if text.startswith("{") else cls(*text.split())  # type: ignore[arg-type]
+
+    def write(self, trail: Trail) -> None:
+        trail.file("queue.new").write_text(json.dumps(asdict(self)))
+        trail.file("queue.new").replace(trail.file("queue"))
+
+
 class Queueing(Runner):
+    """One thread asks the queue. Outcomes are awaited in others, so that a hung queue delays none."""
+
     def __init__(self, queued: Queued, width: int, overflow: int) -> None:
         """`overflow` more jobs are submitted if they were chosen together, as the first design is."""
-        self._overflow = overflow
-        self.width, self.pool, self._queued = width, self, queued
+        self.width, self.pool, self._queued, self._overflow = width, self, queued, overflow
         self._scheduler = SCHEDULERS[queued.queue.kind](queued.queue, queued.timeout)
-        self._closed, self._asking = threading.Event(), threading.Lock()
-        self._ids: dict[Trail, str] = {}
-        self._listing: Listing | None = None
-        self._listed, self._refused = -math.inf, False
+        self._jobs: dict[Trail, Job] = {}
+        self._closed, self._acting = threading.Event(), threading.Lock()
+        self._error: Exception | None = None
+        self._submitted = time.monotonic()
+        threading.Thread(target=self._poll, daemon=True).start()
 
     def backlog(self, spare: int) -> int:
         return self._overflow
@@ -90,104 +115,129 @@ class Queueing(Runner):
 
     def submit(self, job: Job) -> Future[Outcome]:
         job = replace(job, solver=self._queued.solver)
-        if not job.trail.outcome() and not self._attach(job.trail):
-            self._send(job)
-        return in_thread(lambda: self._follow(job))
+        with self._acting:
+            if self._error:
+                raise self._error
+            if not job.trail.outcome():
+                self._attach(job)
+            self._jobs[job.trail], self._submitted = job, time.monotonic()
+        return in_thread(lambda: self._outcome(job.trail))
 
     def close(self, abort: bool) -> None:
-        self._closed.set()
-        if self._refused:  # More may have been submitted meanwhile.
-            self._withdraw_hopeless(self._jobs(time.monotonic()) or {})
+        if self._error:  # Jobs that were submitted meanwhile may be stuck too.
+            with contextlib.suppress(LoftyError, OSError):
+                self._review()
+        with self._acting:  # A submission under way gets to note its id.
+            self._closed.set()
 
-    def _attach(self, trail: Trail) -> bool:
-        """Whether the run has a job already."""
-        if (native := _native_id(trail)) == "":  # lofty was stopped while it submitted: look for the name.
-            if (listing := self._jobs(time.monotonic())) is None:
-                raise LoftyError(
-                    "The queue does not answer, so lofty cannot tell which jobs it has. Try again later."
-                )
-            live = {job.name: number for number, job in listing.items() if job.state not in ENDINGS}
-            if native := live.get(_name(trail)):
-                self._note(trail, native)
-        elif native:
-            self._ids[trail] = native
-        return bool(native)
+    def _attach(self, job: Job) -> None:
+        """Submit the run, unless it has a job already."""
+        if (ticket := Ticket.read(job.trail)) is None:
+            self._send(job, repeats=0)
+        elif not ticket.job_id:  # Its submission was cut off, and may have gone through.
+            try:
+                listing = self._scheduler.listing([])
+            except SchedulerError as error:
+                raise LoftyError(f"lofty cannot tell which jobs it has: {error}\nTry again later.") from None
+            live = {listed.name: job_id for job_id, listed in listing.items() if listed.state not in ENDINGS}
+            if job_id := live.get(_name(job.trail)):
+                Ticket(self._queued.queue.kind, job_id, ticket.repeats).write(job.trail)
+            elif not job.trail.outcome():
+                self._send(job, ticket.repeats)
 
-    def _send(self, job: Job) -> None:
-        trail = job.trail
-        trail.file("job").parent.mkdir(parents=True, exist_ok=True)
+    def _send(self, job: Job, repeats: int) -> None:
+        trail, ticket = job.trail, Ticket(self._queued.queue.kind, repeats=repeats)
+        script, log = trail.file("sh"), trail.file("log")
+        script.parent.mkdir(parents=True, exist_ok=True)
         require_room(trail.folder.parent)
         write_job(job)
+        worker = shlex.join([*WORKER, str(trail.file("job"))])
+        script.write_text(f"#!/bin/sh\nexec {worker} >>{shlex.quote(str(log))} 2>&1\n")
         # NFS may hide for a minute a file that another machine makes, but not what it writes to an old one.
-        for kind in ("json", "log"):
-            trail.file(kind).touch()
-        trail.file("queue").write_text("")
-        # PSI/J quotes arguments safely, but not its own paths of folders and logs.
-        logged = ["/bin/sh", "-c", 'log=$1; shift; exec "$@" >>"$log" 2>&1', "lofty", str(trail.file("log"))]
-        self._note(trail, self._scheduler.submit(_name(trail), [*logged, *WORKER, str(trail.file("job"))]))
+        for path in (trail.file("json"), log):
+            path.touch()
+        ticket.write(trail)
+        try:
+            replace(ticket, job_id=self._scheduler.submit(_name(trail), script, log)).write(trail)
+        except SchedulerError as error:
+            raise _refusal(str(error)) from None
 
-    def _note(self, trail: Trail, native: str) -> None:
-        trail.file("queue").write_text(f"{self._queued.queue.kind} {native}")
-        self._ids[trail] = native
-
-    def _withdraw_hopeless(self, listing: Listing) -> None:
-        """Slurm accepts a job that is too long for its partition, and leaves it pending for ever."""
-        if "," in (self._queued.queue.partition or ""):  # Another of them may do.
-            return
-        with self._asking:
-            stuck = {native for native, job in listing.items() if job.waits_for == "PartitionTimeLimit"}
-            for trail in [trail for trail, native in list(self._ids.items()) if native in stuck]:
-                cancel_job(trail)
-                trail.file("queue").unlink(missing_ok=True)
-                self._refused = True
-
-    def _follow(self, job: Job) -> Outcome:
-        trail, repeats = job.trail, 0
-        start = fresh = time.monotonic()
+    def _outcome(self, trail: Trail) -> Outcome:
         while not (outcome := trail.outcome()):
-            listing, native = self._jobs(fresh), _native_id(trail)
-            self._withdraw_hopeless(listing or {})
-            if self._refused:
-                raise refusal("it asks for more time than its partition allows.")
-            state = "UNKNOWN" if listing is None else listing.get(native or "", Listed("FORGOTTEN")).state
-            if not native or (state in MISHAPS and repeats < REPEATS):  # With no id, it found the disk full.
-                repeats += bool(native)
-                self._send(job)
-                fresh = time.monotonic()
-            elif state in ENDINGS:
-                reason = with_last_lines(ENDINGS[state], trail.file("log"))
-                outcome = trail.outcome() or conclude(job, Outcome([], reason))
-                break
-            if self._closed.wait(0.5):
+            if self._error:
+                raise self._error
+            if self._closed.wait(TICK):
                 raise InterruptedError
-            now = time.monotonic()
-            fresh = max(fresh, now - min(1 + (now - start) / 10, SLOWEST_POLL))
-        self._ids.pop(trail, None)
+        self._jobs.pop(trail, None)
         return outcome
 
-    def _jobs(self, since: float) -> Listing | None:
-        """The queue as of some time after `since`. None if it does not answer."""
-        with self._asking:
-            if self._listed < since:
-                self._listed = time.monotonic()
-                self._listing = self._scheduler.listing(list(self._ids.values()))
-            return self._listing
+    def _poll(self) -> None:
+        """Ask the queue about the jobs, less often as the last submission recedes."""
+        asked = time.monotonic()
+        while not self._closed.wait(TICK) and not self._error:
+            if (now := time.monotonic()) > asked + min((now - self._submitted) / 10, SLOWEST_POLL):
+                asked = now
+                try:
+                    self._review()
+                except Exception as error:
+                    self._error = error
+
+    def _review(self) -> None:
+        tickets = {trail: Ticket.read(trail) for trail in list(self._jobs) if not trail.outcome()}
+        ids = [ticket.job_id for ticket in tickets.values() if ticket and ticket.job_id]
+        try:
+            listing = self._scheduler.listing(ids) if ids else {}
+        except SchedulerError as error:
+            listing = dict.fromkeys(ids, Listed("UNKNOWN", waits_for=str(error)))
+        with self._acting:
+            for trail, ticket in tickets.items():
+                if (job := self._jobs.get(trail)) is None or trail.outcome() or self._closed.is_set():
+                    continue
+                if ticket is None:  # The job could not start its run, as on a full disk, and withdrew.
+                    self._send(job, repeats=0)
+                elif ticket.job_id and ticket == Ticket.read(trail):
+                    self._follow(job, ticket, listing.get(ticket.job_id, Listed("FORGOTTEN")))
+
+    def _follow(self, job: Job, ticket: Ticket, listed: Listed) -> None:
+        trail = job.trail
+        if listed.state == "STUCK":
+            cancel_job(trail)
+            trail.file("queue").unlink()
+            self._jobs.pop(trail, None)
+            self._error = _refusal(
+                f"it would wait for ever ({listed.waits_for}), as when it asks for more time, cores, nodes "
+                "or memory than its partition, QOS or account allows."
+            )
+        elif listed.state in ENDINGS:
+            ending = self._scheduler.ending(ticket.job_id, listed.state, trail.file("log"))
+            if ending in MISHAPS and ticket.repeats < REPEATS:
+                self._send(job, ticket.repeats + 1)
+            else:
+                reason = ENDINGS.get(ending, ENDINGS[listed.state])
+                conclude(job, Outcome([], with_last_lines(reason, trail.file("log"))))
+        elif listed.waits_for != ticket.waits_for:
+            replace(ticket, waits_for=listed.waits_for).write(trail)
 
 
 def cancel_job(trail: Trail) -> None:
     """Take a run's job, if it has one, out of its queue."""
-    if native := _native_id(trail):
-        SCHEDULERS[trail.file("queue").read_text().split()[0]]().cancel(native)
+    if (ticket := Ticket.read(trail)) and ticket.job_id:
+        SCHEDULERS[ticket.kind]().cancel(ticket.job_id)
 
 
-def _native_id(trail: Trail) -> str | None:
-    """None if the run has no job, and empty if its submission was cut off."""
-    try:
-        return trail.file("queue").read_text().rpartition(" ")[2]
-    except FileNotFoundError:
-        return None
+def waiting_reason(trail: Trail) -> str:
+    """Why a run's job was waiting when the queue was last asked. Empty if it was not."""
+    ticket = Ticket.read(trail)
+    if not ticket or not ticket.waits_for or trail.outcome():
+        return ""
+    repeat = f" (repeat {ticket.repeats} of {REPEATS})" if ticket.repeats else ""
+    return f"job {ticket.job_id}{repeat} is waiting: {ticket.waits_for}"
+
+
+def _refusal(why: str) -> LoftyError:
+    return LoftyError(f"The queue refused a job: {why}\nMend `queue` or `timeout`, and run the study again.")
 
 
 def _name(trail: Trail) -> str:
     """It tells this run's job from those of other studies."""
-    return f"lofty-{trail.folder.name[:4]}-{hashlib.sha256(bytes(trail.folder)).hexdigest()[:8]}"
+    return f"lofty-{trail.folder.name[:4]}-{hashlib.sha256(bytes(trail.folder.with_name(trail.name))).hexdigest()[:8]}"

@@ -19,10 +19,11 @@ from typing import IO
 from lofty.errors import LoftyError
 from lofty.solvers.command import Command
 from lofty.solvers.imported import Imported
-from lofty.solvers.job import DiskFull, Job, perform
+from lofty.solvers.job import DiskFull, Job, perform, set_aside
 from lofty.solvers.jobfile import read_job
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.process import GRACE
+from lofty.solvers.schedulers import signalled_by_preemption
 from lofty.solvers.scripts import ScriptEdited, require_unchanged
 
 
@@ -91,10 +92,19 @@ def _serve() -> None:
                 pickle.dump(error, answers)
 
 
+@contextlib.contextmanager
+def _watched_in_queue(job: Job) -> Iterator[None]:
+    with _watched(job):
+        yield
+    if signalled_by_preemption():  # Whatever the solver said, it did not get to finish.
+        set_aside(job.trail.folder)
+        raise KeyboardInterrupt
+
+
 def _serve_queue(path: Path) -> None:
     with contextlib.suppress(DiskFull, ScriptEdited):
         if job := read_job(path):
-            perform(job, _watched)
+            perform(job, _watched_in_queue)
             return
     path.with_suffix(".queue").unlink(missing_ok=True)  # That needs no room, and has the run submitted again.
 
