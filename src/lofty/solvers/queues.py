@@ -240,4 +240,5 @@ def _refusal(why: str) -> LoftyError:
 
 def _name(trail: Trail) -> str:
     """It tells this run's job from those of other studies."""
-    return f"lofty-{trail.folder.name[:4]}-{hashlib.sha256(bytes(trail.folder.with_name(trail.name))).hexdigest()[:8]}"
+    place = hashlib.sha256(bytes(trail.folder.with_name(trail.name))).hexdigest()
+    return f"lofty-{trail.name[:4]}-{place[:8]}"
