@@ -145,9 +145,9 @@ def test_an_input_under_two_names_is_not_dropped(low, high):
 
 def test_cases_told_apart_only_by_text_do_not_merge(high):
     both = pd.concat([high.assign(wing="A"), high.assign(wing="B", CL=high.CL + 1)])
-    with pytest.raises(lofty.DataError, match=r"for each wing \(A, B\)"):
-        assemble([both], outputs="CL")
-    assert "treated as noise" in assemble([both], inputs=["span", "sweep"], outputs="CL").notes[0]
+    assert assemble([both], outputs="CL").space.choices == ((), (), ("A", "B"))
+    with pytest.warns(lofty.DataWarning, match="depend on wing"):
+        assert "treated as noise" in assemble([both], inputs=["span", "sweep"], outputs="CL").notes[1]
 
 
 def test_a_cheap_level_may_lack_an_input(low, high):

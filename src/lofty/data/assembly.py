@@ -1,26 +1,30 @@
-"""The door: whatever the user gave as levels becomes one checked Dataset."""
+"""Whatever the user gave `fit` as levels becomes one checked Dataset."""
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lofty.data import limits, screening
-from lofty.data.arrays import Array
-from lofty.data.choosing import choose_inputs, remaining_results
-from lofty.data.level import Names, check_has_rows, runs_of
+from lofty.data import limits as sizes
+from lofty.data import slips
+from lofty.data.arrays import Indices
+from lofty.data.columns import name_columns
+from lofty.data.knowledge import checked_limits, checked_symmetry, contradictions
+from lofty.data.levels import separated
 from lofty.data.names import as_names, listed, match
-from lofty.data.points import as_cells, as_table, named_columns
+from lofty.data.rows import Rows, checked_rows
 from lofty.data.runs import Dataset, Runs
+from lofty.data.sources import one_table, opened
 from lofty.data.space import Bounds, Space
+from lofty.data.sweeps import find_sweeps
 from lofty.data.table import Table
-from lofty.data.units import spans_decades, unit_doubts
+from lofty.data.units import in_units, spans_decades, unit_doubts
 from lofty.errors import DataError, DataWarning
 
-Pair = tuple[Any, Any]
+Names = tuple[str, ...]
 
 
 def assemble(
@@ -29,48 +33,54 @@ def assemble(
     inputs: str | Iterable[str] | None = None,
     outputs: str | Iterable[str] | None = None,
     bounds: Bounds | None = None,
+    group: str | None = None,
+    symmetry: Any = None,
+    limits: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """Check and name the levels, cheapest first: each is a path, a DataFrame or an (X, Y) pair."""
+    """Check and name the levels, cheapest first. The arguments are those of `fit`."""
+    sources = _sources(levels)
+    declared = None if bounds is None else Space.from_bounds(bounds)
+    x_names, y_names = (
+        _given_inputs(inputs, declared),
+        () if outputs is None else as_names(outputs, "outputs"),
+    )
+    if group is not None and not isinstance(group, str):
+        raise DataError(f"group must be the name of a column, not {group!r:.60}.")
+    given = [opened(level, f"Level {source}") for level, source in zip(levels, sources, strict=True)]
+    given, sources = separated(given, sources, (*x_names, *y_names, *filter(None, [group])))
+    columns = name_columns(given, x_names, y_names, group, declared)
+
+    space, notes, units = columns.space, list(columns.notes), dict[str, str]()
+    taken: list[Rows] = []
+    for level, source in zip(given[::-1], sources[::-1], strict=True):
+        table = one_table(level, space, columns.outputs, f"Level {source}")
+        taken.insert(0, checked_rows(table, space, columns.outputs, expensive=not taken, units=units))
+        units |= taken[0].units
+    runs = tuple(_good_runs(rows, group, rows is taken[-1], notes) for rows in taken)
+    space = replace(declared or _around(space, runs), units=_input_units(space, units))
+    for rows in taken if declared is None and units else ():
+        in_units(rows.table, replace(space, units=()))  # Only now are the ranges of angles known.
+
+    data = Dataset(
+        space, columns.outputs, sources, runs, (), checked_symmetry(symmetry, space, columns.outputs)
+    )
+    data = replace(data, limits=checked_limits(limits, data.outputs, data.symmetry))
+    doubts = [*columns.doubts, *unit_doubts(data), *contradictions(data)]
+    for doubt in doubts:
+        warnings.warn(doubt, DataWarning, stacklevel=3)
+    return replace(data, notes=(*notes, *doubts, *slips.remarks(data)))
+
+
+def _sources(levels: Sequence[Any]) -> Names:
     if not levels:
         raise DataError(
             "There is no data. Give the levels, cheapest first, as in fit('low.csv', 'high.csv')."
         )
-    space = None if bounds is None else Space.from_bounds(bounds)
-    sources = _sources(levels)
-    if len(levels) > limits.LEVELS:
+    if len(levels) > sizes.LEVELS:
         raise DataError(
-            f"{len(levels)} levels were given, and lofty's limit is {limits.LEVELS}. To make many files one "
+            f"{len(levels)} levels were given, and lofty's limit is {sizes.LEVELS}. To make many files one "
             "level, give their folder, or a pattern in quotes such as 'polars/*.txt'."
         )
-    notes: list[str] = []
-    opened = [_opened(level, source) for level, source in zip(levels, sources, strict=True)]
-    opened = [screening.screened(level, notes) if isinstance(level, Table) else level for level in opened]
-    x_names, y_names, choices = _names(
-        opened,
-        sources[-1],
-        _given_inputs(inputs, space),
-        None if outputs is None else as_names(outputs, "outputs"),
-    )
-    notes += choices
-    runs = tuple(
-        runs_of(
-            _as_one_table(level, source, x_names, y_names, notes),
-            x_names,
-            y_names,
-            level is opened[-1],
-            notes,
-        )
-        for level, source in zip(opened, sources, strict=True)
-    )
-    data = Dataset(space or _space_around(runs, x_names), y_names, sources, runs)
-    _check_log_scales(data)
-    for doubt in unit_doubts(data):
-        warnings.warn(doubt, DataWarning, stacklevel=3)
-        notes.append(doubt)
-    return replace(data, notes=(*notes, *screening.remarks(data)))
-
-
-def _sources(levels: Sequence[Any]) -> Names:
     middle = ["mid"] if len(levels) == 3 else [f"mid{index}" for index in range(1, len(levels) - 1)]
     usual = ["low", *middle, "high"][-len(levels) :]
     return tuple(
@@ -79,27 +89,8 @@ def _sources(levels: Sequence[Any]) -> Names:
     )
 
 
-def _opened(level: Any, source: str) -> Table | Pair:
-    if isinstance(level, str | os.PathLike):
-        from lofty.data.readers import read_table  # Arrays need no pandas.
-
-        return read_table(level)
-    if (columns := named_columns(level)) is not None:
-        limits.check(len(level), limits.ROWS, "rows", f"Level {source}")
-        index = getattr(columns, "index", None)
-        if indexed := [name for name in getattr(index, "names", ()) if name and name not in columns]:
-            columns = columns.reset_index(indexed)
-        return Table.of(columns, f"Level {source}")
-    if isinstance(level, tuple | list) and len(level) == 2 and not isinstance(level[0], str | os.PathLike):
-        return level[0], level[1]
-    raise DataError(
-        "Each level must be a path, a DataFrame with named columns or an (X, Y) pair, as in "
-        f"fit((X_low, Y_low), (X_high, Y_high)). Level {source} is of type {type(level).__name__}."
-    )
-
-
-def _given_inputs(inputs: str | Iterable[str] | None, space: Space | None) -> Names | None:
-    names = None if inputs is None else as_names(inputs, "inputs")
+def _given_inputs(inputs: str | Iterable[str] | None, space: Space | None) -> Names:
+    names = () if inputs is None else as_names(inputs, "inputs")
     if space and names and match(names, space.names) != list(range(len(space))):
         raise DataError(
             f"inputs ({listed(names)}) and bounds ({listed(space.names)}) differ. Give only bounds: "
@@ -108,92 +99,61 @@ def _given_inputs(inputs: str | Iterable[str] | None, space: Space | None) -> Na
     return space.names if space else names
 
 
-def _names(
-    levels: Sequence[Table | Pair], source: str, inputs: Names | None, outputs: Names | None
-) -> tuple[Names, Names, list[str]]:
-    """The names of the inputs and outputs, and notes on how they were chosen."""
-    tables = [level for level in levels if isinstance(level, Table) and level.has_header]
-    pairs = [level for level in reversed(levels) if not isinstance(level, Table)]
-    notes: list[str] = []
-    inputs = inputs or next(filter(None, (_own_names(X) for X, _ in pairs)), None)
-    outputs = outputs or next(filter(None, (_own_names(Y) for _, Y in pairs)), None)
-    if tables:
-        screening.check_not_expanded(tables)
-        outputs = outputs or (remaining_results(tables[-1], inputs) if inputs else None)
-        if not outputs:
-            raise DataError(
-                "Say which columns are the outputs, as in --outputs CL,CD (in Python, outputs=). "
-                f"{tables[-1].source} has: {listed(tables[-1].names)}."
+def _good_runs(rows: Rows, group: str | None, expensive: bool, notes: list[str]) -> Runs:
+    """The rows that have results, grouped into runs. What is missing goes into the notes."""
+    table, good = rows.table, np.flatnonzero(np.isfinite(rows.y).any(axis=1))
+    if not len(rows) and expensive:
+        raise DataError(f"{table.source} has no finished rows. A model needs at least one expensive run.")
+    notes += rows.notes
+    if not len(rows):
+        notes.append(f"{table.source} has no rows.")
+    elif rows.lacking:
+        used = table.match([*rows.space.names, *rows.outputs])
+        unused = [name for at, name in enumerate(table.names) if at not in used]
+        others = f" Its other columns are {listed(unused)}." if unused else ""
+        notes.append(f"{table.source} lacks {listed(rows.lacking)}.{others}")
+    for name, missing in zip(rows.outputs, np.isnan(rows.y).sum(axis=0), strict=True):
+        if missing and name not in rows.lacking:
+            if missing == len(rows):
+                raise DataError(
+                    f"{table.source}: column {name} has no number in any row (1 to {missing}) that has not "
+                    "failed. Fill it in, or leave that output out."
+                )
+            notes.append(
+                f"{table.source}: {name} skips {missing} of {len(rows)} rows that lack it or failed."
             )
-        if tables[-1] is levels[-1]:
-            check_has_rows(len(tables[-1]), source)
-            tables[-1].locate(outputs)
-        if not inputs:
-            inputs, notes = choose_inputs(tables, outputs)
-            for table in tables:
-                screening.check_files_agree(table, inputs, outputs)
-    elif pairs:
-        X, Y = pairs[0]
-        inputs = inputs or _numbered("x", as_cells(X, f"X of level {source}"))
-        outputs = outputs or _numbered("y", as_cells(Y, f"Y of level {source}"))
-    if not inputs or not outputs:
-        raise _no_header(source)
-    limits.check(len(inputs), limits.INPUTS, "inputs", source)
-    limits.check(len(outputs), limits.OUTPUTS, "outputs", source)
-    if both := [name for name in inputs if name in outputs]:
-        raise DataError(
-            f"{both[0]} is both an input and an output. Choose one, and give each level as its own argument."
-        )
-    return inputs, outputs, notes
-
-
-def _own_names(values: Any) -> Names | None:
-    if getattr(values, "ndim", 0) == 1 and isinstance(getattr(values, "name", None), str):
-        return (values.name,)
-    columns = named_columns(values)
-    return None if columns is None else as_names([str(name) for name in columns], "A table's header")
-
-
-def _numbered(letter: str, cells: Any) -> Names:
-    count = max(cells.shape[1], 1) if cells.ndim > 1 else 1
-    return ("y",) if (letter, count) == ("y", 1) else tuple(f"{letter}{index + 1}" for index in range(count))
-
-
-def _as_one_table(level: Table | Pair, source: str, inputs: Names, outputs: Names, notes: list[str]) -> Table:
-    if isinstance(level, Table):
-        if not level.has_header:
-            notes.append(f"{source} has no header. Its columns were taken as {listed(inputs + outputs)}.")
-        return level.named(inputs + outputs)
-    x, y = (
-        as_table(level[0], inputs, f"X of level {source}"),
-        as_table(level[1], outputs, f"Y of level {source}"),
-    )
-    if len(x) != len(y):
-        raise DataError(
-            f"In level {source}, X has {len(x)} rows but Y has {len(y)}. Give one row a run in each."
-        )
-    x, y = x.only(inputs), y.only(outputs)
-    text = {**x.text, **{column + len(x.names): words for column, words in y.text.items()}}
-    return Table(f"Level {source}", x.names + y.names, np.hstack([x.values, y.values]), text)
-
-
-def _space_around(levels: Sequence[Runs], names: Names) -> Space:
-    x: Array = np.vstack([runs.x for runs in levels])
-    log = [spans_decades(name, column) for name, column in zip(names, x.T, strict=True)]
-    return Space(names, np.nanmin(x, axis=0), np.nanmax(x, axis=0), np.array(log))
-
-
-def _check_log_scales(data: Dataset) -> None:
-    for source, runs in zip(data.level_names, data.levels, strict=True):
-        for row, column in np.argwhere((runs.x <= 0) & data.space.log)[:1]:
-            raise DataError(
-                f"{data.space.names[column]} has a log scale, but is {runs.x[row, column]:g} in {source}. "
-                "Remove that row, or use a linear scale."
+    runs = rows.runs[good]
+    if group and (column := table.locate([group])[0] if expensive else table.match([group])[0]) is not None:
+        return replace(runs, run=_groups(table, column)[good])
+    if sweeps := find_sweeps(runs.x, among=[not choices for choices in rows.space.choices]):
+        swept, run = rows.space.names[sweeps[0]], sweeps[1]
+        if expensive:
+            notes.append(
+                f"{table.source} is {run.max() + 1} sweeps of {swept}: each is cross-validated whole."
             )
+        return replace(runs, run=run)
+    return runs
 
 
-def _no_header(source: str) -> DataError:
-    return DataError(
-        f"{source} has no header. Add a line that names its columns, or name them all with --inputs and "
-        "--outputs (in Python, inputs= and outputs=), in the file's order: inputs first."
+def _groups(table: Table, column: int) -> Indices:
+    """One number for each value in a column. A row with none is a group of its own."""
+    words = np.array(table.words(column), dtype=str)
+    numbers = np.unique(words, return_inverse=True)[1]
+    return np.unique(np.where(words == "", len(words) + np.arange(len(words)), numbers), return_inverse=True)[
+        1
+    ]
+
+
+def _around(space: Space, levels: Sequence[Runs]) -> Space:
+    """The space, with the bounds and scales that the runs show."""
+    x, fixed = np.vstack([runs.x for runs in levels]), np.isfinite(space.lower)
+    log = [spans_decades(name, column) for name, column in zip(space.names, x.T, strict=True)]
+    lower, upper = (
+        np.where(fixed, space.lower, np.nanmin(x, axis=0)),
+        np.where(fixed, space.upper, np.nanmax(x, axis=0)),
     )
+    return replace(space, lower=lower, upper=upper, log=np.where(fixed, space.log, log))
+
+
+def _input_units(space: Space, written: Mapping[str, str]) -> Names:
+    return tuple(unit or written.get(name, "") for name, unit in zip(space.names, space.units, strict=True))

@@ -7,6 +7,9 @@ ROWS = 1_000_000
 LEVELS = 8
 INPUTS = 100
 OUTPUTS = 100
+CHOICES = 100
+STOPS = 1_000_000
+"""Of one input that has a step."""
 COLUMNS = 2_000
 CELLS = 30_000_000
 """In one table: rows times columns."""
@@ -21,7 +24,7 @@ LINE_CHARACTERS = 100_000
 EXPRESSION_CHARACTERS = 2_000
 
 
-def check(count: int, limit: int, what: str, where: str) -> None:
+def check(count: float, limit: int, what: str, where: str) -> None:
     if count > limit:
         raise DataError(f"{where} has more than {limit:,} {what}, which is lofty's limit. Give it fewer.")
 

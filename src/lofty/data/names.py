@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from lofty.errors import DataError
 
@@ -16,6 +17,25 @@ _SYNONYMS = {
     **{f"c_{letter}": f"c{letter}" for letter in "ldm"},
 }
 _MOST_LISTED = 20
+_UNITS = {
+    "deg": r"degs?\.?|degrees?|grad|°",
+    "rad": r"rads?|radians?",
+    "m/s": r"m/sec|mps|m_s|m\.?s\^?-1",
+    "km/h": r"kmh|kph|km/hr|km_h",
+    "ft/s": r"fps|ft/sec",
+    "kt": r"kts|knots?",
+    "m": r"met(er|re)s?",
+    "s": r"secs?|seconds?",
+    "%": r"pct|per ?cent",
+    "counts": r"(drag ?)?counts?|cts",
+    "-": r"[-–—]+|1|none|nd|dimensionless",
+}
+_OTHER_UNITS = (
+    r"[kmc]m|ft|in|mph|[km]?(n|pa|w)|nm|lbf?|psi|bar|k?g|k|°[cf]|h|hz|rpm|(m|mm|ft)\^?[23]|\w*/[\w^]+"
+)
+_NAMED_UNIT = re.compile(
+    r"(.*\w)\s*(?:\(([^()]+)\)|\[([^\[\]]+)\])|(.*\w)(?:_|,? )(rad|deg|mm|kmh|kph|mps|kts)"
+)
 
 
 def folded(name: str) -> str:
@@ -25,6 +45,30 @@ def folded(name: str) -> str:
 def plain(name: str) -> str:
     """What is left to compare of `Alpha (deg)` or `Top Xtr`."""
     return re.sub(r"\s+", "_", _USUAL_UNIT.sub("", folded(name)))
+
+
+def unit_spelling(unit: str) -> str:
+    """One spelling for `[Degrees]` and `°`."""
+    bare = re.sub(r"\s+", "", unicodedata.normalize("NFKC", unit).strip().strip("()[]"))
+    bare = re.sub(r"(?i)^(?:1/|per|/)(rad|deg).*", r"1/\1", bare)
+    return next(
+        (usual for usual, others in _UNITS.items() if re.fullmatch(f"{usual}|{others}", bare, re.I)), bare
+    )
+
+
+def is_unit(text: str) -> bool:
+    unit = unit_spelling(text)
+    return unit in _UNITS or bool(re.fullmatch(_OTHER_UNITS, unit, re.IGNORECASE))
+
+
+@lru_cache(maxsize=4096)
+def split_unit(name: str) -> tuple[str, str]:
+    """`V` and `km/h` for `V (km/h)`. A name that states no unit comes back whole."""
+    if parts := _NAMED_UNIT.fullmatch(name.strip()):
+        stem, unit = filter(None, parts.groups())
+        if is_unit(unit) and not unit.isdigit():
+            return stem, unit_spelling(unit)
+    return name, ""
 
 
 def _meaning(name: str) -> str:

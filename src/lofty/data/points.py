@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from lofty.data.arrays import Array
-from lofty.data.names import listed, match
+from lofty.data.bounds import as_number
+from lofty.data.names import folded, listed, match, suggestion
+from lofty.data.space import Space
 from lofty.data.table import Table
+from lofty.data.units import in_units
 from lofty.errors import DataError
 
 
@@ -21,6 +24,65 @@ def as_points(
     if type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (len(names),) and np.isfinite(X).all():
         return X
     return points_of(as_table(X, names, what), names, defaults)
+
+
+def points_in(X: Any, space: Space, what: str = "X") -> Array:
+    """(points, inputs) from a table, an array or a Table, with each choice as its position.
+
+    Named columns are matched by name and unit, and may leave out the inputs that have only one value.
+    """
+    if type(X) is np.ndarray and not any(space.choices):
+        return as_points(X, space.names, what)
+    table = in_units(X.named(space.names) if isinstance(X, Table) else as_table(X, space.names, what), space)
+    table.locate([name for name in space.names if name not in space.constants] or space.names)
+    x = input_cells(table, space)
+    for row, at in np.argwhere(~np.isfinite(x))[:1]:
+        raise bad_input(table, row, space, at)
+    return x
+
+
+def input_cells(table: Table, space: Space) -> Array:
+    """(rows, inputs), with NaN for each cell that is absent, or is no value of its input."""
+    x = np.full((len(table), len(space)), np.nan)
+    for at, (name, column) in enumerate(zip(space.names, table.match(space.names), strict=True)):
+        if column is not None:
+            choices = space.choices[at]
+            x[:, at] = _positions(table, column, choices) if choices else table.values[:, column]
+        if name in space.constants:
+            x[np.array(table.words(column)) == "" if column is not None else slice(None), at] = (
+                space.constants[name]
+            )
+    return x
+
+
+def _positions(table: Table, column: int, choices: Sequence[str]) -> Array:
+    values = table.values[:, column]
+    if table.coded:
+        return np.where(np.isin(values, range(len(choices))), values, np.nan)
+    # A file's reader takes the name 0012 for twelve.
+    known = {f"{as_number(choice):.15g}": at for at, choice in enumerate(choices)}
+    known |= {folded(choice): at for at, choice in enumerate(choices)}
+    words = table.words(column)
+    found = {word: known.get(folded(word), np.nan) for word in set(words)}
+    return np.array([found[word] for word in words], dtype=float)
+
+
+def bad_input(table: Table, row: int, space: Space, at: int) -> DataError:
+    """Why `input_cells` gave no number for a cell."""
+    column, choices = table.locate([space.names[at]])[0], space.choices[at]
+    if not choices:
+        return table.no_number(row, column)
+    word = table.words(column)[row]
+    fault = f"holds {word[:40]!r}, which is no choice.{suggestion(word, choices)}" if word else "is empty."
+    return DataError(f"{table.place(row, column)} {fault} The choices are {listed(choices)}.")
+
+
+def check_log_scales(x: Array, space: Space, table: Table) -> None:
+    for row, at in np.argwhere((x <= 0) & space.log)[:1]:
+        raise DataError(
+            f"{space.names[at]} has a log scale, but is {x[row, at]:g} in "
+            f"{table.place(row, table.locate([space.names[at]])[0])}. Remove that row, or use a linear scale."
+        )
 
 
 def points_of(table: Table, names: Sequence[str], defaults: Mapping[str, float] | None = None) -> Array:
@@ -47,7 +109,7 @@ def as_table(values: Any, names: Sequence[str], what: str) -> Table:
             f"and {len(names)} column{'s' * (len(names) > 1)}: {listed(names)}."
         )
     if cells.dtype.kind in "fiub":
-        return Table(what, tuple(names), cells.astype(float))
+        return Table(what, tuple(names), cells.astype(float), coded=True)
     return Table.of(dict(zip(names, cells.T, strict=True)), what)
 
 

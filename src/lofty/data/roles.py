@@ -39,6 +39,11 @@ def is_label(name: str) -> bool:
     return not name.strip() or bool(re.fullmatch(_LABEL, plain(name)))
 
 
+def names_a_case(name: str) -> bool:
+    """A label whose text may stand for a configuration."""
+    return bool(re.fullmatch(r"case|test|(case|config|design|polar).+|.*_id", plain(name)))
+
+
 def is_iteration(name: str) -> bool:
     """The first column of a convergence history."""
     return bool(re.fullmatch(r"time|(.*_)?iter(ation)?", plain(name)))

@@ -1,12 +1,23 @@
 """The finished runs of one level, and of all levels together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from lofty.data.arrays import Array, Indices, Mask
 from lofty.data.space import Space
+
+Limit = tuple[str, float, float]
+"""An output, and the least and the most that it can be. An open end is infinite."""
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    """When these inputs change sign together, the odd outputs change sign, and the others do not."""
+
+    inputs: tuple[str, ...]
+    odd: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -21,21 +32,38 @@ class Runs:
     """The run that gave each row. The rows of a sweep share one, and are held out together."""
     round: Indices
     """The batch in which each row arrived. Only the networks depend on it."""
+    scatter: Array | None = None
+    """(rows, outputs): the known standard deviation of each value, or NaN. None if no row has one."""
+    slopes: Array | None = None
+    """(rows, outputs, inputs): derivatives in the user's units, or NaN. None if no row has one."""
 
     @classmethod
-    def of(cls, x: Array, y: Array) -> Self:
+    def of(cls, x: Array, y: Array, scatter: Array | None = None, slopes: Array | None = None) -> Self:
         """Rows that are each a run of their own, and arrived together."""
-        return cls(x, y, np.arange(len(x)), np.zeros(len(x), dtype=int))
+        scatter = None if scatter is None else np.where(np.isnan(y), np.nan, scatter)
+        slopes = None if slopes is None else np.where(np.isnan(y)[..., None], np.nan, slopes)
+        return cls(x, y, np.arange(len(x)), np.zeros(len(x), dtype=int), _if_any(scatter), _if_any(slopes))
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, rows: Indices | Mask | slice) -> Self:
-        return type(self)(self.x[rows], self.y[rows], self.run[rows], self.round[rows])
+        scatter, slopes = (
+            None if part is None else _if_any(part[rows]) for part in (self.scatter, self.slopes)
+        )
+        return type(self)(self.x[rows], self.y[rows], self.run[rows], self.round[rows], scatter, slopes)
 
     def output(self, column: int) -> Self:
         """The rows that have this output, with it as their only one."""
-        return type(self)(self.x, self.y[:, [column]], self.run, self.round)[np.isfinite(self.y[:, column])]
+        scatter, slopes = (
+            None if part is None else part[:, [column]] for part in (self.scatter, self.slopes)
+        )
+        alone = replace(self, y=self.y[:, [column]], scatter=scatter, slopes=slopes)
+        return alone[np.isfinite(self.y[:, column])]
+
+
+def _if_any(values: Array | None) -> Array | None:
+    return None if values is None or np.isnan(values).all() else values
 
 
 @dataclass(frozen=True)
@@ -49,3 +77,5 @@ class Dataset:
     """Cheapest first."""
     notes: tuple[str, ...] = ()
     """What the user should know of how the data was taken."""
+    symmetry: Symmetry | None = None
+    limits: tuple[Limit, ...] = ()

@@ -1,4 +1,4 @@
-"""The design space: named inputs, their bounds and scales."""
+"""The design space: named inputs, the values that each can take, and constraints between them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,35 +8,69 @@ from typing import Any, Self
 import numpy as np
 
 from lofty.data.arrays import Array, Mask
+from lofty.data.bounds import Bounds, checked_input
 from lofty.data.expression import Constraint, parse_constraints
 from lofty.data.names import as_names
 from lofty.errors import DataError
 
-Bounds = Mapping[str, Sequence[Any]]
-"""For each input, `(lower, upper)` or `(lower, upper, "log")`."""
+__all__ = ["Bounds", "Space"]
 
 
 @dataclass(frozen=True)
 class Space:
-    """Maps the user's units to the unit box, in which models and samplers work."""
+    """Maps the user's units to the unit box, in which models and samplers work.
+
+    A named choice is one column, which holds its position among the choices.
+    """
 
     names: tuple[str, ...]
     lower: Array
     upper: Array
     log: Mask
     constraints: tuple[str, ...] = ()
+    values: tuple[tuple[float, ...], ...] = ()
+    """For each input, its listed values in rising order, if it has any."""
+    steps: tuple[float, ...] = ()
+    """For each input, its step from the lower bound, or 0."""
+    choices: tuple[tuple[str, ...], ...] = ()
+    """For each input, its named choices, if it has any."""
+    units: tuple[str, ...] = ()
+    """For each input, its unit, if one was written."""
+
+    def __post_init__(self) -> None:
+        for field, nothing in (("values", ()), ("steps", 0.0), ("choices", ()), ("units", "")):
+            if not getattr(self, field):
+                object.__setattr__(self, field, (nothing,) * len(self))
 
     @classmethod
     def from_bounds(cls, bounds: Bounds, constraints: Sequence[str] = ()) -> Self:
         if not isinstance(bounds, Mapping) or not bounds:
             raise DataError("bounds must name at least one input, as in {'alpha': (-4, 12)}.")
-        lower, upper, log = zip(*(_checked(name, ends) for name, ends in bounds.items()), strict=True)
+        names = as_names(bounds, "bounds")
+        lower, upper, log, *rest = zip(*(checked_input(*item) for item in bounds.items()), strict=True)
         rules = (constraints,) if isinstance(constraints, str) else tuple(constraints)
-        space = cls(as_names(bounds, "bounds"), np.array(lower), np.array(upper), np.array(log), rules)
+        space = cls(names, np.array(lower), np.array(upper), np.array(log), rules, *rest)
         for rule in space.rules:
             if rule.equality:
                 raise DataError(f"The constraint {rule.text!r} leaves no room for runs. Use <= or >=.")
         return space
+
+    def as_bounds(self) -> dict[str, Any]:
+        """Bounds that JSON can hold, and from which `from_bounds` makes this space again."""
+        bounds: dict[str, Any] = {}
+        for at, name in enumerate(self.names):
+            ends, scale = [float(self.lower[at]), float(self.upper[at])], "log" if self.log[at] else ""
+            keys = {
+                "bounds": [] if self.values[at] or self.choices[at] else ends,
+                "values": list(self.values[at]),
+                "choices": list(self.choices[at]),
+                "step": self.steps[at],
+                "scale": scale,
+                "unit": self.units[at],
+            }
+            stated = {key: value for key, value in keys.items() if value}
+            bounds[name] = [*ends, scale or "linear"] if stated.keys() <= {"bounds", "scale"} else stated
+        return bounds
 
     def __len__(self) -> int:
         return len(self.names)
@@ -51,6 +85,19 @@ class Space:
         """The inputs that have only one value."""
         return {self.names[at]: float(self.lower[at]) for at in np.flatnonzero(self.lower == self.upper)}
 
+    @cached_property
+    def stops(self) -> dict[int, Array]:
+        """By column, all the values of each input that has listed values, a step or choices."""
+        stops = {}
+        for at, (values, step, choices) in enumerate(zip(self.values, self.steps, self.choices, strict=True)):
+            if step:
+                count = round((self.upper[at] - self.lower[at]) / step) + 1
+                # Three steps of 0.1 are to be 0.3, as a person would type it.
+                stops[at] = np.round(self.lower[at] + step * np.arange(count), 10 - int(np.log10(step)))
+            elif values or choices:
+                stops[at] = np.array(values or range(len(choices)), dtype=float)
+        return stops
+
     def allows(self, x: Array) -> Mask:
         """Which points, in the user's units, meet the constraints."""
         allowed = np.ones(len(x), dtype=bool)
@@ -62,15 +109,51 @@ class Space:
         centre, width = self._frame
         return (self._straightened(x) - centre) / width + 0.5
 
-    def from_unit(self, unit: Array) -> Array:
-        """Points of the unit box in the user's units, never rounded past a bound."""
+    def from_unit(self, unit: Array, snap: bool = True) -> Array:
+        """Points of the unit box in the user's units: within the bounds and, with `snap`, settable."""
         centre, width = self._frame
         x = (unit - 0.5) * width + centre
-        return np.clip(np.exp(x, out=x, where=self.log), self.lower, self.upper)
+        x = np.clip(np.exp(x, out=x, where=self.log), self.lower, self.upper)
+        return self.settable(x) if snap else x
+
+    def settable(self, x: Array) -> Array:
+        """Points in the user's units, with each input that has stops at the nearest one."""
+        x = np.array(x, dtype=float) if self.stops else x
+        for at, stops in self.stops.items():
+            between = np.sqrt(stops[1:] * stops[:-1]) if self.log[at] else (stops[1:] + stops[:-1]) / 2
+            x[..., at] = np.where(np.isnan(x[..., at]), np.nan, stops[np.searchsorted(between, x[..., at])])
+        return x
+
+    def snap(self, unit: Array) -> Array:
+        """Points of the unit box, with each input that has stops at the nearest one."""
+        if not self.stops:
+            return unit
+        return np.where(np.isin(range(len(self)), list(self.stops)), self.to_unit(self.from_unit(unit)), unit)
 
     def unit_slope(self, x: Array) -> Array:
         """The derivative of `to_unit` at each point, along each input."""
         return 1 / (self._frame[1] * np.where(self.log, x, 1.0))
+
+    def columns(self, x: Array) -> dict[str, Any]:
+        """Points (rows, inputs) as the columns of a table for the user, with choices as text."""
+        columns: dict[str, Any] = dict(zip(self.names, x.T, strict=True))
+        for name, choices in zip(self.names, self.choices, strict=True):
+            if choices:
+                positions = np.nan_to_num(columns[name], nan=-1).round().astype(int)
+                columns[name] = np.array([*choices, None], dtype=object)[positions]
+        return columns
+
+    def spelled(self, point: Mapping[str, float]) -> dict[str, Any]:
+        """A point for a solver or a person: a choice is text, and an input of whole numbers an int."""
+        spelled: dict[str, Any] = dict(point)
+        for at, stops in self.stops.items():
+            if (
+                (name := self.names[at]) in point
+                and float(point[name]).is_integer()
+                and not (stops % 1).any()
+            ):
+                spelled[name] = self.choices[at][int(point[name])] if self.choices[at] else int(point[name])
+        return spelled
 
     def _straightened(self, x: Array) -> Array:
         return np.log(x, out=np.array(x, dtype=float), where=self.log) if self.log.any() else x
@@ -80,20 +163,3 @@ class Space:
         lower, upper = self._straightened(self.lower), self._straightened(self.upper)
         # A constant input has no width of its own.
         return (lower + upper) / 2, np.where(upper > lower, upper - lower, np.maximum(abs(lower), 1.0))
-
-
-def _checked(name: str, ends: Sequence[Any]) -> tuple[float, float, bool]:
-    try:
-        lower, upper, *scale = ends
-        lower, upper = float(lower), float(upper)
-    except (TypeError, ValueError):
-        raise DataError(f"The bounds of {name} must be two numbers, not {ends!r}.") from None
-    if scale not in ([], ["linear"], ["log"]):
-        raise DataError(f"The scale of {name} must be 'linear' or 'log', not {scale[0]!r}.")
-    if not np.isfinite(upper - lower):
-        raise DataError(f"The bounds of {name} must be finite, not {lower:g} and {upper:g}.")
-    if lower > upper:
-        raise DataError(f"The bounds of {name} are reversed: write [{upper:g}, {lower:g}].")
-    if scale == ["log"] and lower <= 0:
-        raise DataError(f"{name} has a log scale, so its lower bound must be above 0, not {lower:g}.")
-    return lower, upper, scale == ["log"]

@@ -1,5 +1,7 @@
 """Recognising a table that consists of sweeps, such as polars, so that each is held out whole."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lofty.data.arrays import Array, Indices
@@ -11,11 +13,12 @@ _JITTER = 0.02
 """How far a tunnel's measured setting may wander, as a share of that input's range."""
 
 
-def find_sweeps(x: Array) -> tuple[int, Indices] | None:
+def find_sweeps(x: Array, among: Sequence[bool] | None = None) -> tuple[int, Indices] | None:
     """The swept input and each row's run, if most rows lie on lines along one input.
 
     A full grid has such lines along every input, and the finest is taken: its neighbours flatter most.
     The answer does not depend on the order of the rows, or on repeated rows.
+    `among` says which inputs can be swept.
     """
     if x.shape[1] < 2 or len(x) < _FEWEST_SWEEPS * _SHORTEST_SWEEP:
         return None
@@ -30,7 +33,7 @@ def find_sweeps(x: Array) -> tuple[int, Indices] | None:
     whole = parts.sum(axis=1)
     best: tuple[int, Indices] | None = None
     fewest = len(points)
-    for swept in range(x.shape[1]):
+    for swept in (at for at in range(x.shape[1]) if among is None or among[at]):
         _, run, lengths = np.unique(whole - parts[:, swept], return_inverse=True, return_counts=True)
         long = lengths[lengths >= _SHORTEST_SWEEP]
         if len(lengths) < fewest and 2 * long.sum() > len(points):

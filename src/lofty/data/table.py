@@ -1,13 +1,13 @@
 """Named columns of numbers, which remember where they came from and which cells held text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from lofty.data import names as naming
-from lofty.data.arrays import Array
+from lofty.data.arrays import Array, Indices
 from lofty.errors import DataError
 
 
@@ -26,6 +26,10 @@ class Table:
     has_header: bool = True
     conditions: Sequence[str] = ()
     """The columns that were taken from the headers of polars."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """By name, what a row of units says."""
+    coded: bool = False
+    """It was a bare array of numbers, which can give a choice only by its position."""
 
     @classmethod
     def of(cls, columns: Any, source: str, **origin: Any) -> Self:
@@ -41,6 +45,7 @@ class Table:
         found = {column: words for column, words in enumerate(text) if words}
         origin["has_header"] = any(isinstance(name, str) for name in columns)
         origin["conditions"] = getattr(columns, "attrs", {}).get("conditions", ())
+        origin["units"] = getattr(columns, "attrs", {}).get("units", {})
         return cls(source, names, np.array(numbers).T, found, **origin)
 
     def __len__(self) -> int:
@@ -66,18 +71,78 @@ class Table:
     def only(self, names: Sequence[str]) -> Self:
         """Those of the named columns that it has."""
         found = {name: at for name, at in zip(names, self.match(names), strict=True) if at is not None}
-        text = {column: self.text[at] for column, at in enumerate(found.values()) if at in self.text}
-        return replace(self, names=tuple(found), values=self.values[:, list(found.values())], text=text)
+        units = {name: self.unit(at) for name, at in found.items()}
+        return replace(self.columns(list(found.values())), names=tuple(found), units=units)
+
+    def columns(self, kept: Sequence[int]) -> Self:
+        text = {column: self.text[at] for column, at in enumerate(kept) if at in self.text}
+        return replace(
+            self, names=tuple(self.names[at] for at in kept), values=self.values[:, kept], text=text
+        )
+
+    def rows(self, kept: Indices) -> Self:
+        """Some of its rows, in their order. They remember their places."""
+        if len(kept) == len(self):
+            return self
+        now_at = dict(zip(kept.tolist(), range(len(kept)), strict=True)) if self.text else {}
+        text = {
+            column: {now_at[row]: word for row, word in words.items() if row in now_at}
+            for column, words in self.text.items()
+        }
+        return replace(
+            self,
+            values=self.values[kept],
+            text={column: words for column, words in text.items() if words},
+            lines=None if self.lines is None else self.lines[kept],
+            row_numbers=kept + 1 if self.row_numbers is None else np.asarray(self.row_numbers)[kept],
+        )
+
+    def without_results(self, rows: Sequence[int], keep: Collection[int | None]) -> Self:
+        """With these rows emptied, but for the columns to keep."""
+        if not rows:
+            return self
+        values, emptied = self.values.copy(), set(rows)
+        values[np.ix_(rows, [at not in keep for at in range(len(self.names))])] = np.nan
+        text = {
+            column: {row: word for row, word in words.items() if column in keep or row not in emptied}
+            for column, words in self.text.items()
+        }
+        return replace(self, values=values, text=text)
+
+    def words(self, column: int) -> list[str]:
+        """Each cell of a column as text."""
+        text = self.text.get(column, {})
+        numbers, which = np.unique(self.values[:, column], return_inverse=True)
+        spelled = ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
+        return [text[row].strip() if row in text else spelled[at] for row, at in enumerate(which.tolist())]
+
+    def coded_values(self) -> Array:
+        """The values, all finite, with a number for each distinct word in a column of text."""
+        values = np.nan_to_num(self.values, posinf=0, neginf=0)
+        for column in self.text:
+            values[:, column] = np.unique(self.words(column), return_inverse=True)[1]
+        return values
+
+    def unit(self, column: int) -> str:
+        """A column's unit, from its name or from a row of units. Empty if none was written."""
+        name = self.names[column]
+        return naming.split_unit(name)[1] or naming.unit_spelling(self.units.get(name, ""))
 
     def points(self, columns: Sequence[int]) -> Array:
         """Columns of inputs: every cell must be a finite number."""
         values = self._numbers(columns)
-        if not np.isfinite(values).all():
-            row, column = np.argwhere(~np.isfinite(values))[0]
-            fault = "is empty or NaN" if np.isnan(values[row, column]) else "is infinite"
-            place = self.place(row, columns[column])
-            raise DataError(f"{place} {fault}. An input needs a number: fill it in, or remove the row.")
+        for row, column in np.argwhere(~np.isfinite(values))[:1]:
+            raise self.no_number(row, columns[column])
         return values
+
+    def no_number(self, row: int, column: int) -> DataError:
+        if word := self.text.get(column, {}).get(row):
+            return DataError(f"{self.place(row, column)} holds {word[:40]!r}, which is not a number.")
+        fault = "is empty or NaN" if np.isnan(self.values[row, column]) else "is infinite"
+        return DataError(
+            f"{self.place(row, column)} {fault}, and an input needs a finite number. "
+            "Fill it in, or remove the row."
+        )
 
     def results(self, columns: Sequence[int]) -> Array:
         """Columns of outputs, with NaN for each value that is missing or infinite."""
@@ -99,8 +164,8 @@ class Table:
 
     def _numbers(self, columns: Sequence[int]) -> Array:
         for column in columns:
-            for row, word in self.text.get(column, {}).items():
-                raise DataError(f"{self.place(row, column)} holds {word[:40]!r}, which is not a number.")
+            for row in self.text.get(column, ()):
+                raise self.no_number(row, column)
         return np.ascontiguousarray(self.values[:, columns])
 
 

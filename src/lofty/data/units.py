@@ -1,12 +1,17 @@
-"""What the sizes of numbers reveal: levels in different units, and inputs on a log scale."""
+"""Units: those that are written must agree, and the sizes of numbers hint at those that are not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from lofty.data.arrays import Array
+from lofty.data.names import match, split_unit, unit_spelling
 from lofty.data.roles import is_reynolds_number
 from lofty.data.runs import Dataset
+from lofty.data.space import Space
+from lofty.data.table import Table
+from lofty.errors import DataError
 
 _SUSPECT_RATIO = 25.0
 _FACTORS = {
@@ -16,6 +21,55 @@ _FACTORS = {
     1e4: "drag counts and coefficients",
     1e6: "plain numbers and millions",
 }
+
+
+def written_units(table: Table, names: Sequence[str]) -> dict[str, str]:
+    columns = zip(names, table.match(names), strict=True)
+    return {name: table.unit(at) for name, at in columns if at is not None and table.unit(at)}
+
+
+def in_units(
+    table: Table, space: Space, outputs: Sequence[str] = (), units: Mapping[str, str] | None = None
+) -> Table:
+    """The table, once its units are seen to be those of the inputs and outputs, and under their names."""
+    known = dict(units or {}) | {
+        name: unit for name, unit in zip(space.names, space.units, strict=True) if unit
+    }
+    table = matched_units(table, {name: known.get(name, "") for name in (*space.names, *outputs)})
+    for at, column in enumerate(table.match(space.names) if table.units else ()):
+        # Degrees go without saying, and bounds of more than a full turn are not in radians.
+        reach = max(-space.lower[at], space.upper[at])
+        if column is not None and table.unit(column) == "rad" and 2 * np.pi < reach < np.inf:
+            check_same_unit(table, column, known.get(space.names[at]) or "deg", space.names[at])
+    return table
+
+
+def matched_units(table: Table, units: Mapping[str, str]) -> Table:
+    """The table, with a column such as `V (m/s)` renamed for a `V` that is known to be in m/s."""
+    names, found = list(table.names), table.match(list(units))
+    stems = ["" if at in found else split_unit(name)[0] for at, name in enumerate(names)]
+    written = dict(table.units)
+    for (name, unit), column in zip(units.items(), found, strict=True):
+        stem, unit = split_unit(name)[0], split_unit(name)[1] or unit_spelling(unit)
+        if column is None and (column := match([stem], stems, table.source)[0]) is not None:
+            if not (unit and table.unit(column)):
+                raise DataError(
+                    f"{table.source} has no column {name!r}. Did you mean {names[column]!r}? If they are in "
+                    "the same unit, give them one name. If not, convert one."
+                )
+            names[column], written[name] = name, unit
+        if column is not None:
+            check_same_unit(table, column, unit, name)
+    return table if tuple(names) == table.names else replace(table, names=tuple(names), units=written)
+
+
+def check_same_unit(table: Table, column: int, unit: str, name: str) -> None:
+    own = table.unit(column)
+    if own and unit and own.replace("^", "").casefold() != unit.replace("^", "").casefold():
+        raise DataError(
+            f"{table.source} gives {table.names[column]} in [{own}], but elsewhere {name} is in [{unit}]. "
+            f"Convert it to [{unit}]."
+        )
 
 
 def unit_doubts(data: Dataset) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """From a user's data to a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lofty.data.assembly import assemble
@@ -19,7 +19,32 @@ def fit(
     method: str = "auto",
     seed: int = 0,
     options: object = None,
+    group: str | None = None,
+    symmetry: Mapping[str, Sequence[str]] | None = None,
+    limits: Mapping[str, Sequence[float | None]] | None = None,
 ) -> Surrogate:
-    """Fit a model of the last level. Levels go cheapest first: each a path, a DataFrame or an (X, Y) pair."""
+    """Fit a model of the last level, with the help of those before it.
+
+    Args:
+        levels: The runs of each level, cheapest first. Each is a file, folder or glob, a DataFrame, or a
+            pair of X (runs, inputs) and Y (runs, outputs). In a table, `CL_std` or `CL_sigma` is the known
+            scatter of that row's `CL`, and `dCL_dalpha` is its derivative.
+        outputs: The columns to predict. By default Y's, or all the numbers that are not named as inputs.
+        inputs: The columns that they depend on. By default lofty chooses, and stops if it is in doubt.
+            A column of text is a named choice.
+        bounds: The inputs, each with `(lower, upper)`, `(lower, upper, "log")`, `{"values": [...]}`,
+            `{"bounds": (lower, upper), "step": step}` or `{"choices": [...]}`. By default the runs' ranges.
+        method: "auto", or one of the paper's methods.
+        seed: The same data and seed give the same model.
+        options: Settings for the paper's networks.
+        group: A column whose equal values mark rows to hold out together in cross-validation, such as the
+            repeats of one case. It is no input.
+        symmetry: As in `{"inputs": ["beta"], "odd": ["CY", "Cn"]}`. When these inputs change sign together,
+            the odd outputs change sign, and the others stay as they are.
+        limits: The least and the most that outputs can be, as in `{"eta": (0, 1)}`. None is an open end.
+    """
     get_method(method).checked(options)
-    return fit_dataset(assemble(levels, inputs=inputs, outputs=outputs, bounds=bounds), method, seed, options)
+    data = assemble(
+        levels, inputs=inputs, outputs=outputs, bounds=bounds, group=group, symmetry=symmetry, limits=limits
+    )
+    return fit_dataset(data, method, seed, options)

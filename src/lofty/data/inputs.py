@@ -6,6 +6,7 @@ import numpy as np
 
 from lofty.data import limits, roles
 from lofty.data.arrays import Array
+from lofty.data.choices import holds_text, text_inputs
 from lofty.data.dependence import explained_share, is_evenly_spread
 from lofty.data.names import listed, match
 from lofty.data.table import Table
@@ -33,7 +34,8 @@ def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tupl
         if _counts_rows(tables, name, inputs):
             inputs.remove(name)
             left_out[name] = "counts the rows"
-    if not inputs:
+    choices = text_inputs(tables, inputs, outputs)[0]
+    if not inputs and not choices:
         raise DataError(
             f"No column of {expensive.source} looks like an input. It has: {listed(expensive.names)}. "
             "Name the inputs with --inputs (in Python, inputs=)."
@@ -51,6 +53,8 @@ def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tupl
             + "; ".join(f"{name} {doubt}" for name, doubt in list(doubts.items())[:5])
             + f". Name them, as in --inputs {likely or inputs[0]} (in Python, inputs=)."
         )
+    inputs = [name for name in expensive.names if name in inputs or name in choices]
+    left_out = {name: why for name, why in left_out.items() if name not in choices}
     for table in tables:
         _check_nothing_merges(table, expensive, inputs, outputs)
     alike = {why: [name for name in left_out if left_out[name] == why] for why in left_out.values()}
@@ -75,8 +79,7 @@ def _no_input(table: Table, column: int) -> str | None:
     name, numbers = table.names[column], np.isfinite(table.values[:, column]).sum()
     if roles.is_label(name):
         return "label"
-    # A few words among numbers are slips, to be reported with their rows.
-    if numbers < len(table.text.get(column, ())) and not roles.is_setting(name):
+    if holds_text(table, column):
         return "text"
     if not numbers and not roles.is_setting(name):
         return "empty"
@@ -185,18 +188,9 @@ def _check_nothing_merges(
     present = [name for name, at in zip(inputs, used, strict=False) if at is not None]
     merged = _distinct(table, present) < 0.75 * len(table)
     for column, name in enumerate(table.names):
-        reason = _no_input(table, column)
-        if column in used or reason not in (None, "text"):
+        if column in used or _no_input(table, column):
             continue
-        if reason == "text":
-            kinds = sorted(set(table.text[column].values()))
-            if merged and 1 < len(kinds) <= len(table) / 2:
-                raise DataError(
-                    f"{table.source} repeats its points for each {name} ({listed(kinds[:4])}), and text "
-                    "cannot be an input. Describe each by columns of numbers, or keep one. If they are "
-                    f"repeats of one case, say --inputs {','.join(inputs)} (in Python, inputs=)."
-                )
-        elif _column(expensive, name, table) is None and _distinct(table, [name]) > 1:
+        if _column(expensive, name, table) is None and _distinct(table, [name]) > 1:
             renamed = len(present) < len(inputs) and not _counts_rows([table], name, present)
             if merged or renamed or roles.is_setting(name):
                 raise DataError(
@@ -218,4 +212,4 @@ def _column(table: Table, name: str, home: Table) -> int | None:
 
 def _distinct(table: Table, names: Collection[str]) -> int:
     columns = [at for at in table.match(list(names)) if at is not None]
-    return len(set(map(bytes, np.ascontiguousarray(table.values[:, columns])))) if columns else 1
+    return len(set(map(bytes, np.ascontiguousarray(table.columns(columns).coded_values())))) if columns else 1

@@ -1,0 +1,101 @@
+"""Columns of text that are inputs, such as the name of an airfoil."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lofty.data import limits, roles
+from lofty.data.dependence import evidence_of_kinds
+from lofty.data.names import folded, listed
+from lofty.data.table import Table
+from lofty.errors import DataError
+
+_CLEAR, _POSSIBLE = 4.0, 1.5
+"""Log Bayes factors for an output depending on a column: enough to take it, and too much to drop it."""
+_ENOUGH_TO_DROP = 20
+"""In fewer rows, a dependence may well not show."""
+
+
+def holds_text(table: Table, column: int) -> bool:
+    """A few words among numbers are slips, to be reported with their rows."""
+    words = table.text.get(column, {})
+    if not words or roles.is_setting(table.names[column]):
+        return False
+    if np.isfinite(table.values[:, column]).sum() < len(words):
+        return True
+    # Names such as 2412 and 4412 beside E387: whole numbers, and a word that comes again and again.
+    whole = not np.nansum(table.values[:, column] % 1) and bool(np.nanmin(table.values[:, column]) > 5)
+    return (
+        whole
+        and 3 * len(set(words.values())) <= len(words)
+        and 2 * len(set(table.words(column))) <= len(table)
+    )
+
+
+def choices_in(tables: Sequence[Table], name: str) -> tuple[str, ...]:
+    """The choices of an input, in alphabetical order. None if it is a number."""
+    holders = [(table, at) for table in tables if (at := table.match([name])[0]) is not None]
+    if not any(holds_text(table, at) for table, at in holders):
+        return ()
+    spellings = {folded(word): word for table, at in holders for word in sorted(set(table.words(at))) if word}
+    limits.check(len(spellings), limits.CHOICES, "choices", f"The input {name}")
+    return tuple(spellings[key] for key in sorted(spellings))
+
+
+def text_inputs(
+    tables: Sequence[Table], inputs: Sequence[str], outputs: Sequence[str], named: bool = False
+) -> tuple[list[str], list[str]]:
+    """The other columns of text that the outputs depend on, which can be inputs.
+
+    If the user `named` the inputs, they stand, and each such column gives a doubt instead.
+    """
+    evidence: dict[str, float] = {}
+    rows: dict[str, int] = {}
+    for table in tables:
+        for column in set(table.text) - set(table.match([*inputs, *outputs])):
+            if (found := _evidence(table, column, inputs, outputs)) is not None:
+                home = tables[-1].match([table.names[column]])[0]
+                name = table.names[column] if home is None else tables[-1].names[home]
+                evidence[name], rows[name] = (
+                    max(found, evidence.get(name, found)),
+                    max(len(table), rows.get(name, 0)),
+                )
+    clear = [name for name in evidence if evidence[name] > _CLEAR]
+    if named:
+        return [], [
+            f"The results depend on {name}, which is not among the inputs, so its cases are merged. "
+            "Name it as an input, and its text is taken as choices."
+            for name in clear
+        ]
+    for name, found in evidence.items():
+        if name in clear and name not in tables[-1].names:
+            raise DataError(
+                f"A cheap level's results depend on {name}, but {tables[-1].source} has no such column. Add "
+                f"it, or if the cases are to be merged, say --inputs {','.join(inputs)} (in Python, inputs=)."
+            )
+        if (
+            found > _CLEAR
+            if roles.is_label(name)
+            else name not in clear and (found > _POSSIBLE or rows[name] < _ENOUGH_TO_DROP)
+        ):
+            raise DataError(
+                f"Cannot tell whether {name} ({listed(choices_in(tables, name)[:4])}) is an input. If it "
+                f"is, say --inputs {','.join([*inputs, name])}; if not, leave it out (in Python, inputs=)."
+            )
+    return clear, []
+
+
+def _evidence(table: Table, column: int, inputs: Sequence[str], outputs: Sequence[str]) -> float | None:
+    """How much likelier the results are if they depend on a column. None if it cannot be an input."""
+    name = table.names[column]
+    if not holds_text(table, column) or (roles.is_label(name) and not roles.names_a_case(name)):
+        return None
+    words, kind = np.unique([folded(word) for word in table.words(column)], return_inverse=True)
+    if not 1 < len(words) <= min(len(table) / 2, limits.CHOICES):
+        return None
+    x, y = table.only(inputs).coded_values(), table.only(outputs).values
+    first = np.unique(kind, return_index=True)[1]
+    described = x[first][:, (x == x[first][kind]).all(axis=0)]
+    if not y.size or (described.size and len(np.unique(described, axis=0)) == len(words)):
+        return None  # Other inputs tell its kinds apart already, as camber may tell airfoils.
+    return evidence_of_kinds(x, kind, y)

@@ -1,0 +1,104 @@
+"""Columns that say more about an output: `CL_std` or `CL_sigma` is its scatter, `dCL_dalpha` a derivative."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from lofty.data.arrays import Array
+from lofty.data.names import listed, match, split_unit, suggestion
+from lofty.data.space import Space
+from lofty.data.table import Table
+from lofty.data.units import check_same_unit
+from lofty.errors import DataError
+
+_SCATTER = re.compile(r"(.+)_(?:std|sigma)", re.IGNORECASE)
+
+
+def scatter_name(output: str) -> str:
+    return f"{output}_std"
+
+
+def slope_name(output: str, by: str) -> str:
+    return f"d{output}_d{by}"
+
+
+def companion_columns(names: Sequence[str]) -> dict[int, tuple[int, str | None]]:
+    """For each such column: the column that it speaks of and, for a derivative, the name that it is by."""
+    found = {}
+    for column, name in enumerate(names):
+        for owner, by in _readings(name):
+            if (at := _position(owner, names)) is not None:
+                found[column] = (at, by)
+    return found
+
+
+def _readings(name: str) -> Iterator[tuple[str, str | None]]:
+    for spelling in (name, split_unit(name)[0]):
+        if scatter := _SCATTER.fullmatch(spelling):
+            yield scatter[1], None
+        elif spelling.startswith("d"):
+            for cut in re.finditer(r"(?<=..)[_/]d(?=.)", spelling):
+                yield spelling[1 : cut.start()], spelling[cut.end() :]
+
+
+def _position(name: str, among: Sequence[str]) -> int | None:
+    at = match([name], among)[0]
+    stems = [split_unit(other)[0] for other in among] if at is None else []
+    return stems.index(name) if name in stems else at
+
+
+def scatter_and_slopes(
+    table: Table, space: Space, outputs: Sequence[str], strict: bool = True
+) -> tuple[Array | None, Array | None]:
+    """(rows, outputs) and (rows, outputs, inputs), with NaN where unknown, or None if nothing is known.
+
+    Unless `strict`, what makes no sense is passed over.
+    """
+    taken = table.match([*outputs, *space.names])
+    scatter = slopes = None
+    for column, (owner, by) in companion_columns(table.names).items():
+        if column in taken or owner not in taken[: len(outputs)]:
+            continue
+        output = taken.index(owner)
+        try:
+            if by is None:
+                values = _scatter(table, column, owner)
+                scatter = np.full((len(table), len(outputs)), np.nan) if scatter is None else scatter
+                scatter[:, output] = np.fmax(scatter[:, output], values)
+            elif (at := _slope_input(table, column, by, space)) is not None:
+                slopes = np.full((len(table), len(outputs), len(space)), np.nan) if slopes is None else slopes
+                slopes[:, output, at] = table.results([column])[:, 0]
+        except DataError:
+            if strict:
+                raise
+    return scatter, slopes
+
+
+def _scatter(table: Table, column: int, owner: int) -> Array:
+    values = table.results([column])[:, 0]
+    check_same_unit(table, column, table.unit(owner) or "-" * (table.unit(column) == "%"), table.names[owner])
+    for row in np.flatnonzero(values < 0)[:1]:
+        raise DataError(
+            f"{table.place(row, column)} is {values[row]:g}, but a scatter is a standard deviation, and "
+            "cannot be negative. Leave the cell empty if it is not known."
+        )
+    return values
+
+
+def _slope_input(table: Table, column: int, by: str, space: Space) -> int | None:
+    """The input that a derivative is by. None if it is by a column that the user left out of the inputs."""
+    name, at = table.names[column], _position(by, space.names)
+    if at is None and _position(by, table.names) is None:
+        raise DataError(
+            f"{table.source}: column {name} is a derivative by {by}, which is no input."
+            f"{suggestion(by, space.names)} The inputs are {listed(space.names)}. Rename or remove it."
+        )
+    if at is not None and space.choices[at]:
+        raise DataError(
+            f"{table.source}: column {name} is a derivative by a choice, which has none. Remove it."
+        )
+    per = re.search(r"/(rad|deg)$", table.unit(column))
+    if at is not None and per and per[1] != (unit := space.units[at] or "deg"):
+        raise DataError(f"{table.source}: column {name} is per {per[1]}, but {by} is in {unit}. Convert it.")
+    return at

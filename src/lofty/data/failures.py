@@ -1,0 +1,55 @@
+"""The ways in which a table says that a run failed."""
+
+import re
+
+import numpy as np
+
+from lofty.data.arrays import Array, Mask
+from lofty.data.names import folded
+from lofty.data.table import Table
+
+_FAILED = re.compile(
+    r"(fail|diverg|(un|no[nt]).?converg|did.?not|crash|error|timed?[ _-]?out|cancel|abort|killed|invalid).*"
+)
+_NO = re.compile(r"false|falsch|faux|no|n|f|0")
+_NO_RUN = re.compile(r"(reject|pending|queued|running|planned).*")
+_NINES = [10**digits - 1 for digits in range(3, 10)]
+
+
+def failure_reasons(table: Table) -> dict[int, str]:
+    """The rows that a `status` or `converged` column disowns, whatever numbers they hold, and why."""
+    reasons = {}
+    for name, patterns in (("converged", (_NO, _FAILED)), ("status", (_FAILED, _NO_RUN))):
+        for row, word in _words(table, name).items():
+            if any(pattern.fullmatch(folded(word)) for pattern in patterns):
+                reasons[row] = f"{name} is {'false' if word == '0' else word[:80]}"
+    return reasons
+
+
+def unfinished(table: Table) -> list[int]:
+    """The rows that are still to be run, or were withdrawn: neither results nor failures."""
+    return [row for row, word in _words(table, "status").items() if _NO_RUN.fullmatch(folded(word))]
+
+
+def _words(table: Table, name: str) -> dict[int, str]:
+    column = table.match([name])[0]
+    return {} if column is None else dict(enumerate(table.words(column)))
+
+
+def failure_marks(y: Array) -> Mask:
+    """Which values (rows, outputs) stand for a failure, such as -999 or 1e20 far beyond the real ones."""
+    size = abs(y)
+    suspect = (size >= 1e19) | np.isin(np.floor(size), _NINES)
+    if not suspect.any():
+        return suspect
+    real = np.where(suspect, np.nan, y)
+    largest, lowest = np.fmax.reduce(abs(real)), np.fmin.reduce(real)
+    with np.errstate(all="ignore"):
+        typed = np.where(
+            size < 1e19, np.isin((size % 1).round(4), (0, 0.9, 0.99, 0.999)), np.log10(size) % 1 == 0
+        )
+    # A row that is told alone has no real values beside it, and must be judged as it would be among them.
+    evident = typed & np.where(
+        y < 0, ~(lowest < y / 10), (typed & suspect | np.isnan(y)).all(axis=0) & (size > 1000)
+    )
+    return np.asarray(suspect & (evident | (size > 50 * largest)))
