@@ -1,5 +1,8 @@
+import contextlib
+
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from lofty import RunFailed
 from lofty.solvers.convergence import settled
@@ -24,7 +27,7 @@ def test_an_output_that_has_settled_near_zero_passes(history):
 
 @pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
 def test_a_drift_fails_in_any_unit(unit):
-    with pytest.raises(RunFailed, match=r"CD moved by .*\(0.9\d* %\) over the last 50 rows"):
+    with pytest.raises(RunFailed, match=r"CD moved by .*\(1.8\d* %\) over the last 100 rows"):
         settled({"CD": unit * 0.02 * (1 + 2e-4 * STEPS + START)})
 
 
@@ -47,9 +50,9 @@ def test_oscillating_diverged_and_stunted_histories_fail(history):
 def test_real_histories(shared):
     folder, outputs = shared / "data/files", ["CL", "CD"]
     assert Results("su2_history.csv").read(folder, outputs, ()) == pytest.approx(
-        {"CL": 0.02453028, "CD": 0.00505073}
+        {"CL": 0.02453028, "CD": 0.00505073, "CL_std": 0, "CD_std": 0}, abs=1e-8
     )
-    with pytest.raises(RunFailed, match=r"CD moved by .*\((1|0\.9|1\.\d)\d* %"):
+    with pytest.raises(RunFailed, match="CD moved by"):
         Results("openfoam_coefficient.dat").read(folder, ["CD"], ())
     with pytest.raises(RunFailed, match="not converged"):
         Results("openfoam_forceCoeffs.dat").read(folder, outputs, ())
@@ -70,7 +73,7 @@ def test_histories_of_our_own(tmp_path, header, row):
         )
         return Results("*.dat", {"CM": "CMz"}).read(tmp_path, ["CD", "CM"], ())
 
-    assert read(0.02 + START) == pytest.approx({"CD": 0.02, "CM": 0.1})
+    assert read(0.02 + START) == pytest.approx({"CD": 0.02, "CM": 0.1, "CD_std": 0, "CM_std": 0}, abs=1e-9)
     for drags in (0.02 + START[:80], [0.02]):
         with pytest.raises(RunFailed, match="not converged"):
             read(drags)
@@ -86,4 +89,106 @@ def test_the_history_of_openfoams_second_start_is_read(tmp_path):
     for name, drag in {"coefficient.dat": 9, "coefficient_0.dat": 0.02}.items():
         (folder / name).write_text("# Time Cd\n" + "".join(f"{step} {drag}\n" for step in range(9)))
     history = Results("postProcessing/*/*/coefficient.dat")
-    assert history.read(tmp_path, ["CD"], ()) == pytest.approx({"CD": 0.02})
+    assert history.read(tmp_path, ["CD"], ()) == pytest.approx({"CD": 0.02, "CD_std": 0})
+
+
+def test_two_force_objects_are_named_and_a_restart_is_not_one(tmp_path):
+    def write(place, drag):
+        (folder := tmp_path / "postProcessing" / place).mkdir(parents=True)
+        (folder / "coefficient.dat").write_text("# Time Cd\n" + "".join(f"{n} {drag}\n" for n in range(9)))
+
+    write("total/0", 9)
+    write("total/500", 0.03)
+    history = Results("postProcessing/*/*/coefficient.dat")
+    assert history.read(tmp_path, ["CD"], ())["CD"] == pytest.approx(0.03)
+    write("wing/0", 0.02)
+    with pytest.raises(RunFailed, match=r"total/500/coefficient.dat and postProcessing/wing/0/coeff"):
+        history.read(tmp_path, ["CD"], ())
+
+
+def test_an_unsteady_history_is_judged_over_its_time_steps(tmp_path):
+    def read(lifts):
+        rows = (
+            f"{step},0,{inner},{lift + 0.5**inner}\n"
+            for step, lift in enumerate(lifts)
+            for inner in range(99)
+        )
+        (tmp_path / "history.csv").write_text('"Time_Iter","Outer_Iter","Inner_Iter","CL"\n' + "".join(rows))
+        return Results("history.csv").read(tmp_path, ["CL"], ())["CL"]
+
+    assert read(0.4 + 0.3 ** STEPS[:40]) == pytest.approx(0.4)
+    with pytest.raises(RunFailed, match="over the last 20 rows"):
+        read(0.4 + 0.1 * np.sin(STEPS[:40]))
+
+
+def test_a_real_unsteady_history(shared):
+    with pytest.raises(RunFailed, match="not converged"):
+        Results("su2_unsteady.csv").read(shared / "data/awkward", ["CL", "CD"], ())
+
+
+LONG = np.arange(20_000)
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        1 + 0.18 * LONG / 20_000,
+        1 + 0.05 * np.cos(2 * np.pi * (LONG + 25) / 2000),
+        1 + 0.05 * np.cos(2 * np.pi * (LONG + 25) / 625) + np.exp(-LONG / 2500),
+        1 + 0.02 * (LONG >= 19_980),
+    ],
+    ids=["drift", "crest of a long swing", "swing that averages out", "late jump"],
+)
+def test_a_long_history_that_moves_fails(history):
+    with pytest.raises(RunFailed, match="over the last 5000 rows"):
+        settled({"CL": history})
+
+
+@pytest.mark.parametrize("rows", [100, 1000, 20_000])
+def test_a_run_that_stops_as_soon_as_it_has_arrived_passes(rows):
+    assert settled({"CL": 1 + np.exp(-8 * LONG[:rows] / rows)})["CL"] == pytest.approx(1, rel=1e-3)
+
+
+KINDS = ("settled", "noisy", "drifting", "decaying", "oscillating")
+
+
+def seeded_history(seed):
+    """Its kind, its rows and its limit. A drift's limit is where it would be after as many rows again."""
+    rng, kind = np.random.default_rng(seed), KINDS[seed % 5]
+
+    def between(low, high):
+        return np.exp(rng.uniform(np.log(low), np.log(high)))
+
+    time = np.linspace(0, 1, round(between(100, 50_000)))
+    size = rng.choice([-1, 1]) * between(0.003, 0.5)
+    error = rng.normal() * np.exp(-time / between(0.01, 0.1))
+    error += rng.normal(size=len(time)) * (
+        rng.uniform(3e-4, 1e-3) if kind == "noisy" else between(1e-7, 1e-3)
+    )
+    if kind == "drifting":
+        error += size * (2 - time)
+    elif kind == "decaying":
+        error += size * np.exp(-time / rng.uniform(0.1, 1))
+    elif kind == "oscillating":
+        damping = np.exp(-time / rng.uniform(0.1, 1)) if seed % 2 else 1
+        period = rng.choice([between(0.02, 1), rng.uniform(0.5, 1)])
+        error += size * damping * np.sin(2 * np.pi * (time / period + rng.random()))
+    limit = rng.choice([-1, 1]) * between(0.002, 2000)
+    return kind, limit * (1 + error), limit
+
+
+def test_no_seeded_history_is_accepted_far_from_its_limit_and_the_settled_ones_pass():
+    passed = dict.fromkeys(KINDS, 0)
+    for kind, rows, limit in map(seeded_history, range(200)):
+        with contextlib.suppress(RunFailed):
+            assert settled({"CL": rows})["CL"] == pytest.approx(limit, rel=0.01)
+            passed[kind] += 1
+    assert min(passed["settled"], passed["noisy"]) >= 38
+
+
+@pytest.mark.parametrize("memory", [0, 0.7])
+def test_the_standard_error_is_the_scatter_of_the_mean(memory):
+    noise = lfilter([1e-4], [1, -memory], np.random.default_rng(0).normal(size=(300, 400)))
+    found = [settled({"CL": 1 + rows}) for rows in noise]
+    stated = np.mean([row["CL_std"] for row in found])
+    assert stated == pytest.approx(np.std([row["CL"] for row in found]), rel=0.25)

@@ -4,12 +4,17 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lofty.errors import DataError, RunFailed
 from lofty.solvers.base import Result
 
-COUNTERS = {"inner_iter", "outer_iter", "time_iter", "iter", "iteration"}
+if TYPE_CHECKING:
+    from lofty.data.table import Table
+
+COUNTERS = {"inner_iter", "outer_iter", "time_iter", "iter", "iteration", "time step"}
+STEPS = ("time_iter", "time step", "cur_time", "outer_iter")
+"""Columns that may hold one value over a step's inner iterations, the outermost first."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +22,7 @@ class Convergence:
     window: int = 50
     """The last rows of a history, whose mean is the result."""
     tolerance: float = 1e-3
-    """How far an output may move over them, as a share of its size."""
+    """How far an output may still move, as a share of its size."""
 
 
 @dataclass(frozen=True)
@@ -42,24 +47,15 @@ class Results:
     def read(self, folder: Path, outputs: Sequence[str], swept: Sequence[str]) -> Result:
         if not (files := self.files(folder)):
             raise RunFailed(f"it wrote no {self.pattern}")
+        if len(rivals := _newest_of_each_object(files)) > 1:
+            named = " and ".join(sorted(str(path.relative_to(folder)) for path in rivals))
+            raise RunFailed(f"{self.pattern} matches {named}: make `results` name one of them")
         try:
             if files[-1].suffix.lower() == ".json":
                 return self._from_json(files[-1], bool(swept))
             return self._from_table(files[-1], outputs, swept)
         except (DataError, ValueError) as error:
             raise RunFailed(f"{files[-1].name} cannot be read: {error}") from None
-
-    def are_whole(self, folder: Path, exited: bool) -> bool:
-        """Whether the file cannot have been cut short, if it reads at all.
-
-        Unless the command is known to have `exited`, a table of several rows might have had more to come.
-        """
-        if not (files := self.files(folder)):
-            return False
-        if files[-1].suffix.lower() == ".json":
-            return True
-        text = files[-1].read_bytes()
-        return text.endswith(b"\n") and (exited or text.count(b"\n") <= 2)
 
     def _from_json(self, path: Path, sweeps: bool) -> Result:
         found = json.loads(path.read_bytes())
@@ -95,9 +91,29 @@ class Results:
         counted = table.names[0].casefold() in COUNTERS or (table.names[0], path.suffix) == ("Time", ".dat")
         if swept or (len(table) == 1 and not counted) or self.converged is None:
             return [dict(zip(names, row, strict=True)) for row in (values if swept else values[-1:]).tolist()]
+        values = values[_ends_of_steps(table)]
         return settled(
             dict(zip(names, values.T, strict=True)), self.converged.window, self.converged.tolerance
         )
+
+
+def _ends_of_steps(table: "Table") -> list[bool]:
+    """Which rows of a history count. Of a time step's inner iterations, only the last does."""
+    columns = {name.casefold(): column for name, column in zip(table.names, table.values.T, strict=True)}
+    for steps in (columns[name] for name in STEPS if name in columns):
+        if (ends := steps[1:] != steps[:-1]).any():
+            return [*ends, True]
+    return [True] * len(table)
+
+
+def _newest_of_each_object(files: Sequence[Path]) -> list[Path]:
+    """In OpenFOAM's postProcessing/OBJECT/START/FILE, a later start replaces a file of the same object."""
+    newest = {
+        (path.parent.parent, path.stem.removesuffix(f"_{path.parent.name}")): path
+        for path in files
+        if "postProcessing" in path.parts[-5:-3]
+    }
+    return list(newest.values())
 
 
 def _flattened(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
