@@ -14,7 +14,7 @@ from lofty.solvers.base import Point, Result, Solver
 from lofty.solvers.process import end_group, ending, is_logging, run_program, with_last_lines
 from lofty.solvers.results import Results
 from lofty.solvers.scripts import SUFFIXES
-from lofty.solvers.template import Template, as_text
+from lofty.solvers.template import Template, filled, rounded, split_field
 
 LOG = "log.txt"
 EXIT = ".exit"
@@ -92,9 +92,15 @@ class Command(Solver):
         if path.suffix == ".sh" and path.is_file() and path.read_bytes().split(b"\n")[0].endswith(b"\r"):
             raise DataError(f"{path} has Windows line endings, which a shell cannot read. Save it with LF.")
 
+    def as_written(self, point: Point) -> Point:
+        return rounded(point, self._fields() | (self.template.all_fields if self.template else set()))
+
+    def _fields(self) -> set[str]:
+        return {found["name"] for arg in self.args for found in _FIELD.finditer(arg)}
+
     def _check_fields(self) -> None:
         used = self.template.fields(self.inputs) if self.template else set()
-        for name in (found["name"] for arg in self.args for found in _FIELD.finditer(arg)):
+        for name, _ in (split_field(text, self.inputs) for text in self._fields()):
             if name in self.inputs:
                 used.add(name)
             elif name in self.swept:
@@ -157,9 +163,8 @@ class Command(Solver):
 
     def _filled(self, point: Point, folder: Path) -> list[str]:
         args: list[str] = []
-        texts = {name: as_text(value) for name, value in point.items()}
         for arg in self.args:
-            arg = _FIELD.sub(lambda found: texts.get(found["name"], found[0]), arg)
+            arg = _FIELD.sub(lambda found: filled(found["name"], point) or found[0], arg)
             written = arg == self.results.pattern or args[-1:] in (["-o"], ["--output"], ["--out"])
             with contextlib.suppress(OSError):  # Too long for the name of a file.
                 if (folder / arg).is_file():

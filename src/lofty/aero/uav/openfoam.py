@@ -1,6 +1,5 @@
 """OpenFOAM's RANS round the whole aircraft, as a solver."""
 
-import os
 import re
 import shutil
 import tempfile
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lofty.aero.options import check_number
-from lofty.aero.programs import require_program
+from lofty.aero.programs import OPENFOAM, openfoam_environment, require_program
 from lofty.aero.uav import geometry as g
 from lofty.aero.uav.extrusion import extrude
 from lofty.aero.uav.polymesh import polymesh, write_polymesh
@@ -24,7 +23,7 @@ from lofty.solvers.results import Convergence, Results
 WINDOW = 20
 """The forces are the mean of this many last iterations."""
 DRIFT = 2e-3
-"""How far each force may move within the window, relative to its mean."""
+"""How far each force may still move, relative to its mean."""
 FATAL_MESH_FAULTS = re.compile(r"\*\*\*(.*(?:negative cell volume|incorrectly oriented|[Oo]pen cells).*)")
 """checkMesh also flags aspect ratio and non-orthogonality, with which these cases converge."""
 
@@ -45,7 +44,7 @@ class OpenFoam(Solver):
         check_number("timeout", self.timeout, 1, 1e6)
 
     def check(self) -> None:
-        for program in ("simpleFoam", "potentialFoam", "checkMesh"):
+        for program in OPENFOAM:
             require_program(program)
         if self.refinement != 1:
             require("gmsh", "aero")
@@ -91,14 +90,14 @@ class OpenFoam(Solver):
 
     def _run(self, name: str, folder: Path) -> None:
         program = require_program(name)
-        # A conda environment that was never activated has not told OpenFOAM where its own files are.
-        home = os.environ.get("WM_PROJECT_DIR") or str(program.resolve().parents[1])
         log = str(folder.absolute() / f"log.{name}")
         # OpenFOAM refuses a path with spaces or quotes, so it reaches the case through a link.
         with tempfile.TemporaryDirectory() as plain:
             Path(plain, "case").symlink_to(folder.absolute())
             command = [str(program), "-case", "case"]
-            run_program(command, Path(plain), timeout=self.timeout, env={"WM_PROJECT_DIR": home}, log=log)
+            run_program(
+                command, Path(plain), timeout=self.timeout, env=openfoam_environment(program), log=log
+            )
 
 
 def settled_forces(history_file: Path) -> dict[str, float]:
@@ -108,4 +107,4 @@ def settled_forces(history_file: Path) -> dict[str, float]:
     (forces,) = checked_rows(history.read(history_file.parent, ["CL", "CD"], ()), ["CL", "CD"])
     if not (abs(forces["CL"]) < 3 and 0 < forces["CD"] < 1):
         raise RunFailed(f"OpenFOAM diverged, to CL = {forces['CL']:.3g} and CD = {forces['CD']:.3g}")
-    return forces
+    return {name: forces[name] for name in ("CL", "CD")}
