@@ -10,8 +10,8 @@ import pytest
 
 import lofty
 from lofty.data.writing import replacing
-from lofty.study.database import Database
 from lofty.study.status import status
+from lofty.study.store import Store
 
 FIXTURE = Path(__file__).with_name("fixtures") / "format-1"
 
@@ -45,7 +45,7 @@ def test_a_study_of_the_first_format_opens_and_carries_on(stored):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (sql("PRAGMA user_version = 2"), "from a later lofty"),
+        (sql("PRAGMA user_version = 3"), "from a later lofty"),
         (sql("PRAGMA application_id = 0"), "no lofty study"),
         (sql("CREATE TRIGGER wipe AFTER INSERT ON notes BEGIN DELETE FROM runs; END"), "damaged"),
         (sql("UPDATE runs SET record = '[1]' WHERE run = 3"), "damaged"),
@@ -120,7 +120,7 @@ def test_a_run_that_the_store_had_no_room_for_is_not_made_again(tmp_path):
 
     def wordy(point):
         calls.append(point)
-        study.ledger._db.execute("PRAGMA max_page_count = 1")
+        study.state._db.execute("PRAGMA max_page_count = 1")
         return {"y": point["a"]} | {f"extra {n}": n for n in range(999)}
 
     with pytest.raises(lofty.LoftyError, match="is full"):
@@ -149,13 +149,13 @@ def test_the_store_keeps_a_rollback_journal_and_syncs_its_removal(stored):
     with contextlib.closing(sqlite3.connect(stored / "study.db")) as viewer:
         viewer.executescript("PRAGMA journal_mode = WAL; SELECT * FROM runs")
         assert "Failed" in status(stored)
-    database, keys = Database(stored), ("journal_mode", "synchronous", "fullfsync")
-    assert [database.connection.execute(f"PRAGMA {key}").fetchone()[0] for key in keys] == ["delete", 3, 1]
+    database, keys = Store(stored), ("journal_mode", "synchronous", "fullfsync")
+    assert [database._db.execute(f"PRAGMA {key}").fetchone()[0] for key in keys] == ["delete", 3, 1]
 
 
 @pytest.mark.parametrize("reader", [lofty.Study.open, status])
 def test_a_store_that_does_not_fit_in_memory_is_named(stored, reader, monkeypatch):
-    monkeypatch.setattr("lofty.study.database.json", SimpleNamespace(loads=lambda _: bytes(2**62)))
+    monkeypatch.setattr("lofty.study.schema.json", SimpleNamespace(loads=lambda _: bytes(2**62)))
     with pytest.raises(lofty.DataError, match=r"not enough memory to read .*study\.db"):
         reader(stored)
 

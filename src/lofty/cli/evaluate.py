@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lofty.cli.study import Jobs, Level, StudyFile, resumable
+from lofty.cli.study import Jobs, Level, SameSolver, StudyFile, resumable
 
 
 def evaluate(
@@ -18,13 +18,16 @@ def evaluate(
     ] = None,
     jobs: Jobs = None,
     retry: Annotated[bool, typer.Option("--retry", help="Run the points that failed again.")] = False,
+    same_solver: SameSolver = False,
 ) -> None:
     """Run one level's solver at given points."""
     from lofty.data.writing import write_csv
     from lofty.workflows import evaluate as workflow
 
     with resumable(out is not None):
-        frame, all_failed = workflow.evaluate(study_file, points, level, out, jobs, retry, progress=True)
+        frame, all_failed = workflow.evaluate(
+            study_file, points, level, out, jobs, retry, same_solver, progress=True
+        )
     if out is None:
         write_csv(frame, sys.stdout)
     if "reason" in frame:

@@ -14,6 +14,7 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.
 Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The study's folder.")]
 Level = Annotated[str | None, typer.Option(help="By default, the most expensive level.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, max=10_000, help="Runs at a time.")]
+SameSolver = Annotated[bool, typer.Option("--same-solver", help="A changed solver gives the same results.")]
 Runs = Annotated[list[int], typer.Argument(metavar="RUN...", help="Numbers from runs.csv.")]
 
 
@@ -30,9 +31,7 @@ def run(
     out: Out,
     jobs: Jobs = None,
     once: Annotated[bool, typer.Option("--once", help="Collect, start what is next, and exit.")] = False,
-    same_solver: Annotated[
-        bool, typer.Option("--same-solver", help="A changed solver gives the same results.")
-    ] = False,
+    same_solver: SameSolver = False,
 ) -> None:
     """Run a study. The same command resumes it."""
     with resumable():

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from lofty.errors import LoftyError, NotInstalled
 from lofty.solvers.base import Point, Result, Solver
-from lofty.solvers.job import Job, Trail, conclude, require_room
+from lofty.solvers.job import Job, Trail, conclude, require_room, salvaged
 from lofty.solvers.jobfile import write_job
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.process import with_last_lines
@@ -214,7 +214,7 @@ class Queueing(Runner):
                 self._send(job, ticket.repeats + 1)
             else:
                 reason = ENDINGS.get(ending, ENDINGS[listed.state])
-                conclude(job, Outcome([], with_last_lines(reason, trail.file("log"))))
+                conclude(job, salvaged(job) or Outcome([], with_last_lines(reason, trail.file("log"))))
         elif listed.waits_for != ticket.waits_for:
             replace(ticket, waits_for=listed.waits_for).write(trail)
 

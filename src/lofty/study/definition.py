@@ -6,11 +6,17 @@ from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
+
 from lofty.data import limits
+from lofty.data.arrays import Array, Mask
 from lofty.data.names import as_names, listed, suggestion
 from lofty.data.space import Bounds, Space
 from lofty.errors import DataError
-from lofty.study.ledger import Ledger
+from lofty.sampling.designs import draw
+from lofty.solvers.base import Point
+from lofty.study.state import Settings, State
+from lofty.surrogate.methods import get_method
 
 RESERVED = ("run", "level", "status", "seconds", "reason")
 Sweeps = Sequence[str] | Mapping[str, Sequence[str]]
@@ -18,6 +24,8 @@ Sweeps = Sequence[str] | Mapping[str, Sequence[str]]
 
 @dataclass(frozen=True)
 class Definition:
+    """The one description of a study, whether it came from Python, from a study file or from a store."""
+
     space: Space
     outputs: tuple[str, ...]
     levels: tuple[str, ...]
@@ -42,8 +50,6 @@ class Definition:
         options: Any,
         sweep: Sweeps,
     ) -> Self:
-        from lofty.surrogate.methods import get_method
-
         space = Space.from_bounds(bounds, constraints)
         outputs, levels = as_names(outputs, "outputs"), as_names(levels, "levels")
         limits.check(len(space), limits.INPUTS, "inputs", "The study")
@@ -63,7 +69,7 @@ class Definition:
                     f"Levels go cheapest first, and the last is modelled. Put {cheap} before {dear}."
                 )
         sweeps = sweep if isinstance(sweep, Mapping) else dict.fromkeys(levels, sweep)
-        return cls(
+        definition = cls(
             space,
             outputs,
             levels,
@@ -78,6 +84,15 @@ class Definition:
             whole(seed, "seed", least=0),
             get_method(method).checked(options),
         )
+        if space.constraints:  # This raises if they leave no room.
+            draw(
+                1, len(space), lambda unit: definition.allows_unit(levels[-1], unit), np.random.default_rng(0)
+            )
+        return definition
+
+    @classmethod
+    def from_stored(cls, stored: Settings) -> Self:
+        return cls.checked(**stored | {"options": options_from(stored["method"], stored["options"])})
 
     @property
     def top(self) -> str:
@@ -93,8 +108,31 @@ class Definition:
         """The inputs that a run at this level is given."""
         return tuple(name for name in self.space.names if name not in self.swept(level))
 
-    def arguments(self) -> dict[str, Any]:
-        """What makes this study again, in plain values."""
+    def is_given(self, level: str) -> Mask:
+        return np.isin(self.space.names, self.given(level))
+
+    def named(self, level: str, points: Array) -> list[Point]:
+        """A level's points, (count, given inputs), as solvers and records have them."""
+        names = self.given(level)
+        return [dict(zip(names, point, strict=True)) for point in points.tolist()]
+
+    def allows(self, level: str, points: Array) -> Mask:
+        """Which of a level's points the constraints allow. A sweep passes if any part of it does."""
+        space, allowed = self.space, np.zeros(len(points), dtype=bool)
+        for share in np.linspace(0, 1, 9 if self.swept(level) else 1):
+            x = np.repeat(space.from_unit(np.full((1, len(space)), share)), len(points), axis=0)
+            x[:, self.is_given(level)] = points
+            allowed |= space.allows(x)
+        return allowed
+
+    def allows_unit(self, level: str, unit: Array) -> Mask:
+        """The same for points of the unit box, which have every input."""
+        if not self.space.constraints:
+            return np.ones(len(unit), dtype=bool)
+        return self.allows(level, self.space.from_unit(unit)[:, self.is_given(level)])
+
+    def stored(self) -> Settings:
+        """The arguments of `checked`, in plain values. A new one with a default needs no new format."""
         space = self.space
         ends = zip(space.names, space.lower.tolist(), space.upper.tolist(), space.log, strict=True)
         return {
@@ -110,11 +148,11 @@ class Definition:
             "sweep": {level: list(names) for level, names in self.sweeps.items()},
         }
 
-    def check_continues(self, ledger: Ledger) -> None:
+    def check_continues(self, state: State) -> None:
         """Raise if the stored runs would mean nothing under this definition."""
-        old = ledger.notes.get("definition")
+        old = state.notes.definition
         # Tables are read afresh, and runs that gave nothing cannot mislead.
-        kept = [r for r in ledger.records.values() if r.origin != "table" and r.status in ("ok", "pending")]
+        kept = [r for r in state.records.values() if r.origin != "table" and r.status in ("ok", "pending")]
         if not old or not kept:
             return
         if set(old["bounds"]) != set(self.space.names):
@@ -148,8 +186,6 @@ class Definition:
 def options_from(method: str, values: Mapping[str, Any]) -> Any:
     """A method's options, from the plain values of a study file or a store."""
     from pydantic import TypeAdapter, ValidationError
-
-    from lofty.surrogate.methods import get_method
 
     try:
         return TypeAdapter(get_method(method).options).validate_python(values, extra="forbid")

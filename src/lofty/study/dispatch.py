@@ -1,43 +1,56 @@
-"""Decide where each level's runs are made."""
+"""Where each level's runs are made."""
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from dataclasses import dataclass
 
 from lofty.errors import DataError
 from lofty.solvers.command import Command
 from lofty.solvers.imported import Imported
-from lofty.solvers.job import AnySolver
+from lofty.solvers.job import AnySolver, Job
 from lofty.solvers.queues import Queued, Queueing
 from lofty.solvers.runners import Delegated, Inline, Runner, Workers
 from lofty.study.definition import Definition
+from lofty.study.state import Record, State
 
 CHEAP_JOBS = 20
 """How many of a cheap level's jobs wait in a queue at a time."""
 
 
-def runners_for(
-    solvers: Mapping[str, AnySolver],
-    definition: Definition,
-    has_folder: bool,
-    batch: int,
-    jobs: int | None,
-    executor: Executor | None,
-) -> dict[str, Runner]:
-    width = jobs or (batch if executor else 1)
-    here = Delegated(executor, width, elastic=not jobs) if executor or width > 1 else Inline()
-    workers = Workers(width)
-    runners: dict[str, Runner] = {}
-    for level, solver in solvers.items():
-        if isinstance(solver, Queued):
-            if not has_folder:
-                raise DataError("A study that uses a queue needs a path, on a disk that the nodes share.")
-            usual = (
-                (batch, max(definition.initial - batch, 0)) if level == definition.top else (CHEAP_JOBS, 0)
-            )
-            given = solver.queue.jobs or jobs
-            runners[level] = Queueing(solver, *((given, 0) if given else usual))
-        elif isinstance(solver, Command | Imported) and has_folder and not executor:
-            runners[level] = workers
-        else:
-            runners[level] = here
-    return runners
+@dataclass(frozen=True)
+class Dispatch:
+    definition: Definition
+    state: State
+    solvers: Mapping[str, AnySolver]
+    """By level, cheapest first."""
+    batch: int = CHEAP_JOBS
+    jobs: int | None = None
+    executor: Executor | None = None
+
+    def runners(self) -> dict[str, Runner]:
+        """A new runner for each level. Whoever asks for them closes them."""
+        batch, jobs, executor = self.batch, self.jobs, self.executor
+        runners: dict[str, Runner] = {}
+        width = jobs or (batch if executor else 1)
+        here = Delegated(executor, width, elastic=not jobs) if executor or width > 1 else Inline()
+        workers = Workers(width)
+        for level, solver in self.solvers.items():
+            if isinstance(solver, Queued):
+                if not self.state.folder:
+                    raise DataError("A study that uses a queue needs a path, on a disk that the nodes share.")
+                first = max(self.definition.initial - batch, 0)
+                usual = (batch, first) if level == self.definition.top else (CHEAP_JOBS, 0)
+                given = solver.queue.jobs or jobs
+                runners[level] = Queueing(solver, *((given, 0) if given else usual))
+            elif isinstance(solver, Command | Imported) and self.state.folder and not executor:
+                runners[level] = workers
+            else:
+                runners[level] = here
+        return runners
+
+    def job(self, record: Record) -> Job:
+        definition, solver = self.definition, self.solvers[record.level]
+        folder = self.state.trail(record).folder if self.state.folder else None
+        return Job(
+            solver, record.point, definition.outputs, definition.swept(record.level), folder, record.key
+        )

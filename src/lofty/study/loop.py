@@ -1,25 +1,20 @@
-"""The one loop: plan runs, start them, store what they return."""
-
-from __future__ import annotations
+"""The one loop: take runs from a plan, start them, store what they return."""
 
 import contextlib
 import statistics
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from lofty.errors import LoftyError
 from lofty.solvers.job import Job
 from lofty.solvers.outcome import Outcome
+from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import Runner
-from lofty.solvers.underway import Underway
-from lofty.study.ledger import Record
-from lofty.study.planning import Planner, SolverFailing
-
-if TYPE_CHECKING:
-    from lofty.study.study import Study
+from lofty.study.dispatch import Dispatch
+from lofty.study.state import Record
 
 PATIENCE = 5.0
 """Seconds for which a single pass waits for a run, before it leaves the rest to finish alone."""
@@ -29,171 +24,172 @@ longer than they do. Until then they are safe in their trails."""
 
 
 @dataclass(frozen=True)
-class Hooks:
-    on_change: Callable[[], None]
-    on_round: Callable[[Study], object] | None
+class Room:
+    """What the runners can take now, by level."""
+
+    free: Mapping[str, int]
+    width: Mapping[str, int]
+    idle: bool
+    """Whether no run is under way."""
 
 
+class Plan:
+    """Says which runs to make. This one adds none to those that the loop is given."""
+
+    def next_runs(self, room: Room) -> list[Record]:
+        """New pending runs, which are in the state. If there are none, it is asked again after a result."""
+        return []
+
+    def reason_to_stop(self, level: str) -> str:
+        """Asked at the start, and after each failure."""
+        return ""
+
+
+@dataclass
 class Loop:
-    def __init__(self, planner: Planner, runners: dict[str, Runner], hooks: Hooks, once: bool) -> None:
-        self.planner, self.runners, self.hooks, self.once = planner, runners, hooks, once
-        self.study, self.ledger = planner.study, planner.study.ledger
-        self.top = self.study.definition.top
-        self.waiting: dict[str, deque[Record]] = {level: deque() for level in runners}
-        self.underway = Underway[Record]()
-        self.unstored: list[tuple[Record, Outcome]] = []
-        self.stored_at, self.spare = 0.0, 0
-        self.stop: SolverFailing | None = None
-        self.expensive_results = self.results_at_last_round = 0
-        self.save_table, self.save_model = (
-            Pace(self.study.save_table),
-            Pace(self.study.save_model, allowance=2.0),
-        )
+    dispatch: Dispatch
+    plan: Plan
+    on_change: Sequence[Callable[[], None]] = ()
+    """Called between runs, and often, so they must be quick."""
+    on_quiet: Sequence[Callable[[], None]] = ()
+    """Called when no worker is waiting."""
+    once: bool = False
 
-    def run(self) -> None:
+    def __post_init__(self) -> None:
+        self.state, self._runners = self.dispatch.state, self.dispatch.runners()
+        self._waiting: dict[str, deque[Record]] = {level: deque() for level in self._runners}
+        self._underway: dict[Future[Outcome], Record] = {}
+        self._unstored: list[tuple[int, Outcome]] = []
+        self._stored_at, self._spare, self._stop = 0.0, 0, ""
+
+    def run(self, pending: Sequence[Record]) -> str:
+        """Make these runs, and those that the plan adds. Returns the plan's reason, if it stopped early."""
         interrupted = False
         try:
-            self._resume()
+            self._resume(pending)
             self._work()
             self._store()
         except BaseException as error:
             interrupted = not isinstance(error, Exception)
-            self._rescue(interrupted)
+            # Runs with no folder have nowhere else to keep their outcomes.
+            self._rescue(patient=not (interrupted or self.state.folder))
             raise
         finally:
-            for runner in set(self.runners.values()):
+            for runner in set(self._runners.values()):
                 runner.close(abort=interrupted)
-        self.study.save()
-        if self.stop:
-            raise self.stop
+        return self._stop
 
-    def _resume(self) -> None:
+    def _resume(self, pending: Sequence[Record]) -> None:
         """Attach to all that was started, whatever the room: it is being paid for already."""
-        for record in self.planner.resume(excuse=not self.once):
-            if self.planner.started(record) and self.runners[record.level].is_under_way(self._job(record)):
+        for record in pending:
+            if self.state.started(record) and _is_under_way(
+                self._runners[record.level], self.dispatch.job(record)
+            ):
                 self._start(record)
             else:
-                self.waiting[record.level].append(record)
-        for level in self.runners:
-            self._check_failures(level)
+                self._waiting[record.level].append(record)
+        self._stop = next(filter(None, map(self.plan.reason_to_stop, self._runners)), "")
 
     def _work(self) -> None:
         last_news = time.monotonic()
         while True:
             self._fill()
-            self.hooks.on_change()
-            if not self.underway:
+            _call(self.on_change)
+            if not self._underway:
                 return
-            self.save_table(self.ledger.version)
-            before = len(self.underway)
-            for record, outcome in self.underway.ended():
-                self._settle(record, outcome)
+            if done := wait(self._underway, timeout=0.5, return_when=FIRST_COMPLETED).done:
+                for future in [future for future in self._underway if future in done]:
+                    self._finish(future)
                 last_news = time.monotonic()
-            if len(self.underway) == before:
+            else:
                 self._store()
-                self.ledger.refresh()
-                self.save_model(self.expensive_results)
+                self.state.refresh()
+                _call(self.on_quiet)
                 if self.once and time.monotonic() > last_news + PATIENCE:
                     return
 
     def _fill(self) -> None:
         """Give every free worker a run: first those that are planned, then new ones."""
-        while not self.stop:
-            for level, queue in self.waiting.items():
-                while queue and self._free(level) + self.runners[level].backlog(self.spare) > 0:
-                    record = queue.popleft()
-                    if self._is_pending(record):
-                        if not self.runners[level].in_background:
-                            self.save_table(self.ledger.version)
+        while not self._stop:
+            for level, queue in self._waiting.items():
+                while queue and self._free(level) + self._runners[level].backlog(self._spare) > 0:
+                    # It may have been cancelled, or told, from another terminal.
+                    if self.state.is_pending((record := queue.popleft()).run):
+                        if not self._runners[level].in_background:
+                            _call(self.on_change)
                         self._start(record)
-            if any(self.waiting.values()) or not self._plan():
+            if any(self._waiting.values()) or not self._plan():
                 return
 
     def _plan(self) -> bool:
         self._store()
-        if not any(self._free(level) + self.spare > 0 for level in self.runners):
+        free = {level: self._free(level) + self._spare for level in self._runners}
+        if not any(count > 0 for count in free.values()):
             return False
-        planned = self.planner.cheap_runs(finishing=False)
-        if not planned and self.top in self.runners and (free := self._free(self.top) + self.spare) > 0:
-            self._end_round()
-            start = time.monotonic()
-            if planned := self.planner.expensive_runs(free if self.runners[self.top].width > 1 else None):
-                planned += self.planner.cheap_runs(finishing=False)
-                self._choose_ahead(time.monotonic() - start)
-        if not planned and not self.underway:
-            planned = self.planner.cheap_runs(finishing=True)
+        widths, start = {level: runner.width for level, runner in self._runners.items()}, time.monotonic()
+        planned = self.plan.next_runs(Room(free, widths, idle=not self._underway))
         for record in planned:
-            self.waiting[record.level].append(record)
+            self._waiting[record.level].append(record)
+        if self._waiting[dearest := list(self._runners)[-1]]:
+            self._choose_ahead(dearest, time.monotonic() - start)
         return bool(planned)
 
-    def _choose_ahead(self, choosing: float) -> None:
+    def _choose_ahead(self, level: str, choosing: float) -> None:
         """Keep enough points in hand for the workers that finish while the next are being chosen."""
-        width = self.runners[self.top].width
-        if seconds := [record.seconds for record in self.ledger.at(self.top, "ok") if record.seconds]:
-            self.spare = min(round(3 * width * choosing / statistics.fmean(seconds)), width // 4)
+        width = self._runners[level].width
+        if seconds := [record.seconds for record in self.state.at(level, "ok") if record.seconds]:
+            self._spare = min(round(3 * width * choosing / statistics.fmean(seconds)), width // 4)
 
     def _free(self, level: str) -> int:
-        return self.underway.free(self.runners[level])
+        """Queues have room of their own; the runners on this machine share theirs."""
+        runner = self._runners[level]
+        return runner.room() - sum(
+            self._runners[r.level].pool == runner.pool for r in self._underway.values()
+        )
 
     def _start(self, record: Record) -> None:
-        self.underway.start(self.runners[record.level], self._job(record), record)
+        self._underway[self._runners[record.level].submit(self.dispatch.job(record))] = record
 
-    def _job(self, record: Record) -> Job:
-        return self.study.job(record, self.planner.solvers[record.level])
+    def _collect(self, future: Future[Outcome]) -> Outcome:
+        record = self._underway.pop(future)
+        outcome = self._runners[record.level].outcome(future)
+        self._unstored.append((record.run, outcome))
+        return outcome
 
-    def _settle(self, record: Record, outcome: Outcome) -> None:
-        self.unstored.append((record, outcome))
-        if outcome.reason or not self.study.path or time.monotonic() > self.stored_at + QUICK:
+    def _finish(self, future: Future[Outcome]) -> None:
+        level, failed = self._underway[future].level, self._collect(future).reason
+        if failed or not self.state.folder or time.monotonic() > self._stored_at + QUICK:
             self._store()
-        if outcome.reason:
-            self._check_failures(record.level)
+        if failed:
+            self._stop = self._stop or self.plan.reason_to_stop(level)
 
     def _store(self) -> None:
-        if self.unstored:
-            with self.ledger.editing():
-                for record, outcome in self.unstored:
-                    self.study.settle(record.run, outcome)
-                    self.expensive_results += record.level == self.top
-            self.unstored, self.stored_at = [], time.monotonic()
+        if self._unstored:
+            with self.state.editing():
+                for run, outcome in self._unstored:
+                    self.state.finish(run, outcome)
+            self._unstored, self._stored_at = [], time.monotonic()
 
-    def _check_failures(self, level: str) -> None:
+    def _rescue(self, patient: bool) -> None:
+        """After an error, store what has finished. If `patient`, wait for the rest too."""
         try:
-            self.planner.check_failures(level)
-        except SolverFailing as failing:
-            self.stop = self.stop or failing
-
-    def _end_round(self) -> None:
-        news = self.expensive_results > self.results_at_last_round
-        if not self.underway:  # Otherwise a worker is waiting, and it is saved in a quiet moment.
-            self.save_model(self.expensive_results)
-        if news and self.hooks.on_round and self.study.has_model:
-            self.hooks.on_round(self.study)
-        self.results_at_last_round = self.expensive_results
-
-    def _is_pending(self, record: Record) -> bool:
-        """It may have been cancelled, or told, from another terminal."""
-        now = self.ledger.records.get(record.run)
-        return now is not None and now.status == "pending"
-
-    def _rescue(self, interrupted: bool) -> None:
-        """Store what has finished. Runs with no folder to keep their outcome are waited for."""
-        try:
-            self.unstored.extend(self.underway.rescued(patient=not (interrupted or self.study.path)))
+            for future in [future for future in self._underway if patient or future.done()]:
+                with contextlib.suppress(Exception):
+                    self._collect(future)
         finally:  # A Ctrl-C may end the waiting.
             with contextlib.suppress(LoftyError, OSError):
                 self._store()
-                self.study.save_table()
 
 
-class Pace:
-    """Repeats a chore when its subject has changed, in a twentieth of the time and `allowance` seconds."""
+def _call(hooks: Sequence[Callable[[], None]]) -> None:
+    for hook in hooks:
+        hook()
 
-    def __init__(self, chore: Callable[[], None], allowance: float = 0.2) -> None:
-        self._chore, self._due = chore, time.monotonic() - 20 * allowance
-        self._subject: object = 0
 
-    def __call__(self, subject: object) -> None:
-        if subject != self._subject and (start := time.monotonic()) >= self._due:
-            self._chore()
-            self._subject = subject
-            self._due = max(self._due, start - 600) + 20 * (time.monotonic() - start)
+def _is_under_way(runner: Runner, job: Job) -> bool:
+    """A job that lofty 0.1 left waiting in a queue could not be read when it starts, so it is withdrawn."""
+    trail = job.trail
+    if not trail.key and not trail.read("job").startswith("{") and not (trail.read("pid") or trail.outcome()):
+        cancel_job(trail)
+        trail.file("queue").unlink(missing_ok=True)
+    return runner.is_under_way(job)

@@ -1,166 +1,186 @@
 """Which runs a study makes next, and when it has made enough."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lofty.errors import LoftyError
-from lofty.solvers.job import AnySolver, Trail
+from lofty.data.arrays import Array, Mask
+from lofty.solvers.base import Solver
+from lofty.solvers.job import AnySolver
 from lofty.solvers.recorded import Recorded
-from lofty.study.choosing import meets_constraints
-from lofty.study.ledger import Record
+from lofty.study.acquisition import Acquisition
+from lofty.study.definition import Definition
+from lofty.study.fitting import Fitter
+from lofty.study.loop import Plan, Room
+from lofty.study.state import Record, State, Status
 from lofty.study.tables import columns
 from lofty.surrogate.methods import get_method
-
-if TYPE_CHECKING:
-    from lofty.study.study import Study
 
 HOPELESS = 5
 """So many failures without one success mean that the solver is at fault, not the points."""
 LEAST_CAP = 10
 LEAST_FOR_TARGET = 8
-"""Cross-validation on fewer expensive runs is too much a matter of luck to stop on."""
-
-
-class SolverFailing(LoftyError):
-    """A level's solver failed too often for the study to go on."""
+"""An error estimated from fewer expensive runs is too much a matter of luck to stop on."""
 
 
 @dataclass(frozen=True)
-class Planner:
-    """It keeps no state: all follows from the ledger, so a resumed study plans as if never stopped."""
+class Planner(Plan):
+    """Decides how many runs to make at which level, and takes their points from an `Acquisition`.
 
-    study: Study
+    It keeps nothing of its own: all follows from the state, so a resumed study plans as if never stopped.
+    """
+
+    definition: Definition
+    state: State
+    fitter: Fitter
     solvers: Mapping[str, AnySolver]
     batch: int
-    target: float | None = None
-    max_failures: int | None = None
+    target: float | None
+    max_failures: int | None
+    before_round: Callable[[Room], None]
 
     def resume(self, excuse: bool) -> list[Record]:
         """The runs that were planned or started before, less those that the study no longer wants."""
-        ledger = self.study.ledger
-        with ledger.editing():
+        state = self.state
+        with state.editing():
             for level in self.solvers:
                 if excuse and self._hopeless(level):  # Whoever starts it again has mended the solver.
-                    ledger.excuse(level)
-                unstarted = [
-                    r for r in ledger.at(level, "pending") if r.origin == "solver" and not self.started(r)
-                ]
-                excess = -self._left(level)
-                for record in reversed(unstarted):
-                    if excess > 0 or not self._within(record):
-                        ledger.drop(record.run)
-                        excess -= 1
-        return [r for level in self.solvers for r in ledger.at(level, "pending") if r.origin == "solver"]
+                    state.excuse(level)
+                for record in reversed(self._own(level, "pending")):
+                    if not state.started(record) and (self._left(level) < 0 or not self._is_wanted(record)):
+                        state.drop(record.run)
+        return [record for level in self.solvers for record in self._own(level, "pending")]
 
-    def started(self, record: Record) -> bool:
-        return self.study.path is not None and Trail(record.folder(self.study.path)).exists()
+    def next_runs(self, room: Room) -> list[Record]:
+        top, planned = self.definition.top, self._cheap_runs(finishing=False)
+        if not planned and room.free.get(top, 0) > 0:
+            self.before_round(room)
+            if planned := self._expensive_runs(room.free[top] if room.width[top] > 1 else None):
+                planned += self._cheap_runs(finishing=False)
+        return planned or (self._cheap_runs(finishing=True) if room.idle else [])
 
-    def cheap_runs(self, finishing: bool) -> list[Record]:
-        """What the cheap levels should run now. Until `finishing`, some budget may be kept for pairs."""
-        definition, planned = self.study.definition, []
-        pairs = get_method(definition.method).pairs_cheap_runs
-        for level in self.solvers:
-            if level == definition.top:
-                continue
-            kept = 0
-            if pairs and not finishing and definition.top in self.solvers:
-                kept = min(definition.budgets[definition.top], definition.budgets[level] // 2)
-                planned += self._pair(level, self._left(level))
-                kept = min(kept, max(self._left(definition.top), 0))
-            if (count := self._left(level) - kept) > 0 and not self.reached_target():
-                planned += self._propose(level, count, definition.budgets[level] - kept)
-        return planned
-
-    def expensive_runs(self, free: int | None) -> list[Record]:
-        """The next batch or, in parallel, a point for each free worker."""
-        definition = self.study.definition
-        if definition.top not in self.solvers or (left := self._left(definition.top)) <= 0:
-            return []
-        first = definition.initial - len(self.study.ledger.at(definition.top, "ok", "pending"))
-        if self.reached_target() or (first <= 0 and self._awaits_cheap_design()):
-            return []
-        count = max(first, free) if free else first if first > 0 else self.batch
-        return self._propose(definition.top, min(count, left))
-
-    def reached_target(self) -> bool:
-        study = self.study
-        if self.target is None or len(study.ledger.at(study.definition.top, "ok")) < LEAST_FOR_TARGET:
-            return False
-        return study.has_model and all(error <= self.target for error in study.model.errors().values())
-
-    def check_failures(self, level: str) -> None:
-        failed = [r for r in self.study.ledger.failures(level) if r.origin == "solver"]
-        cap = self.max_failures or max(self.study.definition.budgets[level], LEAST_CAP)
+    def reason_to_stop(self, level: str) -> str:
+        failed = [r for r in self.state.failures(level) if r.origin == "solver"]
+        budget = self.definition.budgets[level]
+        cap = self.max_failures or max(budget, LEAST_CAP)
         if self._hopeless(level):
             what = f"The solver of level {level} failed all of its {len(failed)} runs. Mend it"
-        elif len(failed) >= cap and self._left(level) + len(self.study.ledger.at(level, "pending")) > 0:
+        elif len(failed) >= cap and self.state.count(level, "ok") < budget:
             what = (
                 f"{len(failed)} runs have failed at level {level}, and the cap is {cap}. "
                 "Narrow the bounds or mend the solver, raise max_failures"
             )
         else:
-            return
-        where = f"\nIts files are in {failed[-1].folder(self.study.path)}" if self.study.path else ""
-        raise SolverFailing(
-            f"{what}, and run the study again. Run {failed[-1].run} failed: {failed[-1].reason}{where}"
-        )
+            return ""
+        last = failed[-1]
+        where = f"\nIts files are in {self.state.trail(last).folder}" if self.state.folder else ""
+        return f"{what}, and run the study again. Run {last.run} failed: {last.reason}{where}"
+
+    def _cheap_runs(self, finishing: bool) -> list[Record]:
+        """What the cheap levels should run now. Until `finishing`, some budget may be kept for pairs."""
+        definition, planned = self.definition, []
+        pairs = get_method(definition.method).pairs_cheap_runs
+        for level in self._cheap_levels:
+            kept = 0
+            if pairs and not finishing and definition.top in self.solvers:
+                kept = min(definition.budgets[definition.top], definition.budgets[level] // 2)
+                planned += self._pair(level, self._left(level))
+                kept = min(kept, max(self._left(definition.top), 0))
+            if (count := self._left(level) - kept) > 0 and not self._reached_target():
+                planned += self._propose(level, count, definition.budgets[level] - kept)
+        return planned
+
+    def _expensive_runs(self, free: int | None) -> list[Record]:
+        """The next batch or, in parallel, a point for each free worker."""
+        top = self.definition.top
+        first = self.definition.initial - self.state.count(top, "ok", "pending")
+        if self._left(top) <= 0 or self._reached_target() or (first <= 0 and self._awaits_cheap_design()):
+            return []
+        count = max(first, free) if free else first if first > 0 else self.batch
+        return self._propose(top, min(count, self._left(top)))
+
+    def _reached_target(self) -> bool:
+        if self.target is None or self.state.count(self.definition.top, "ok") < LEAST_FOR_TARGET:
+            return False
+        return self.fitter.has_model and all(e <= self.target for e in self.fitter.model().errors().values())
 
     def _awaits_cheap_design(self) -> bool:
         """Past the first design, expensive points are chosen by a model, which should have the cheap runs."""
-        ledger = self.study.ledger
-        made = (r.run for r in ledger.at(self.study.definition.top) if r.origin == "solver")
-        first = next(made, float("inf"))
-        cheap = (
-            r
-            for level in self.solvers
-            if level != self.study.definition.top
-            for r in ledger.at(level, "pending")
-        )
-        return any(r.origin == "solver" and r.run < first for r in cheap)
+        first = next((record.run for record in self._own(self.definition.top)), math.inf)
+        return any(r.run < first for level in self._cheap_levels for r in self._own(level, "pending"))
 
     def _hopeless(self, level: str) -> bool:
-        ledger = self.study.ledger
-        worked = any(record.origin == "solver" for record in ledger.at(level, "ok", "rejected"))
-        return not worked and sum(r.origin == "solver" for r in ledger.failures(level)) >= HOPELESS
+        failed = sum(record.origin == "solver" for record in self.state.failures(level))
+        return failed >= HOPELESS and not self._own(level, "ok", "rejected")
+
+    @property
+    def _cheap_levels(self) -> list[str]:
+        return [level for level in self.solvers if level != self.definition.top]
+
+    def _own(self, level: str, *statuses: Status) -> list[Record]:
+        """The runs of a level's solver, without those that were told."""
+        return [record for record in self.state.at(level, *statuses) if record.origin == "solver"]
 
     def _left(self, level: str) -> int:
         """Failed and rejected runs are made up for."""
-        return self.study.definition.budgets[level] - len(self.study.ledger.at(level, "ok", "pending"))
+        return self.definition.budgets[level] - self.state.count(level, "ok", "pending")
+
+    def _acquisition(self, level: str) -> Acquisition:
+        # A target has the whole model fitted for each batch anyway.
+        lags = level == self.definition.top and self.target is None
+        horizon = self.fitter.horizon(self.definition.budgets[level]) if lags else math.inf
+        return Acquisition(self.definition, self.state, self.fitter, level, horizon)
 
     def _propose(self, level: str, count: int, budget: int | None = None) -> list[Record]:
-        chooser, solver, candidates = self.study.chooser(level), self.solvers[level], None
+        acquisition, solver = self._acquisition(level), self.solvers[level]
         if isinstance(solver, Recorded):
-            candidates = chooser.untried(solver.points(self.study.definition.given(level)))
-            count = min(count, len(candidates))
-        return self.study.plan(level, chooser.choose(count, candidates, budget), "solver") if count else []
+            candidates = acquisition.untried(solver.points(self.definition.given(level)))
+        elif len(points := self._runnable(acquisition, acquisition.choose(count, None, budget))):
+            return self._plan(level, points)
+        else:  # The solver's input file rounds them all to points that were tried, or are not allowed.
+            candidates = self._runnable(acquisition, acquisition.anywhere(1000))
+        count = min(count, len(candidates))
+        return self._plan(level, acquisition.choose(count, candidates, budget)) if count else []
 
     def _pair(self, level: str, most: int) -> list[Record]:
         """Cheap runs at those of the solver's expensive points that have none."""
-        definition, ledger, solver = self.study.definition, self.study.ledger, self.solvers[level]
         if most <= 0:
             return []
-        names = definition.given(level)
-        points = columns(
-            (r.point for r in ledger.at(definition.top, "ok", "pending") if r.origin == "solver"), names
-        )
-        points = self.study.chooser(level).untried(points[np.isfinite(points).all(axis=1)])
+        definition, solver, acquisition = self.definition, self.solvers[level], self._acquisition(level)
+        expensive = self._own(definition.top, "ok", "pending")
+        points = columns((record.point for record in expensive), definition.given(level))
+        points = self._runnable(acquisition, acquisition.untried(points[np.isfinite(points).all(axis=1)]))
         if isinstance(solver, Recorded):
-            points = points[
-                np.array([solver.has(dict(zip(names, p, strict=True))) for p in points.tolist()], dtype=bool)
-            ]
-        return self.study.plan(level, points[:most], "solver")
+            points = points[np.array([*map(solver.has, definition.named(level, points))], dtype=bool)]
+        return self._plan(level, points[:most])
 
-    def _within(self, record: Record) -> bool:
-        space, names = self.study.definition.space, self.study.definition.given(record.level)
-        x = columns([record.point], space.names)
-        outside = ((x < space.lower) | (x > space.upper)).any() and not isinstance(
-            self.solvers[record.level], Recorded
+    def _plan(self, level: str, points: Array) -> list[Record]:
+        return self.state.plan(
+            level, self.definition.named(level, points), "solver", level == self.definition.top
         )
-        return not outside and bool(
-            meets_constraints(self.study.definition, record.level, columns([record.point], names))[0]
-        )
+
+    def _runnable(self, acquisition: Acquisition, points: Array) -> Array:
+        """The points as the solver will get them, less those that this spoils."""
+        definition, level, solver = self.definition, acquisition.level, self.solvers[acquisition.level]
+        if not isinstance(solver, Solver):
+            return points
+        written = columns(map(solver.as_written, definition.named(level, points)), definition.given(level))
+        if np.array_equal(written, points):
+            return points
+        fixed = np.isin(definition.given(level), list(definition.space.constants))
+        return acquisition.untried(written[self._in_bounds(level, np.where(fixed, points, written))])
+
+    def _is_wanted(self, record: Record) -> bool:
+        """The bounds, the constraints or the template may have changed since it was planned."""
+        level, solver = record.level, self.solvers[record.level]
+        point = columns([record.point], self.definition.given(level))
+        if isinstance(solver, Solver) and solver.as_written(record.point) != record.point:
+            return False
+        inside = isinstance(solver, Recorded) or self._in_bounds(level, point)[0]
+        return bool(inside and self.definition.allows(level, point)[0])
+
+    def _in_bounds(self, level: str, points: Array) -> Mask:
+        space, given = self.definition.space, self.definition.is_given(level)
+        return np.asarray(((space.lower[given] <= points) & (points <= space.upper[given])).all(axis=1))

@@ -1,9 +1,9 @@
 """Show a study's progress on standard error."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from lofty.study.ledger import Ledger
+from lofty.study.state import State, Status
 
 Report = Callable[[str, int, int], None]
 """Takes a bar's name, how much is done, and of how much."""
@@ -40,17 +40,22 @@ def bars() -> Iterator[tuple[Report, Callable[[str], None]]]:
 
 
 @contextlib.contextmanager
-def following(ledger: Ledger, budgets: Mapping[str, int]) -> Iterator[Callable[[], None]]:
+def following(
+    state: State, totals: Mapping[str, int], counted: Sequence[Status] = ("ok",), folders: bool = False
+) -> Iterator[Callable[[], None]]:
     """A function that brings a bar for each level up to date, and says why each new failure failed."""
-    shown = {run for run, record in ledger.records.items() if record.status == "failed"}
+    shown = {level: {record.run for record in state.at(level, "failed")} for level in totals}
     with bars() as (report, say):
 
         def update() -> None:
-            for level, budget in budgets.items():
-                for record in ledger.at(level, "failed"):
-                    if record.run not in shown:
-                        shown.add(record.run)
-                        say(f"Run {record.run} ({level}) failed: {record.reason}")
-                report(level, len(ledger.at(level, "ok")), budget)
+            for level, total in totals.items():
+                for record in (
+                    state.at(level, "failed") if state.count(level, "failed") != len(shown[level]) else ()
+                ):
+                    if record.run not in shown[level]:
+                        shown[level].add(record.run)
+                        where = f"\nIts files are in {state.trail(record).folder}" if folders else ""
+                        say(f"Run {record.run} ({level}) failed: {record.reason}{where}")
+                report(level, state.count(level, *counted), total)
 
         yield update

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from lofty.data.arrays import Array, Indices
 from lofty.data.space import Space
-from lofty.study.ledger import Record
+from lofty.study.state import Record
 from lofty.study.tables import columns
 
 NEAR = 0.01

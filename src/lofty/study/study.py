@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -19,19 +20,19 @@ from lofty.data.space import Bounds
 from lofty.data.writing import write_csv
 from lofty.errors import DataError, LoftyError
 from lofty.solvers.base import Solver
-from lofty.solvers.job import AnySolver, Job
-from lofty.solvers.outcome import Outcome
+from lofty.solvers.job import AnySolver
 from lofty.study import tables, telling
-from lofty.study.choosing import Chooser
-from lofty.study.database import Database
-from lofty.study.definition import Definition, Sweeps, budgets_of, options_from, whole
-from lofty.study.dispatch import runners_for
-from lofty.study.ledger import Ledger, Origin, Record
-from lofty.study.loop import Hooks, Loop
+from lofty.study.acquisition import Acquisition
+from lofty.study.definition import Definition, Sweeps, budgets_of, whole
+from lofty.study.dispatch import Dispatch
+from lofty.study.fitting import Fitter
+from lofty.study.folder import Pace, driving, update_copy
+from lofty.study.loop import Loop, Room
 from lofty.study.planning import Planner
 from lofty.study.progress import following
-from lofty.study.store import Store, driving
-from lofty.surrogate.model import Surrogate, fit_dataset, load
+from lofty.study.state import State
+from lofty.study.store import Store
+from lofty.surrogate.model import Surrogate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,28 +61,37 @@ class Study:
         path: str | os.PathLike[str] | None = None,
         sweep: Sweeps = (),
     ) -> None:
-        self.definition = Definition.checked(
+        definition = Definition.checked(
             bounds, outputs, levels, runs, initial, constraints, method, seed, options, sweep
         )
-        self.path = None if path is None else Path(path).expanduser().absolute()
-        self.ledger = Ledger()
-        self._fitted: tuple[list[Record], Surrogate] | None = None
-        self.chooser(self.definition.top).require_room()
-        if self.path:
-            self.ledger = Store(self.path)
-            self.definition.check_continues(self.ledger)
-            self.ledger.note("definition", self.definition.arguments())
+        self._attach(definition, State() if path is None else Store(Path(path).expanduser(), create=True))
+        self.define(definition)
+
+    @classmethod
+    def of(cls, definition: Definition, state: State) -> Self:
+        """Nothing is written, so that a study can be read from a folder that is not one's own."""
+        study = cls.__new__(cls)
+        study._attach(definition, state)
+        return study
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
         """Carry on with the study in a folder."""
-        database = Database(Path(path).expanduser())
-        try:
-            arguments = database.notes()["definition"]
-            options = options_from(arguments["method"], arguments["options"])
-            return cls(**arguments | {"options": options, "path": path})
-        except (KeyError, TypeError) as error:
-            raise database.damaged() from error
+        store = Store(Path(path).expanduser())
+        with store.parsing():
+            return cls.of(Definition.from_stored(store.notes.definition), store)
+
+    def _attach(self, definition: Definition, state: State) -> None:
+        self.definition, self.state, self.path = definition, state, state.folder
+        self._fitter = Fitter(definition, state)
+
+    def define(self, definition: Definition) -> None:
+        """Store the definition, unless the runs would mean nothing under it."""
+        if json.dumps(stored := definition.stored()) != json.dumps(self.state.notes.definition):
+            with self.state.editing():
+                definition.check_continues(self.state)
+                self.state.notes.definition = stored
+        self.definition = definition
 
     def ask(self, count: int = 1, level: str | None = None, candidates: Any = None) -> Array:
         """The next points, (count, inputs), which are now pending at that level. Swept inputs are NaN.
@@ -95,10 +105,12 @@ class Study:
             whole_rows = not named and np.shape(candidates)[-1] == len(names)
             candidates = np.asarray(candidates)[..., np.isin(names, given)] if whole_rows else candidates
             candidates = as_points(candidates, given, "candidates")
-        self.ledger.refresh()
-        records = self.plan(
-            level, self.chooser(level).choose(whole(count, "The number of points"), candidates), "hand"
+        self.state.refresh()
+        acquisition = Acquisition(self.definition, self.state, self._fitter, level)
+        points = self.definition.named(
+            level, acquisition.choose(whole(count, "The number of points"), candidates)
         )
+        records = self.state.plan(level, points, "hand", new_round=level == self.definition.top)
         self.save_table()
         return tables.columns((record.point for record in records), names)
 
@@ -108,8 +120,8 @@ class Study:
         level = definition.level(level)
         x, y = as_table(X, definition.space.names, "X"), as_table(Y, definition.outputs, "Y")
         told = telling.as_records(definition, level, x, y, "hand")
-        with self.ledger.editing():
-            news = telling.enter(definition, self.ledger, level, told)
+        with self.state.editing():
+            news = telling.enter(definition, self.state, level, told)
         self.save()
         return news
 
@@ -152,100 +164,86 @@ class Study:
         with contextlib.ExitStack() as stack:
             if self.path:
                 stack.enter_context(driving(self.path))
-            self.definition = definition
-            self.ledger.note("definition", definition.arguments())
-            budgets = {level: definition.budgets[level] for level in ordered}
-            on_change = stack.enter_context(following(self.ledger, budgets)) if progress else lambda: None
-            runners = runners_for(ordered, definition, bool(self.path), batch, jobs, executor)
-            Loop(
-                Planner(self, ordered, batch, target, max_failures), runners, Hooks(on_change, on_round), once
-            ).run()
+            self.define(definition)
+            state, budgets = self.state, {level: definition.budgets[level] for level in ordered}
+            show = stack.enter_context(following(state, budgets)) if progress else lambda: None
+            save_table = Pace(self.save_table, lambda: state.version)
+            save_model, reported = Pace(self.save_model, self._ended, allowance=2.0), {self._ended()}
+
+            def before_round(room: Room) -> None:
+                if room.idle:  # Otherwise a worker is waiting, and it is saved in a quiet moment.
+                    save_model()
+                if on_round and self._ended() not in reported and self.has_model:
+                    reported.add(self._ended())
+                    on_round(self)
+
+            planner = Planner(
+                definition, state, self._fitter, ordered, batch, target, max_failures, before_round
+            )
+            dispatch = Dispatch(definition, state, ordered, batch, jobs, executor)
+            try:
+                pending = planner.resume(excuse=not once)
+                stop = Loop(dispatch, planner, [show, save_table], [save_model], once).run(pending)
+            except BaseException:
+                with contextlib.suppress(LoftyError):
+                    self.save_table()
+                raise
+            self.save()
+        if stop:
+            raise LoftyError(stop)
         return self
 
     @property
     def model(self) -> Surrogate:
         """The model of all that was told. It is fitted when it is asked for."""
-        self.ledger.refresh()
-        state = [record for record in self.ledger.records.values() if record.status == "ok"]
-        if self._fitted is None or self._fitted[0] != state:
-            definition = self.definition
-            data = tables.dataset(definition, self.ledger)
-            model = fit_dataset(
-                data, definition.method, definition.seed, definition.options, self._previous()
-            )
-            self._fitted = state, model
-        return self._fitted[1]
+        self.state.refresh()
+        return self._fitter.model()
 
     @property
     def has_model(self) -> bool:
         """Whether every output has an expensive result."""
-        known = {name for r in self.ledger.at(self.definition.top, "ok") for row in r.rows for name in row}
-        return known >= set(self.definition.outputs)
+        return self._fitter.has_model
 
     def table(self) -> pd.DataFrame:
         """Every run, as in runs.csv."""
-        self.ledger.refresh()
-        return tables.frame(self.definition, self.ledger)
+        self.state.refresh()
+        return tables.frame(self.definition, self.state.records.values())
 
     def save(self) -> None:
         """Bring runs.csv and model.npz up to date, if the study has a folder."""
         self.save_table()
         self.save_model()
 
-    def save_table(self) -> None:
-        if self.path:
-            write_csv(self.table(), self.path / "runs.csv")
+    def save_table(self) -> bool:
+        """Returns whether runs.csv is up to date."""
+        return not self.path or update_copy(
+            self.path / "runs.csv", lambda path: write_csv(self.table(), path)
+        )
 
-    def save_model(self) -> None:
-        if self.path and not self.has_model:
-            (self.path / "model.npz").unlink(missing_ok=True)
-        elif self.path:
-            self.model.save(self.path / "model.npz")
-            # Stored, so that `lofty status` need fit nothing.
-            spent = len(self.ledger.at(self.definition.top, "ok"))
-            earlier = [entry for entry in self.ledger.notes.get("history", []) if entry["runs"] < spent]
-            errors = {name: float(error) for name, error in self.model.errors().items() if np.isfinite(error)}
-            self.ledger.note("history", earlier + [{"runs": spent, "errors": errors}] * bool(errors))
+    def save_model(self) -> bool:
+        """Returns whether model.npz is up to date. What `lofty status` says of it is stored too."""
+        if not self.path:
+            return True
+        if not self.has_model:
+            return update_copy(self.path / "model.npz", lambda path: path.unlink(missing_ok=True))
+        model, spent = self.model, self.state.count(self.definition.top, "ok")
+        errors = {name: float(error) for name, error in model.errors().items() if np.isfinite(error)}
+        remarks = list(getattr(model, "notes", ()))
+        with self.state.editing():
+            notes = self.state.notes
+            notes.history = [entry for entry in notes.history if entry[0] < spent] + [(spent, errors)] * bool(
+                errors
+            )
+            notes.remarks = remarks
+        return update_copy(self.path / "model.npz", model.save)
 
-    def chooser(self, level: str) -> Chooser:
-        return Chooser(self.definition, self.ledger, level, lambda: self.model.predictor)
-
-    def plan(self, level: str, points: Array, origin: Origin) -> list[Record]:
-        """Store points as pending runs."""
-        if not len(points):
-            return []
-        names = self.definition.given(level)
-        with self.ledger.editing():
-            if level == self.definition.top:
-                self.ledger.note("round", self.ledger.notes.get("round", 0) + 1)
-            return [
-                self.ledger.add(Record(level, dict(zip(names, p, strict=True)), origin))
-                for p in points.tolist()
-            ]
-
-    def job(self, record: Record, solver: AnySolver) -> Job:
-        folder = record.folder(self.path) if self.path else None
-        return Job(solver, record.point, self.definition.outputs, self.definition.swept(record.level), folder)
-
-    def settle(self, run: int, outcome: Outcome) -> None:
-        """Store a pending run's outcome. If it was cancelled or told meanwhile, that stands."""
-        with self.ledger.editing():
-            if (record := self.ledger.records.get(run)) and record.status == "pending":
-                record = replace(record, round=self.ledger.notes.get("round", 0), **vars(outcome))
-                self.ledger.put(replace(record, status="failed" if outcome.reason else "ok"))
+    def _ended(self) -> int:
+        return self.state.count(self.definition.top, "ok", "failed")
 
     def __repr__(self) -> str:
         definition = self.definition
-        runs = ", ".join(f"{len(self.ledger.at(level, 'ok'))} {level}" for level in definition.levels)
+        runs = ", ".join(f"{self.state.count(level, 'ok')} {level}" for level in definition.levels)
         return f"Study of {listed(definition.outputs)} over {listed(definition.space.names)} (runs: {runs})"
-
-    def _previous(self) -> Surrogate | None:
-        if self._fitted:
-            return self._fitted[1]
-        with contextlib.suppress(LoftyError, OSError):
-            if self.path:
-                return load(self.path / "model.npz")
-        return None
 
 
 def _check_solver(level: str, solver: AnySolver, definition: Definition) -> None:

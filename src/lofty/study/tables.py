@@ -11,7 +11,7 @@ from lofty.data.arrays import Array
 from lofty.data.runs import Dataset, Runs
 from lofty.data.sweeps import find_sweeps
 from lofty.study.definition import Definition
-from lofty.study.ledger import Ledger, Record
+from lofty.study.state import Record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,8 +22,8 @@ def columns(rows: Iterable[dict[str, float]], names: Sequence[str]) -> Array:
     return np.array([[row.get(name, np.nan) for name in names] for row in rows]).reshape(-1, len(names))
 
 
-def dataset(definition: Definition, ledger: Ledger) -> Dataset:
-    levels = tuple(_runs(definition, ledger.at(level, "ok")) for level in definition.levels)
+def dataset(definition: Definition, records: Sequence[Record]) -> Dataset:
+    levels = tuple(_runs(definition, [r for r in records if r.level == level]) for level in definition.levels)
     return Dataset(definition.space, definition.outputs, definition.levels, levels)
 
 
@@ -37,7 +37,7 @@ def _runs(definition: Definition, records: Sequence[Record]) -> Runs:
     return Runs(x, y, run, rounds)[np.flatnonzero(np.isfinite(y).any(axis=1))]
 
 
-def frame(definition: Definition, ledger: Ledger) -> pd.DataFrame:
+def frame(definition: Definition, records: Iterable[Record]) -> pd.DataFrame:
     import pandas as pd
 
     numbers = [*definition.space.names, *definition.outputs, "seconds"]
@@ -51,7 +51,7 @@ def frame(definition: Definition, ledger: Ledger) -> pd.DataFrame:
             "seconds": r.seconds,
             "reason": r.reason,
         }
-        for r in ledger.records.values()
+        for r in records
         for row in r.rows or [{}]
     ]
     table = pd.DataFrame(rows, columns=["run", "level", "status", *numbers, "reason"])

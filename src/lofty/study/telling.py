@@ -12,8 +12,8 @@ from lofty.data.table import Table
 from lofty.errors import DataError, DataWarning
 from lofty.solvers.outcome import LARGEST
 from lofty.study.definition import Definition
-from lofty.study.ledger import Ledger, Origin, Record
 from lofty.study.rounding import settled_by, unrounded
+from lofty.study.state import Origin, Record, State
 
 
 def as_records(
@@ -39,27 +39,27 @@ def as_records(
     ]
 
 
-def enter(definition: Definition, ledger: Ledger, level: str, told: Sequence[Record]) -> int:
+def enter(definition: Definition, state: State, level: str, told: Sequence[Record]) -> int:
     """Store results, and return how many were news. Telling a growing file again and again is safe."""
     known: dict[object, list[Record]] = {}
-    for record in (stored := ledger.at(level, "ok", "failed", "rejected")):
+    for record in (stored := state.at(level, "ok", "failed", "rejected")):
         known.setdefault(_place(record.point), []).append(record)
-    news, before = [], ledger.version
+    news, before = [], state.version
     for record in unrounded(definition.space, told, stored):
-        record = replace(record, round=ledger.notes.get("round", 0))
+        record = replace(record, round=state.notes.round)
         here = known.setdefault(_place(record.point), [])
         if any(_covers(old, record) for old in here):
             continue
         if lesser := [old for old in here if old.run and old.status != "rejected" and _covers(record, old)]:
-            ledger.put(replace(record, run=lesser[0].run))
+            state.put(replace(record, run=lesser[0].run))
             here.remove(lesser[0])
         else:
             news.append(record)
         here.append(record)
-    settled = settled_by(definition.space, ledger.at(level, "pending"), news)
+    settled = settled_by(definition.space, state.at(level, "pending"), news)
     for record, run in zip(news, settled, strict=True):
-        ledger.put(replace(record, run=run)) if run else ledger.add(record)
-    return ledger.version - before
+        state.put(replace(record, run=run)) if run else state.add(record)
+    return state.version - before
 
 
 def repeated(before: Sequence[Record], after: Sequence[Record]) -> list[int]:
@@ -69,18 +69,18 @@ def repeated(before: Sequence[Record], after: Sequence[Record]) -> list[int]:
     return [record.run for record in before if _place(record.point) in places]
 
 
-def mirror(definition: Definition, ledger: Ledger, level: str, table: Sequence[Record]) -> None:
+def mirror(definition: Definition, state: State, level: str, table: Sequence[Record]) -> None:
     """Make a level's table records match its table as it is now. What was rejected stays so."""
-    table = unrounded(definition.space, table, ledger.at(level, "rejected"))
+    table = unrounded(definition.space, table, state.at(level, "rejected"))
     wanted = {_content(record): record for record in table}
-    rejected = {_place(r.point): r for r in ledger.at(level, "rejected")}
-    for record in ledger.at(level):
+    rejected = {_place(r.point): r for r in state.at(level, "rejected")}
+    for record in state.at(level):
         if wanted.pop(_content(record), None) is None and record.origin == "table":
-            ledger.drop(record.run)
+            state.drop(record.run)
     for record in wanted.values():
         if (old := rejected.get(_place(record.point))) and (_covers(record, old) or _covers(old, record)):
             record = replace(record, status="rejected", reason=old.reason)
-        ledger.add(replace(record, round=ledger.notes.get("round", 0)))
+        state.add(replace(record, round=state.notes.round))
 
 
 def _arrays(definition: Definition, level: str, inputs: Table, outputs: Table) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """The demo: one whole study of a shipped case, scored on runs that it never saw."""
 
+import json
 import math
 import tempfile
 import warnings
@@ -94,16 +95,22 @@ def _refuse_others_files(out: Path) -> None:
 def _run(study: Study, problem: Problem, jobs: int | None) -> pd.DataFrame:
     """Spend the budgets. Gives each output's test error against the expensive runs spent."""
 
+    errors: dict[int, list[float]] = {}
+    kept = study.path and study.path / "test-errors.json"  # For a live study that is resumed.
+    if kept and kept.exists():
+        errors = dict(json.loads(kept.read_text()))
+
     def record(study: Study) -> None:
         model = study.model
         scores = score_table(problem.outputs, problem.test_y, {"": model.predict(problem.test_x)})
-        now = {str(len(model.data.levels[-1])): scores["error"].tolist()[: len(problem.outputs)]}
-        study.ledger.note("test errors", study.ledger.notes.get("test errors", {}) | now)
+        errors[len(model.data.levels[-1])] = scores["error"].tolist()[: len(problem.outputs)]
+        if kept:
+            with replacing(kept) as draft:
+                draft.write_text(json.dumps(list(errors.items())))
 
     study.run(problem.solvers, problem.runs, BATCH, jobs=jobs, progress=True, on_round=record)
     record(study)
-    history = pd.DataFrame(study.ledger.notes["test errors"], index=list(problem.outputs)).T
-    return history.rename(index=int).sort_index().reset_index(names="runs")
+    return pd.DataFrame(errors, index=list(problem.outputs)).T.sort_index().reset_index(names="runs")
 
 
 def _cheap_anywhere(case: Case) -> Callable[[Array], Array]:

@@ -1,10 +1,11 @@
-"""Run one level's solver at given points, in parallel, and carry on from where it stopped."""
+"""Run one level's solver at given points. It is a study whose plan adds no runs, shown in a CSV file."""
 
 import contextlib
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,23 +13,22 @@ import pandas as pd
 from lofty.data.names import listed
 from lofty.data.points import points_of
 from lofty.data.readers import read, read_table
-from lofty.data.writing import check_target, replacing, write_csv
-from lofty.errors import DataError, RunFailed
-from lofty.solvers.base import Point, Solver
-from lofty.solvers.job import Job, Trail
-from lofty.solvers.outcome import Outcome, checked_rows
+from lofty.data.writing import check_target, write_csv
+from lofty.errors import DataError
+from lofty.solvers.base import Point
 from lofty.solvers.queues import cancel_job
-from lofty.solvers.underway import perform_all
-from lofty.study.choosing import meets_constraints
+from lofty.solvers.runners import end_run
 from lofty.study.definition import Definition
-from lofty.study.dispatch import runners_for
-from lofty.study.loop import Pace
-from lofty.study.progress import bars
-from lofty.study.store import driving
-from lofty.workflows.setup import Setup, differences
+from lofty.study.dispatch import Dispatch
+from lofty.study.folder import Pace, driving, update_copy
+from lofty.study.loop import Loop, Plan
+from lofty.study.progress import following
+from lofty.study.state import Record, State, new_key
+from lofty.study.store import Store
+from lofty.study.tables import columns
+from lofty.workflows.setup import Setup
+from lofty.workflows.versions import Version, read_as_now
 
-Done = dict[str, tuple[Point, Outcome]]
-"""By the name of each point."""
 OUTSIDE = "not run: it is outside the constraints"
 
 
@@ -39,178 +39,172 @@ def evaluate(
     out: Path | None,
     jobs: int | None = None,
     retry: bool = False,
+    same_solver: bool = False,
     progress: bool = False,
 ) -> tuple[pd.DataFrame, bool]:
     """The inputs, outputs and any failure's reason at each point; and whether every one of `points` failed.
 
-    With `out`, the table is kept up to date in that file, and the runs' folders in `<out>.runs`.
+    With `out`, the table is kept up to date in that file, and the runs are stored in `<out>.runs`.
     """
     setup = Setup.read(study_file)
     definition = setup.definition
     level = level or definition.top
-    solver, table, given = setup.checked_solver(level, out), read_table(points), definition.given(level)
-    x = points_of(table.named(given), given, definition.space.constants)
-    wanted = [dict(zip(given, row, strict=True)) for row in x.tolist()]
-    order = list(map(_name, wanted))
+    solver, given = setup.checked_solver(level, out), definition.given(level)
+    x = points_of(read_table(points).named(given), given, definition.space.constants)
+    wanted = [_run_at(level, solver.as_written(point)) for point in definition.named(level, x)]
+    allowed = definition.allows(level, columns((record.point for record in wanted), given))
+    outside = {r.folder: replace(r, reason=OUTSIDE) for r, ok in zip(wanted, allowed, strict=True) if not ok}
     if out:
         check_target(out, ".csv", [study_file, points])
-    done = _in_file(out, definition, level) if out else {}
-    asked = set(order)
-    order = [
-        *(name for name in done if name not in asked),
-        *(dict.fromkeys(order) if definition.swept(level) else order),
-    ]
+    in_file = _in_file(out, definition, level) if out else {}
+    asked = dict.fromkeys(record.folder for record in wanted)
+    order = [name for name in in_file if name not in asked]
+    order += asked if definition.swept(level) else [record.folder for record in wanted]
 
-    with contextlib.ExitStack() as stack:
-        home = stack.enter_context(_kept(out) if out else _scratch(bool(setup.file.levels[level].queue)))
-        if out:
-            _claim(home, out, setup.identity(level), done)
-        reread = bool(_changes(home / "reading.json", setup.reading(level)))
+    with _kept(out, definition, level) if out else _scratch(bool(setup.file.levels[level].queue)) as state:
 
-        def job_at(point: Point) -> Job:
-            return Job(solver, point, definition.outputs, definition.swept(level), home / _name(point))
+        def frame() -> pd.DataFrame:
+            ended = outside | _by_name(state.at(level, "ok", "failed"))
+            return _frame(definition, (ended[name] for name in order if name in ended))
 
-        def store(job: Job, outcome: Outcome) -> None:
-            done[_name(job.point)] = job.point, _read_again(job, outcome) if reread else outcome
+        def write() -> bool:
+            return not out or update_copy(out, lambda path: write_csv(frame(), path))
 
-        def write() -> None:
-            if out:
-                write_csv(_frame(definition, done, order), out)
-
-        for point, outcome in list(done.values()) if reread else ():
-            store(job_at(point), outcome)
-        todo = {}
-        for point, allowed in zip(wanted, meets_constraints(definition, level, x), strict=True):
-            name, job = _name(point), job_at(point)
-            if name not in done and (found := job.trail.outcome()):
-                store(job, found)
-            if name in done and (done[name][1].rows or not retry):
-                continue
-            if not allowed:
-                done[name] = point, Outcome([], OUTSIDE)
-                continue
-            if done.pop(name, None):
-                job.trail.forget()
-            todo[name] = job
-        report, say = stack.enter_context(bars()) if progress else (None, None)
-        total = len(done) + len(todo)
-
-        def store_and_show(job: Job, outcome: Outcome) -> None:
-            store(job, outcome)
-            if report and say:
-                if reason := done[_name(job.point)][1].reason:
-                    say(f"A run failed: {reason}" + (f"\nIts files are in {job.folder}" if out else ""))
-                report(level, len(done), total)
-
-        runner, paced = runners_for({level: solver}, definition, True, 20, jobs, None)[level], Pace(write)
+        _take_in(state, level, in_file)
+        version = Version(setup, level)
+        if (changed := version.changes(state)) and not same_solver:
+            if any(record.rows for record in in_file.values()):
+                raise DataError(
+                    f"{out} holds the results of another solver (changed: {listed(changed)}). Give -o "
+                    "another file; or, if it gives the same results, say so once with --same-solver."
+                )
+            _forget(state, state.at(level) + [record for record in wanted if state.started(record)])
+        solvers = {level: version.adopt(state)}
+        read_as_now(setup, state, solvers)
+        if retry:
+            _forget(state, [record for record in state.at(level, "failed") if record.folder in asked])
+        pending = _planned(state, level, [record for record in wanted if record.folder not in outside])
+        totals, paced = (
+            {level: len(pending) + state.count(level, "ok", "failed")},
+            Pace(write, lambda: state.version),
+        )
+        bars = following(state, totals, ("ok", "failed"), folders=bool(out))
         try:
-            perform_all(runner, todo.values(), store_and_show, lambda: paced(len(done)))
+            with bars if progress else contextlib.nullcontext(lambda: None) as show:
+                Loop(Dispatch(definition, state, solvers, jobs=jobs), Plan(), (show, paced)).run(pending)
+            read_as_now(setup, state, solvers)
         finally:
-            write()
-        _note(home / "reading.json", setup.reading(level))
-    return _frame(definition, done, order), bool(asked) and not any(done[name][1].rows for name in asked)
+            written = write()
+        if not written:
+            raise DataError(f"{out} could not be written. The same command writes it, and repeats no run.")
+        return frame(), bool(asked) and not any(record.folder in asked for record in state.at(level, "ok"))
 
 
 @contextlib.contextmanager
-def _kept(out: Path) -> Iterator[Path]:
+def _kept(out: Path, definition: Definition, level: str) -> Iterator[State]:
     with driving(home := out.absolute().with_name(f"{out.name}.runs")):
-        yield home
+        store = Store(home, create=True)
+        with store.editing():
+            notes = store.notes
+            notes.definition = definition.stored()
+            # The solver says whose results these are, and not the name of its level.
+            for record in [record for record in store.records.values() if record.level != level]:
+                store.put(replace(record, level=level))
+            for by_level, file in (
+                (notes.solvers, home / "solver.json"),
+                (notes.readings, home / "reading.json"),
+            ):
+                if by_level:
+                    by_level[level] = by_level.popitem()[1]
+                elif file.exists():  # From lofty 0.1.
+                    by_level[level] = json.loads(file.read_text())
+        yield store
 
 
 @contextlib.contextmanager
-def _scratch(queued: bool) -> Iterator[Path]:
+def _scratch(queued: bool) -> Iterator[State]:
     """For a queue it is beside the user's files, since a cluster's nodes would not see this /tmp."""
     with tempfile.TemporaryDirectory(prefix="lofty-", dir=Path.cwd() if queued else None) as home:
+        state = State(Path(home).absolute())
         try:
-            yield Path(home)
+            yield state
         finally:
-            for trail in _trails(Path(home)):
-                if not trail.outcome():  # Nobody could collect it.
-                    cancel_job(trail)
+            for record in state.records.values():
+                if record.status == "pending":  # Nobody could collect it.
+                    cancel_job(state.trail(record))
 
 
-def _read_again(job: Job, outcome: Outcome) -> Outcome:
-    """A finished run's outcome, as the study file now says to read it. No good run is lost by it."""
-    assert isinstance(job.solver, Solver)
-    try:
-        if (result := job.solver.salvage(job.trail.folder)) is None:
-            return outcome
-        outcome = Outcome(checked_rows(result, job.outputs, job.swept), "", outcome.seconds)
-    except RunFailed as failure:
-        outcome = outcome if outcome.rows else Outcome([], str(failure), outcome.seconds)
-    job.trail.record(outcome)
-    return outcome
+def _run_at(level: str, point: Point) -> Record:
+    """Its folder's name is the same for a point that has been through a text file."""
+    digits = json.dumps([f"{value + 0.0:.12g}" for value in point.values()])
+    return Record(level, point, "solver", folder=hashlib.sha256(digits.encode()).hexdigest()[:16])
 
 
-def _trails(home: Path) -> list[Trail]:
-    return [Trail(home / name) for name in {path.stem for path in home.glob(".trail/*")}]
+def _by_name(records: Iterable[Record]) -> dict[str, Record]:
+    return {record.folder: record for record in records}
 
 
-def _name(point: Point) -> str:
-    """The same for a point that has been through a text file."""
-    return hashlib.sha256(
-        json.dumps([f"{value + 0.0:.12g}" for value in point.values()]).encode()
-    ).hexdigest()[:16]
+def _take_in(state: State, level: str, in_file: Mapping[str, Record]) -> None:
+    """The file's results stand, also if they were corrected by hand or their store is gone."""
+    with state.editing():
+        stored = _by_name(state.at(level))
+        for name, record in in_file.items():
+            if (old := stored.get(name)) is None:
+                state.add(record)
+            elif not all(any(row.items() <= other.items() for other in old.rows) for row in record.rows):
+                state.put(replace(old, status="ok", rows=record.rows, reason=""))
 
 
-def _frame(definition: Definition, done: Done, order: Iterable[str]) -> pd.DataFrame:
-    results = (done[name] for name in order if name in done)
-    rows = [
-        row | point | {"reason": outcome.reason} for point, outcome in results for row in outcome.rows or [{}]
-    ]
+def _forget(state: State, records: Iterable[Record]) -> None:
+    with state.editing():
+        for record in records:
+            trail = state.trail(record)
+            if record.status == "pending" and not trail.outcome():
+                cancel_job(trail)
+                end_run(trail)
+            trail.forget()
+            if record.run:
+                state.drop(record.run)
+
+
+def _planned(state: State, level: str, wanted: Iterable[Record]) -> list[Record]:
+    """Those of the runs that are still to be made, as the state has them."""
+    with state.editing():
+        stored, names = _by_name(state.at(level)), _by_name(wanted)
+        for name in (name for name in names if name not in stored):
+            # A run that lofty 0.1 started has a trail with no key.
+            stored[name] = state.add(
+                names[name] if state.started(names[name]) else replace(names[name], key=new_key())
+            )
+    return [stored[name] for name in names if stored[name].status == "pending"]
+
+
+def _frame(definition: Definition, records: Iterable[Record]) -> pd.DataFrame:
+    rows = [row | r.point | {"reason": r.reason} for r in records for row in r.rows or [{}]]
     reasons = ["reason"] if any(row["reason"] for row in rows) else []
     return pd.DataFrame(rows, columns=[*definition.space.names, *definition.outputs, *reasons])
 
 
-def _in_file(out: Path, definition: Definition, level: str) -> Done:
-    """What an earlier call wrote. Any other file is left alone."""
+def _in_file(out: Path, definition: Definition, level: str) -> dict[str, Record]:
+    """What an earlier call wrote, by name. Any other file is left alone."""
     if out.is_dir():
         raise DataError(f"{out} is a folder. Give -o the name of a file.")
     if not out.is_file() or not out.stat().st_size:
         return {}
-    frame, names = read(out), [*definition.space.names, *definition.outputs]
+    frame, names, given = read(out), [*definition.space.names, *definition.outputs], definition.given(level)
     if set(frame.columns) - {"reason"} != set(names):
         raise DataError(
             f"{out} exists, with other columns than {listed(names)}, so it cannot be resumed. "
             "Give -o another file."
         )
-    done: Done = {}
-    for values, reason in zip(
-        frame[names].to_numpy(float).tolist(), frame.get("reason", [None] * len(frame)), strict=True
-    ):
+    found: dict[str, Record] = {}
+    reasons = frame.get("reason", [None] * len(frame))
+    for values, reason in zip(frame[names].to_numpy(float).tolist(), reasons, strict=True):
         row = dict(zip(names, values, strict=True))
-        point = {name: row[name] for name in definition.given(level)}
+        record = _run_at(level, {name: row.pop(name) for name in given})
         if not any(map(pd.isna, values)):
-            rows = done.setdefault(_name(point), (point, Outcome()))[1].rows
-            if row not in rows:
+            if row not in (rows := found.setdefault(record.folder, replace(record, status="ok")).rows):
                 rows.append(row)
         elif isinstance(reason, str) and reason != OUTSIDE:
-            done[_name(point)] = point, Outcome([], reason)
-    return done
-
-
-def _claim(home: Path, out: Path, identity: dict[str, object], done: Done) -> None:
-    """One file never mixes the results of two solvers. The failures of one that was mended are forgotten."""
-    if changed := _changes(home / "solver.json", identity):
-        if any(outcome.rows for _, outcome in done.values()):
-            raise DataError(
-                f"{out} holds the results of another solver (changed: {listed(changed)}). "
-                "Give -o another file."
-            )
-        done.clear()
-        for trail in _trails(home):
-            cancel_job(trail)
-            trail.forget()
-    _note(home / "solver.json", identity)
-
-
-def _changes(note: Path, now: dict[str, object]) -> list[str]:
-    """What differs from the note. If there is none yet, it is written."""
-    if not note.exists():
-        _note(note, now)
-    return differences(json.loads(note.read_text()), now)
-
-
-def _note(note: Path, now: dict[str, object]) -> None:
-    with replacing(note) as draft:
-        draft.write_text(json.dumps(now))
+            found[record.folder] = replace(record, status="failed", reason=reason)
+    return found

@@ -1,12 +1,12 @@
 """From a study file to the study and the solvers that it describes."""
 
 import contextlib
-import json
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from lofty.data.names import suggestion
 from lofty.data.readers import read, read_table
@@ -20,10 +20,10 @@ from lofty.solvers.results import Convergence, Results
 from lofty.solvers.schedulers import Queue
 from lofty.solvers.template import Template
 from lofty.study import telling
-from lofty.study.database import Database
 from lofty.study.definition import Definition, options_from
 from lofty.study.file import LevelTable, StudyFile, read_study_file
-from lofty.study.ledger import Origin, Record
+from lofty.study.state import Origin, Record
+from lofty.study.store import Store
 from lofty.study.study import Study
 
 
@@ -39,7 +39,7 @@ class Setup:
     def read(cls, path: Path) -> Self:
         file = read_study_file(path)
         with _blaming(str(path)):
-            definition = Study(
+            definition = Definition.checked(
                 file.bounds,
                 file.outputs,
                 list(file.levels),
@@ -50,13 +50,13 @@ class Setup:
                 seed=file.seed,
                 options=options_from(file.method, file.options),
                 sweep={name: level.sweep for name, level in file.levels.items()},
-            ).definition
+            )
         return cls(path, file, definition)
 
     @classmethod
     def of(cls, folder: Path) -> Self:
         """The study file that was last used with a folder, wherever the two were moved together."""
-        places = [folder.resolve() / str(place) for place in Database(folder).notes().get("file", [])]
+        places = [folder.resolve() / str(place) for place in Store(folder, results=False).notes.study_file]
         if not places:
             raise DataError(
                 f"The study in {folder} was made in Python, so the command line does not know its solvers."
@@ -70,32 +70,32 @@ class Setup:
     def open(self, folder: Path) -> Study:
         """The study in a folder, made or brought up to date."""
         tables = {name: self._table(name, level) for name, level in self.file.levels.items()}
-        arguments = self.definition.arguments()
-        arguments["options"] = self.definition.options
-        study = Study(**arguments, path=folder)
-        with study.ledger.editing():
+        study = Study.of(self.definition, Store(folder.expanduser(), create=True))
+        with study.state.editing():
+            study.define(self.definition)
             whole = self.home.resolve() / self.path.name
-            study.ledger.note("file", [os.path.relpath(whole, folder.resolve()), str(whole)])
-            for name in {record.level for record in study.ledger.records.values()} - set(tables):
-                telling.mirror(study.definition, study.ledger, name, [])
+            study.state.notes.study_file = [os.path.relpath(whole, folder.resolve()), str(whole)]
+            for name in {record.level for record in study.state.records.values()} - set(tables):
+                telling.mirror(study.definition, study.state, name, [])
             for name, records in tables.items():
-                telling.mirror(study.definition, study.ledger, name, records)
+                telling.mirror(study.definition, study.state, name, records)
         return study
 
-    def solvers(self) -> dict[str, Solver]:
-        """The solver of each level that has one, unchecked."""
-        return {
-            name: self._solver(name, level)
-            for name, level in self.file.levels.items()
-            if level.python or level.command
-        }
+    @property
+    def solved(self) -> list[str]:
+        """The levels that have a solver."""
+        return [name for name, level in self.file.levels.items() if level.python or level.command]
 
     def checked_solver(self, name: str, out: Path | None) -> Solver:
         """A level's solver, once it is known to be able to run, with its runs kept in `out`."""
+        if sys.platform == "win32":
+            raise LoftyError(
+                "Solvers can be run only on Linux or macOS. On Windows, use WSL, or `ask` and `tell`."
+            )
         with _blaming(str(self.path)):
             level = self.file.levels[self.definition.level(name)]
         with _blaming(f"{self.path}: levels.{name}"):
-            if not (level.python or level.command):
+            if name not in self.solved:
                 raise DataError("it has no solver. Give it `python` or `command`.")
             if (
                 level.template
@@ -105,28 +105,9 @@ class Setup:
                 raise DataError(
                     f"{out} is inside the template, which each run copies. Give the case a folder of its own."
                 )
-            solver = self._solver(name, level)
+            solver = self.queued(name, self.local_solver(name))
             solver.check()
             return solver
-
-    def identity(self, name: str) -> dict[str, Any]:
-        """What decides the numbers that a level's solver returns, as far as lofty can see."""
-        level = self.file.levels[name]
-        parts: dict[str, Any] = {"python": level.python, "command": level.command}
-        parts |= {f"option {key}": value for key, value in level.options.items()}
-        if level.template:
-            digests = Template(self.home / level.template).digests()
-            parts |= {
-                f"template file {place}": digest
-                for place, digest in digests.items()
-                if not Path(place).match(level.results)
-            }
-        return dict(json.loads(json.dumps(parts, default=str)))
-
-    def reading(self, name: str) -> dict[str, Any]:
-        """What decides the numbers that are read from a level's folders."""
-        keys = self.file.levels[name].model_dump(include={"results", "columns", "converged"})
-        return keys | {"outputs": self.file.outputs}
 
     def records(self, source: Path, level: str, origin: Origin) -> list[Record]:
         """The runs in a file. Of a runs.csv, the level's good ones, and those whose outputs were typed in."""
@@ -144,8 +125,9 @@ class Setup:
         with _blaming(f"{self.path}: levels.{name}.table"):
             return self.records(self.path.parent / level.table, name, "table") if level.table else []
 
-    def _solver(self, name: str, level: LevelTable) -> Solver:
-        solver: Solver
+    def local_solver(self, name: str) -> Command | Imported:
+        """A level's solver, unchecked, and without its queue."""
+        level = self.file.levels[name]
         outputs, swept = self.definition.outputs, self.definition.swept(name)
         if level.command:
             for key in level.columns.keys() - {*outputs, *swept}:
@@ -154,7 +136,7 @@ class Setup:
                     '= "column".'
                 )
             converged = Convergence(**level.converged.model_dump()) if level.converged else None
-            solver = Command(
+            return Command(
                 tuple(level.command),
                 self.definition.given(name),
                 outputs,
@@ -164,14 +146,11 @@ class Setup:
                 swept,
                 level.timeout,
             )
-        else:
-            solver = Imported(str(level.python), level.options, self.home, level.timeout)
+        return Imported(str(level.python), level.options, self.home, level.timeout)
+
+    def queued(self, name: str, solver: Solver) -> Solver:
+        level = self.file.levels[name]
         return Queued(solver, Queue(**level.queue.model_dump()), level.timeout) if level.queue else solver
-
-
-def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    """The parts in which two identities of a solver differ."""
-    return [part for part in old | new if old.get(part) != new.get(part)]
 
 
 @contextlib.contextmanager

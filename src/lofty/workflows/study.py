@@ -1,5 +1,6 @@
 """Whole jobs on a study file: run it, ask it for points, tell it results."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,16 +9,17 @@ import pandas as pd
 from lofty.data.names import listed
 from lofty.errors import DataError, LoftyError, RunFailed
 from lofty.solvers.base import Solver
-from lofty.solvers.job import Trail
+from lofty.solvers.job import Job, salvaged
 from lofty.solvers.outcome import Row
-from lofty.solvers.underway import perform_all
 from lofty.study import amending, telling
-from lofty.study.database import FILE
-from lofty.study.dispatch import runners_for
+from lofty.study.dispatch import Dispatch
+from lofty.study.folder import STORE, driving, update_copy
+from lofty.study.loop import Loop, Plan
+from lofty.study.state import State
 from lofty.study.status import advice
-from lofty.study.store import driving
 from lofty.study.study import Study
-from lofty.workflows.setup import Setup, differences
+from lofty.workflows.setup import Setup
+from lofty.workflows.versions import Version, read_as_now
 
 
 def run_study(
@@ -31,18 +33,14 @@ def run_study(
     """Take a study file to a finished folder, from wherever an earlier call left it."""
     setup = Setup.read(study_file)
     file = setup.file
-    solvers = {
-        name: setup.checked_solver(name, out)
-        for name, level in file.levels.items()
-        if level.python or level.command
-    }
-    for name in solvers.keys() - setup.definition.budgets.keys():
-        raise DataError(f"{study_file}: levels.{name}.runs is missing. For example: runs = 15")
+    for name in setup.solved:
+        setup.checked_solver(name, out)
+        if name not in setup.definition.budgets:
+            raise DataError(f"{study_file}: levels.{name}.runs is missing. For example: runs = 15")
     with driving(out):
         study = setup.open(out)
-        for name in solvers:
-            _check_same_solver(setup, study, name, same_solver)
-        _read_as_now(setup, study, solvers)
+        solvers = {name: _same_solver(setup, study.state, name, same_solver) for name in setup.solved}
+        read_as_now(setup, study.state, solvers)
         study.run(
             solvers,
             batch=file.batch,
@@ -52,7 +50,7 @@ def run_study(
             once=once,
             progress=progress,
         )
-        if _read_as_now(setup, study, solvers):
+        if read_as_now(setup, study.state, solvers):
             study.save()
         _refresh_report(study)
     return study
@@ -60,7 +58,8 @@ def run_study(
 
 def next_steps(study: Study, study_file: Path, out: Path) -> str:
     """What is left to do after `run_study`, for the user."""
-    return advice(study.ledger, set(Setup.read(study_file).solvers()), study_file, out)
+    setup = Setup.read(study_file)
+    return advice(study.state, setup.solved, setup.file.target is not None, study_file, out)
 
 
 def ask(study_file: Path, out: Path, count: int, level: str | None) -> pd.DataFrame:
@@ -75,12 +74,12 @@ def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
     setup = Setup.read(study_file)
     level = setup.definition.level(level)
     told, lines = setup.records(results, level, "hand"), []
-    if not (out / FILE).exists():
+    if not (out / STORE).exists():
         lines.append(f"Started a new study in {out}.")
     study = setup.open(out)
-    with study.ledger.editing():
-        before = study.ledger.at(level, "ok")
-        news = telling.enter(study.definition, study.ledger, level, told)
+    with study.state.editing():
+        before = study.state.at(level, "ok")
+        news = telling.enter(study.definition, study.state, level, told)
     study.save()
     _refresh_report(study, create=False)
 
@@ -90,7 +89,7 @@ def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
         lines.append(
             f"Rows with no outputs: {empty}. They count as failed runs until their results are told."
         )
-    if repeated := telling.repeated(before, study.ledger.at(level, "ok")):
+    if repeated := telling.repeated(before, study.state.at(level, "ok")):
         lines.append(
             f"These runs now have a second result at the same point: {listed(map(str, repeated))}. "
             "Both count. If the new one is a correction, take the old one out with `lofty reject`."
@@ -108,9 +107,9 @@ def recollect(folder: Path, runs: list[int]) -> list[str]:
     """Read runs' folders again, as the study file now says. Returns a line about each."""
     setup = Setup.of(folder)
     study = setup.open(folder)
-    amending.recollect(study, setup.solvers(), runs)
+    amending.recollect(study, {name: setup.local_solver(name) for name in setup.solved}, runs)
     _refresh_report(study, create=False)
-    records = (study.ledger.records[run] for run in runs)
+    records = (study.state.records[run] for run in runs)
     return [f"Run {r.run}: {r.status}. {r.reason}".strip() for r in records]
 
 
@@ -118,30 +117,29 @@ def run_point(folder: Path, point: Mapping[str, float]) -> list[Row]:
     """Run one point at the highest level, beyond the budget, and add it. A point is never run twice."""
     setup = Setup.of(folder)
     top = setup.definition.top
-    solver = setup.checked_solver(top, folder)
-    given = {name: float(point[name]) for name in setup.definition.given(top)}
+    asked = {name: float(point[name]) for name in setup.definition.given(top)}
+    given = setup.checked_solver(top, folder).as_written(asked)
     with driving(folder):
         study = setup.open(folder)
-        _check_same_solver(setup, study, top, False)
-        earlier = [r for r in study.ledger.at(top, "ok", "pending") if r.point == given]
-        record = (earlier or study.plan(top, pd.DataFrame([given]).to_numpy(), "solver"))[0]
+        solver = _same_solver(setup, study.state, top, vouched=False)
+        earlier = [r for r in study.state.at(top, "ok", "pending") if r.point == given]
+        record = (earlier or study.state.plan(top, [given], "solver", new_round=True))[0]
         if record.status == "pending":
-            runner = runners_for({top: solver}, study.definition, True, 1, None, None)[top]
-            perform_all(runner, [study.job(record, solver)], lambda _, end: study.settle(record.run, end))
+            Loop(Dispatch(study.definition, study.state, {top: solver}), Plan()).run([record])
             study.save()
             _refresh_report(study, create=False)
-    record = study.ledger.records[record.run]
+    record = study.state.records[record.run]
     if record.status != "ok":
-        raise RunFailed(f"Run {record.run} failed: {record.reason}\nIts files are in {record.folder(folder)}")
+        raise RunFailed(
+            f"Run {record.run} failed: {record.reason}\nIts files are in {study.state.trail(record).folder}"
+        )
     return record.rows
 
 
 def write_study_report(study: Study, path: Path, test: Path | None = None) -> None:
     from lofty.report.page import write_report
 
-    history = pd.DataFrame(
-        [{"runs": entry["runs"], **entry["errors"]} for entry in study.ledger.notes.get("history", [])]
-    )
+    history = pd.DataFrame([{"runs": runs, **errors} for runs, errors in study.state.notes.history])
     usable = len(history) > 2 and set(study.definition.outputs) <= set(history)
     write_report(study.model, path, test=test, runs=study.table(), history=history if usable else None)
 
@@ -149,41 +147,32 @@ def write_study_report(study: Study, path: Path, test: Path | None = None) -> No
 def _refresh_report(study: Study, create: bool = True) -> None:
     """Write report.html, unless it already shows these runs: cron calls again and again."""
     assert study.path is not None
-    page, state = study.path / "report.html", study.ledger.fingerprint()
+    page, state = study.path / "report.html", study.state
+    shown = hashlib.sha256(repr((state.notes.definition, state.records)).encode()).hexdigest()
     if not study.has_model:
-        page.unlink(missing_ok=True)
-    elif study.ledger.notes.get("reported") != state if page.exists() else create:
-        write_study_report(study, page)
-        study.ledger.note("reported", state)
+        update_copy(page, lambda path: path.unlink(missing_ok=True))
+        return
+    due = state.notes.reported != shown if page.exists() else create
+    if due and update_copy(page, lambda path: write_study_report(study, path)):
+        with state.editing():
+            state.notes.reported = shown
 
 
-def _read_as_now(setup: Setup, study: Study, solvers: Mapping[str, Solver]) -> bool:
-    """Bring the runs in line with how the study file now reads results. Returns whether any changed."""
-    ledger, before = study.ledger, study.ledger.version
-    for name, solver in solvers.items():
-        key, reading = f"reading {name}", setup.reading(name)
-        changed = ledger.notes.get(key, reading) != reading
-        amending.reread(study, name, solver, everything=changed)
-        # A run that is under way will be read as it was told to at its start, and so must be read again.
-        if not (changed and any(record.origin == "solver" for record in ledger.at(name, "pending"))):
-            ledger.note(key, reading)
-    return ledger.version != before
-
-
-def _check_same_solver(setup: Setup, study: Study, level: str, vouched: bool) -> None:
-    assert study.path is not None
-    ledger, new = study.ledger, setup.identity(level)
-    known = ledger.notes.get("solvers", {})
-    if changed := differences(known.get(level, new), new):
-        trails = [Trail(r.folder(study.path)) for r in ledger.at(level, "pending")]
-        paid = any(
-            t.is_running() or t.file("queue").exists() or ((o := t.outcome()) and o.rows) for t in trails
-        )
-        if not vouched and (paid or any(r.origin == "solver" for r in ledger.at(level, "ok"))):
+def _same_solver(setup: Setup, state: State, level: str, vouched: bool) -> Solver:
+    """A level's solver, unless it is not the one that its runs were paid for with."""
+    version = Version(setup, level)
+    if not vouched and (changed := version.changes(state)):
+        paid = any(record.origin == "solver" for record in state.at(level, "ok"))
+        dispatch = Dispatch(setup.definition, state, {level: setup.local_solver(level)})
+        if paid or any(_may_bring_results(dispatch.job(record)) for record in state.at(level, "pending")):
             raise LoftyError(
                 f"{setup.path}: the solver of level {level} is not the one that made its runs. Changed: "
                 f"{listed(changed)}. Put that back; or start a new folder with --out; or, if it gives the "
                 "same results, say so once with `lofty run --same-solver`."
             )
-        ledger.excuse(level)
-    ledger.note("solvers", known | {level: new})
+    return version.adopt(state)
+
+
+def _may_bring_results(job: Job) -> bool:
+    outcome = job.trail.outcome()
+    return bool(outcome.rows if outcome else amending.is_being_made(job.trail) or salvaged(job))

@@ -1,0 +1,101 @@
+"""The tables of study.db in each format, and the records and notes that they hold."""
+
+import json
+from collections import defaultdict
+from dataclasses import replace
+from sqlite3 import Connection
+from typing import Any, get_args
+
+from lofty.study.state import Notes, Record, Status
+
+FORMAT = 2
+TABLES = {
+    1: [
+        "CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE runs (run INTEGER PRIMARY KEY, record TEXT NOT NULL)",
+    ],
+    2: [
+        # Row 0 of a run is its point, and the others are its results. A value is a number, a text, or the
+        # bytes of an array.
+        "CREATE TABLE cells (run INTEGER NOT NULL, row INTEGER NOT NULL, place INTEGER NOT NULL, "
+        "name TEXT NOT NULL, value NOT NULL, PRIMARY KEY (run, row, place)) WITHOUT ROWID",
+        # Each field of `Notes`, as JSON.
+        "CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE runs (run INTEGER PRIMARY KEY, level TEXT NOT NULL, origin TEXT NOT NULL, "
+        "status TEXT NOT NULL, reason TEXT NOT NULL, seconds REAL, round INTEGER NOT NULL, "
+        "folder TEXT NOT NULL, key TEXT NOT NULL, excused INTEGER NOT NULL)",
+    ],
+}
+_COLUMNS = ("run", "level", "origin", "status", "reason", "seconds", "round", "folder", "key", "excused")
+_STATUSES = get_args(Status)
+
+
+def read(db: Connection, version: int, results: bool) -> tuple[list[Record], Notes]:
+    """Raises ValueError, TypeError or the like if the tables hold what lofty never writes."""
+    stored = {key: json.loads(text) for key, text in db.execute("SELECT * FROM notes")}
+    records, notes = _format_1(db, stored) if version == 1 else (_records(db, results), Notes(**stored))
+    if [*map(type, vars(notes).values())] != [*map(type, vars(Notes()).values())]:
+        raise ValueError(notes)
+    for record in records:
+        numbers = {type(record.run), type(record.round), type(record.seconds or 0)}
+        if record.status not in _STATUSES or not numbers <= {int, float}:
+            raise ValueError(record)
+    return records, notes
+
+
+def write(db: Connection, record: Record) -> None:
+    erase(db, record.run)
+    # A reason may quote a file's name, which need not be valid text.
+    values = vars(record) | {"reason": record.reason.encode(errors="replace").decode()}
+    db.execute(f"INSERT INTO runs VALUES ({', '.join(f':{name}' for name in _COLUMNS)})", values)
+    cells = (
+        (record.run, number, place, *cell)
+        for number, row in enumerate([record.point, *record.rows])
+        for place, cell in enumerate(row.items())
+    )
+    db.executemany("INSERT INTO cells VALUES (?, ?, ?, ?, ?)", cells)
+
+
+def erase(db: Connection, run: int) -> None:
+    for table in ("runs", "cells"):
+        db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
+
+
+def make_tables(db: Connection) -> None:
+    for old in ("notes", "runs"):
+        db.execute(f"DROP TABLE IF EXISTS {old}")
+    for statement in (*TABLES[FORMAT], f"PRAGMA user_version = {FORMAT}"):
+        db.execute(statement)
+
+
+def _records(db: Connection, results: bool) -> list[Record]:
+    rows: dict[int, dict[int, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
+    query = (
+        f"SELECT run, row, name, value FROM cells {'' if results else 'WHERE row = 0'} ORDER BY 1, 2, place"
+    )
+    for run, row, name, value in db.execute(query):
+        rows[run][row][name] = value
+    records = []
+    for values in db.execute("SELECT * FROM runs ORDER BY run"):
+        keys, own = dict(zip(_COLUMNS, values, strict=True)), rows[values[0]]
+        records.append(Record(point=own.pop(0, {}), rows=list(own.values()), **keys))
+    return records
+
+
+def _format_1(db: Connection, stored: dict[str, Any]) -> tuple[list[Record], Notes]:
+    """Its runs have no key, so the outcomes that its workers wrote, or have yet to write, are found."""
+    records = [Record(**json.loads(text)) for (text,) in db.execute("SELECT record FROM runs ORDER BY run")]
+    values = (value for record in records for row in (record.point, *record.rows) for value in row.values())
+    if not {*map(type, values)} <= {int, float}:
+        raise ValueError("a value is no number")
+    notes = Notes(
+        definition=stored.get("definition", {}),
+        study_file=stored.get("file", []),
+        solvers=stored.get("solvers", {}),
+        readings={key.removeprefix("reading "): v for key, v in stored.items() if key.startswith("reading ")},
+        round=stored.get("round", 0),
+        last_run=stored.get("last run", 0),
+        history=[(entry["runs"], entry["errors"]) for entry in stored.get("history", [])],
+    )
+    excused = set(stored.get("excused", []))
+    return [replace(record, excused=record.run in excused) for record in records], notes
