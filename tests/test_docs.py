@@ -1,10 +1,15 @@
-"""Run every example of the manual, page by page, as a reader would."""
+"""Run every example of the manual, page by page, as a reader would, and check the answers that it quotes.
+
+An `output` block quotes what the block before it prints, in which `...` stands for anything. For an answer in
+the prose, `<!-- check: EXPRESSION -->` asserts an expression, which may use the page's variables and `printed`.
+"""
 
 import os
 import re
 import shutil
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -13,14 +18,29 @@ from lofty.aero.programs import find_program
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^(?:```|<!-- )(python|sh|toml|output|check)(?:\n|: )(.*?)(?:^```| -->)$", re.M | re.S)
+NUMBER = re.compile(r"(?<![\w.])(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
+TOLERANCE = 0.05
+"""A quoted number may be off by this share, or by a unit of its last decimal."""
+BREAK = "\f\f"
+PRELUDE = f"""
+def _printed():
+    __import__("sys").stdout.flush()
+    return open("printed.txt").read().split({BREAK!r})[-1]
+"""
 
 
 def script_of(text):
     """One Python program for the page, so that its Python blocks share their variables."""
-    lines = []
+    lines = [PRELUDE]
     for language, code in BLOCK.findall(text):
-        if named := re.match(r"# file: (\S+)", code):
+        if language not in ("output", "check"):
+            lines.append(f"print({BREAK!r}, flush=True)")
+        if language == "check":
+            lines.append(f"printed = _printed()\nassert ({code}), ({code!r}, printed)")
+        elif language == "output":
+            continue
+        elif named := re.match(r"# file: (\S+)", code):
             lines.append(f"__import__('pathlib').Path({named[1]!r}).write_text({code!r})")
         elif language == "sh":
             lines.append(f"__import__('subprocess').run(['sh', '-ec', {code!r}], check=True)")
@@ -29,6 +49,31 @@ def script_of(text):
         else:
             lines.append(code)
     return "\n".join(lines)
+
+
+def is_quoted(printed, quote):
+    """Whether a block printed the quoted words, and nearly the quoted numbers."""
+    parts = NUMBER.split(quote.strip())
+    words = [r"\s*".join(".*?" if w == "..." else re.escape(w) for w in part.split()) for part in parts[::2]]
+    pattern = rf"\s*{NUMBER.pattern}(?!\.?\d)\s*".join(words)
+    if not (found := re.fullmatch(pattern, printed.strip(), re.S)):
+        return False
+    return all(
+        float(got) == pytest.approx(float(said), rel=TOLERANCE, abs=last_decimal(said))
+        for got, said in zip(found.groups(), parts[1::2], strict=True)
+    )
+
+
+def last_decimal(number):
+    return 10.0 ** Decimal(number).as_tuple().exponent if "." in number else 0
+
+
+@pytest.mark.parametrize(
+    ("printed", "agrees"),
+    [("CL = 0.612 in 15 runs", True), ("CL = 0.7 in 15 runs", False), ("CD = 0.6 in 15 runs", False)],
+)
+def test_a_wrong_quote_is_noticed(printed, agrees):
+    assert is_quoted(printed, "CL = 0.60 in 15 ...") == agrees
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name)
@@ -41,14 +86,19 @@ def test_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "page.py").write_text(script_of(text))
     path = os.pathsep.join([folders[0], os.environ["PATH"], *folders[1:]])
-    done = subprocess.run(
-        [sys.executable, "page.py"],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        text=True,
-    )
+    with (tmp_path / "printed.txt").open("w") as output:
+        command, env = [sys.executable, "page.py"], os.environ | {"PATH": path}
+        done = subprocess.run(
+            command, cwd=tmp_path, env=env, stdout=output, stderr=subprocess.PIPE, text=True
+        )
     assert done.returncode == 0, done.stderr[-3000:]
+    outputs = iter((tmp_path / "printed.txt").read_text().split(BREAK))
+    printed = next(outputs)
+    for language, quote in BLOCK.findall(text):
+        if language == "output":
+            assert is_quoted(printed, quote), f"The page quotes\n{quote}\nbut its example prints{printed}"
+        elif language != "check":
+            printed = next(outputs)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

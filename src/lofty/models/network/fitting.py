@@ -1,6 +1,7 @@
 """Fit the paper's models, level by level and round by round (Algorithm 1)."""
 
 import hashlib
+import importlib.util
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,6 +10,7 @@ from scipy.spatial import KDTree
 
 from lofty.data.arrays import Array
 from lofty.data.runs import Runs
+from lofty.errors import NotInstalled
 from lofty.models.base import Predictor
 from lofty.models.kriging import fit_kriging
 from lofty.models.network.evidence import Evidence, typical_size, weigh_source
@@ -50,6 +52,15 @@ def corrected(model: NetworkModel, runs: Runs) -> NetworkModel:
     residuals = replace(runs, y=runs.y - model.mean(runs.x))
     outputs = (residuals.output(column) for column in range(runs.y.shape[1]))
     return replace(model, corrections=tuple(fit_kriging(one.x, one.y[:, 0]) for one in outputs))
+
+
+def _require_jax() -> None:
+    for package in ("jax", "optax"):
+        if importlib.util.find_spec(package) is None:
+            raise NotInstalled(
+                f"Training the paper's networks needs {package}, which lofty installs only where JAX has a "
+                "wheel. Install jax and optax yourself, or use the method auto or hk."
+            )
 
 
 def _usable(runs: Runs) -> Runs:
@@ -158,6 +169,7 @@ class _School:
         key = _digest(f"{self.seed} {expensive}", runs.x, runs.y)
         if key in self.earlier:
             return self.earlier[key]
+        _require_jax()
         from lofty.models.network.source import train_alone, train_source
 
         if expensive:
@@ -176,6 +188,7 @@ class _School:
             if key in self.earlier:
                 last, remaining = self.earlier[key], []
         for key, number in remaining:
+            _require_jax()
             from lofty.models.network.target import fine_tune
 
             seen = runs[runs.round <= number]
