@@ -1,7 +1,7 @@
 """Run every example of the manual, page by page, as a reader would, and check the answers that it quotes.
 
-An `output` block quotes what the block before it prints, in which `...` stands for anything. For an answer in
-the prose, `<!-- check: EXPRESSION -->` asserts an expression, which may use the page's variables and `printed`.
+An `output` block quotes what the block before it prints, in which `...` stands for anything. For an answer
+in the prose, `<!-- check: EXPRESSION -->` asserts an expression of the page's variables and `printed`.
 """
 
 import os
