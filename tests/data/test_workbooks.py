@@ -97,3 +97,11 @@ def test_repeated_numbers_are_refused_before_loading(tmp_path, monkeypatch):
     numbers = row(NUMBER.format(1, ' table:number-columns-repeated="90"'), 1_000_000)
     with pytest.raises(lofty.DataError, match="up to CL1000004"):
         lofty.read(open_document(tmp_path / "a.ods", numbers))
+
+
+def test_merged_and_hidden_rows_in_an_open_document(tmp_path):
+    spanning = row(NUMBER.format(7, ' table:number-rows-spanned="2"') + NUMBER.format(1, "") * 2)
+    covered = row("<table:covered-table-cell/>" + NUMBER.format(2, "") * 2)
+    hidden = covered.replace("<table:table-row", '<table:table-row table:visibility="filter"')
+    with pytest.warns(lofty.DataWarning, match=r"hidden or filtered rows \(6\)"):
+        assert lofty.read(open_document(tmp_path / "a.ods", spanning + hidden)).alpha.tolist()[3:] == [7, 7]

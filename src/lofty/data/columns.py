@@ -41,6 +41,10 @@ def name_columns(
     inputs = inputs or next(filter(None, (_own_names(X, group) for X, _ in pairs)), ())
     outputs = outputs or next(filter(None, (_own_names(Y, group) for _, Y in pairs)), ())
     notes, doubts = list[str](), list[str]()
+    for level in (level for level in levels if isinstance(level, Table)):
+        doubts += level.doubts
+        if not level.has_header:
+            level.check_not_transposed(inputs + outputs)
     if tables:
         slips.check_not_expanded(tables)
         candidates = [_candidates(table, inputs, outputs, group) for table in tables]
@@ -58,7 +62,7 @@ def name_columns(
                 )
             top.locate(outputs)
         if inputs:
-            doubts = text_inputs(candidates, inputs, outputs, named=True)[1]
+            doubts += text_inputs(candidates, inputs, outputs, named=True)[1]
         else:
             inputs, notes = choose_inputs(_in_one_spelling(candidates, outputs), outputs)
             for table in candidates:

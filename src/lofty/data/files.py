@@ -1,19 +1,20 @@
 """Reading one file, in whichever format it is."""
 
 import io
-import json
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+import charset_normalizer
 import pandas as pd
 
 from lofty.data import limits
-from lofty.data.formats import delimited, polars, tecplot, workbook
+from lofty.data.formats import aerodyn, avl, delimited, histories, polars, tecplot, workbook
 from lofty.data.writing import WORKBOOKS
 from lofty.errors import DataError
 
-_FORMATS = [(polars.recognises, polars.read), (tecplot.recognises, tecplot.read)]
+_FORMATS = [(kind.recognises, kind.read) for kind in (polars, tecplot, avl, aerodyn, histories)]
+_BYTES_TO_DETECT = 2**20
 _LINES_TO_RECOGNISE = 60
 _ROOM_FOR_HEADERS = 1_000
 
@@ -33,7 +34,7 @@ def read_blocks(path: Path) -> Iterator[pd.DataFrame]:
     lines = _lines(path)
     head = list(islice(lines, _LINES_TO_RECOGNISE))
     read = next((read for recognises, read in _FORMATS if recognises(head)), delimited.read)
-    if read is not delimited.read:
+    if read not in (delimited.read, histories.read):
         limits.check(path.stat().st_size, limits.POLAR_BYTES, "bytes in a polar or Tecplot file", str(path))
     yield from read(chain(head, lines), str(path))
 
@@ -60,8 +61,19 @@ def _count_lines(path: Path) -> int:
         return sum(chunk.count(b"\n") or chunk.count(b"\r") for chunk in iter(lambda: raw.read(2**20), b""))
 
 
+def _encoding(path: Path) -> str:
+    with path.open("rb") as raw:
+        head = raw.read(_BYTES_TO_DETECT)
+    if len(head) == _BYTES_TO_DETECT:
+        head = head[: head.rfind(b"\n") // 2 * 2]  # No character is to be cut in two.
+    allowed = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in head else ["utf_8", "cp1252"]
+    found = charset_normalizer.from_bytes(head, cp_isolation=allowed, threshold=10.0)
+    # A few signs among numbers are too little to rank by, and text is never valid UTF-8 by chance.
+    return max((match.encoding for match in found), key="utf_8".__eq__, default="utf_8")
+
+
 def _lines(path: Path) -> Iterator[str]:
-    with path.open("rb") as raw, io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), "replace") as text:
+    with path.open("rb") as raw, io.TextIOWrapper(raw, _encoding(path), "replace") as text:
         while line := text.readline(limits.LINE_CHARACTERS + 1):
             if "\0" in line:
                 raise DataError(f"{path} is not a text file or a spreadsheet. Save its table as CSV.")

@@ -4,13 +4,16 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from lofty.data import limits
+from lofty.data.choices import holds_text
 from lofty.data.files import read_file
 from lofty.data.names import folded, listed, match
 from lofty.data.roles import is_iteration
 from lofty.data.table import Table
+from lofty.data.units import matched_units
 from lofty.errors import DataError
 
 LISTING = "inputs.csv"
@@ -21,7 +24,7 @@ _NO_TABLE = re.compile(
     re.IGNORECASE,
 )
 
-Values = dict[str, float]
+Values = dict[str, float | str]
 
 
 def join(paths: Sequence[Path], source: str) -> pd.DataFrame:
@@ -51,15 +54,15 @@ def join(paths: Sequence[Path], source: str) -> pd.DataFrame:
     values = {path: _values(path, listings[path.parent], frame) for path, frame in frames.items()}
     _check_cases(frames, values)
 
-    names: list[str] = []
-    parts = {str(path): _renamed(_with(frame, values[path]), names, path) for path, frame in frames.items()}
-    limits.check_table(sum(map(len, parts.values())), len(names), source)
+    units: dict[str, str] = {}
+    parts = {str(path): _renamed(_with(frame, values[path]), units, path) for path, frame in frames.items()}
+    limits.check_table(sum(map(len, parts.values())), len(units), source)
     joined = pd.concat(parts)
-    joined.attrs = {
-        "conditions": sorted(
-            {name for frame in frames.values() for name in frame.attrs.get("conditions", ())}
-        )
-    }
+    conditions, doubts = (
+        sorted({item for frame in frames.values() for item in frame.attrs.get(key, ())})
+        for key in ("conditions", "doubts")
+    )
+    joined.attrs = {"conditions": conditions, "doubts": doubts, "units": units}
     return joined
 
 
@@ -78,7 +81,8 @@ def _listing(folder: Path) -> dict[str, Values]:
     others = [column for column in range(len(table.names)) if column != files]
     names = [table.names[column] for column in others]
     listing = {}
-    for file, row in zip(map(str, frame.iloc[:, files]), table.points(others).tolist(), strict=True):
+    cells = [table.words(at) if holds_text(table, at) else table.points([at])[:, 0].tolist() for at in others]
+    for file, *row in zip(map(str, frame.iloc[:, files]), *cells, strict=True):
         if folded(file) in listing:
             raise DataError(f"{path} lists {file} twice.")
         listing[folded(file)] = dict(zip(names, row, strict=True))
@@ -106,12 +110,14 @@ def _with(frame: pd.DataFrame, values: Values) -> pd.DataFrame:
         return frame
     replaced = match(list(values), list(map(str, frame)))
     kept = frame.iloc[:, [at for at in range(frame.shape[1]) if at not in replaced]]
-    return pd.concat([pd.DataFrame(values, index=frame.index), kept], axis=1)
+    whole = pd.concat([pd.DataFrame(values, index=frame.index), kept], axis=1)
+    whole.attrs = frame.attrs
+    return whole
 
 
 def _check_cases(frames: dict[Path, pd.DataFrame], values: dict[Path, Values]) -> None:
     """Polars whose headers differ must differ in their inputs too."""
-    seen: dict[tuple[float, ...], Path] = {}
+    seen: dict[tuple[float | str, ...], Path] = {}
     for path, frame in frames.items():
         if case := frame.attrs.get("case"):
             other = seen.setdefault(tuple(values[path].values()), path)
@@ -120,13 +126,17 @@ def _check_cases(frames: dict[Path, pd.DataFrame], values: dict[Path, Values]) -
                     raise DataError(
                         f"{other} and {path} differ in {name} ({setting} and {case[name]}), so they are not "
                         f"one curve. Give each file its own input values in {path.with_name(LISTING)}: a "
-                        "column named file, and a column of numbers for each input, such as camber or Ncrit."
+                        "column named file, and a column for each input, such as airfoil, camber or Ncrit."
                     )
 
 
-def _renamed(frame: pd.DataFrame, names: list[str], path: Path) -> pd.DataFrame:
-    """The frame under the spellings in `names`, to which its new columns are added."""
-    own = list(map(str, frame))
+def _renamed(frame: pd.DataFrame, units: dict[str, str], path: Path) -> pd.DataFrame:
+    """The frame under the names in `units`, to which its new columns are added with their units."""
+    header = Table(
+        str(path), tuple(map(str, frame)), np.empty((0, frame.shape[1])), units=frame.attrs.get("units", {})
+    )
+    header = matched_units(header, units)
+    own, names = header.names, list(units)
     if len(set(own)) < len(own):
         raise DataError(f"{path} has two columns of one name: {listed(own)}. Rename one.")
     found = match(own, names, str(path))
@@ -136,5 +146,5 @@ def _renamed(frame: pd.DataFrame, names: list[str], path: Path) -> pd.DataFrame:
             "Give them the same names, or choose files with a pattern such as 'polars/*.txt'."
         )
     spelled = [name if at is None else names[at] for name, at in zip(own, found, strict=True)]
-    names += [name for name in spelled if name not in names]
+    units |= {name: header.unit(at) for at, name in enumerate(spelled) if not units.get(name)}
     return frame if all(isinstance(name, int) for name in frame) else frame.set_axis(spelled, axis=1)

@@ -83,7 +83,10 @@ def _no_input(table: Table, column: int) -> str | None:
         return "text"
     if not numbers and not roles.is_setting(name):
         return "empty"
-    return "result" if roles.is_result(name) else None
+    # Beside CDtot, E is the span efficiency, and no modulus.
+    return (
+        "result" if roles.is_result(name) or (name in ("E", "Ew", "e") and "CDtot" in table.names) else None
+    )
 
 
 def _constant(tables: Sequence[Table], column: int) -> str | None:

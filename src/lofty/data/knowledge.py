@@ -76,7 +76,7 @@ def mirror_signs(symmetry: Symmetry, space: Space) -> Array:
 
 
 def contradictions(data: Dataset) -> Iterator[str]:
-    """A sentence for each output whose runs speak against its limits or the symmetry, beyond their scatter."""
+    """A sentence for each output that speaks against its limits or the symmetry, beyond their scatter."""
     for name, lower, upper in data.limits:
         # A cheap solver's bias may well carry it past a limit.
         runs = data.levels[-1].output(data.outputs.index(name))

@@ -71,9 +71,15 @@ def split_unit(name: str) -> tuple[str, str]:
     return name, ""
 
 
+def _without_total(name: str) -> str:
+    """VSPAERO and AVL call the lift `CLtot`, beside parts such as `CLo` and the rolling moment `Cltot`."""
+    return re.sub(r"^([Cc][A-Za-z]{1,2})_?tot(al)?$", r"\1", name)
+
+
 def _meaning(name: str) -> str:
     """A polar's columns cannot be renamed, so they must match a tunnel's `AoA` and `C_L`."""
-    return _SYNONYMS.get(plain(name), plain(name))
+    bare = _without_total(plain(name))
+    return _SYNONYMS.get(bare, bare)
 
 
 def match(wanted: Sequence[str], among: Sequence[str], where: str = "The table") -> list[int | None]:
@@ -82,7 +88,7 @@ def match(wanted: Sequence[str], among: Sequence[str], where: str = "The table")
     Exact spellings are paired first, so that lift `CL` and rolling moment `Cl` stay apart.
     """
     found: list[int | None] = [None] * len(wanted)
-    for spelling in (str, folded, plain, _meaning):
+    for spelling in (str, _without_total, folded, plain, _meaning):
         if None not in found:
             break
         free: dict[str, list[int]] = {}

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import warnings
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -13,7 +14,7 @@ from lofty.data.files import read_blocks, read_file, split_sheet
 from lofty.data.folders import join
 from lofty.data.names import suggestion
 from lofty.data.table import Table
-from lofty.errors import DataError
+from lofty.errors import DataError, DataWarning
 
 Source = str | os.PathLike[str]
 
@@ -23,7 +24,10 @@ def read(source: Source) -> pd.DataFrame:
 
     A table without a header has its columns numbered from 0.
     """
-    return _read(source).reset_index(drop=True)
+    frame = _read(source)
+    for doubt in frame.attrs.get("doubts", ()):
+        warnings.warn(doubt, DataWarning, stacklevel=2)
+    return frame.reset_index(drop=True)
 
 
 def read_table(source: Source) -> Table:
@@ -61,5 +65,9 @@ def _files(source: Source) -> Path | list[Path]:
 
 def _as_table(frame: pd.DataFrame, source: Source, first_row: int = 1) -> Table:
     return Table.of(
-        frame, os.fspath(source), lines=frame.index, row_numbers=range(first_row, first_row + len(frame))
+        frame,
+        os.fspath(source),
+        lines=frame.index,
+        row_numbers=range(first_row, first_row + len(frame)),
+        doubts=frame.attrs.get("doubts", ()),
     )

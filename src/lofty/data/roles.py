@@ -4,7 +4,7 @@ import re
 
 from lofty.data.names import plain
 
-_REYNOLDS = r"re|re_?[clx]|reynolds.*"
+_REYNOLDS = r"re|re_?[clx]|re[/_]1e6|reynolds.*"
 _SETTING = (
     rf"{_REYNOLDS}|alpha|alfa|aoa|\u03b1|angle_of_attack|beta|aos|mach.*|ma|m|m_?inf|ncrit|[xul]_?\d+|x"
 )
@@ -21,6 +21,7 @@ _RESULT = (
     r"c_?[ldmnyas]|c_?d_?([pvfiw0]|ind|visc|wave|pressure|friction|counts)|c_?[mf]_?([xyz]|roll|pitch|yaw|c/?4)"
     r"|c_?[xz]|c(roll|pitch|yaw|sf|eff|hinge)|c[lds]\([fr]\)|cp_?(min|max)|xcp|(top|bot)_?[xi]tr"
     r"|c?l(/|_|_over_)c?d|ld|lift|drag|moment|lift_to_drag|(lift|drag|moment)_coeff?(icient)?"
+    r"|c([ldsxyzmn]|[mf][xyz])'?_?(tot|total|ff)|c[lds](o|i|i?w|w?tot)|c[mf][oiw]+[xyz]|cm[lmn]|lod\w?|fopt"
     r"|rms\[.*|(.*_)?residuals?|y_?plus|y\+|(obj|response)_fn.*"
 )
 

@@ -88,6 +88,8 @@ def take_rows(
     """
     table = one_table(opened(given, "The table"), space, outputs, "The table")
     parts, notes = sent_to_levels(table, (*space.names, *outputs), levels, level)
+    for doubt in table.doubts:
+        warnings.warn(doubt, DataWarning, stacklevel=3)
     taken = {}
     for name, part in parts.items():
         rows = checked_rows(part, space, outputs, name == levels[-1], (sweeps or {}).get(name, ()), units)

@@ -1,5 +1,6 @@
 """Named columns of numbers, which remember where they came from and which cells held text."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -7,8 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from lofty.data import names as naming
+from lofty.data import roles
 from lofty.data.arrays import Array, Indices
 from lofty.errors import DataError
+
+ONE_ROW_A_RUN = (
+    "That is a column for each setting of an input. lofty needs a row for each run: stack those columns into "
+    "one, with the setting in a column beside it."
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,8 @@ class Table:
     """The columns that were taken from the headers of polars."""
     units: Mapping[str, str] = field(default_factory=dict)
     """By name, what a row of units says."""
+    doubts: Sequence[str] = ()
+    """What the reader saw that may not be meant, such as hidden rows."""
     coded: bool = False
     """It was a bare array of numbers, which can give a choice only by its position."""
 
@@ -44,15 +53,42 @@ class Table:
         numbers, text = zip(*map(_numbers, cells), strict=True)
         found = {column: words for column, words in enumerate(text) if words}
         origin["has_header"] = any(isinstance(name, str) for name in columns)
-        origin["conditions"] = getattr(columns, "attrs", {}).get("conditions", ())
-        origin["units"] = getattr(columns, "attrs", {}).get("units", {})
+        stated = getattr(columns, "attrs", {})
+        origin |= {key: stated[key] for key in ("conditions", "units") if key in stated}
         return cls(source, names, np.array(numbers).T, found, **origin)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def locate(self, names: Sequence[str]) -> list[int]:
+        found = self.match(names)
+        for name in (name for name, at in zip(names, found, strict=True) if at is None):
+            self.check_not_transposed([name])
+            self._check_not_wide(name)
         return naming.locate(names, self.names, self.source)
+
+    def check_not_transposed(self, names: Sequence[str]) -> None:
+        """Refuse a table that has one of these names, or well-known ones, down its first column."""
+        words = list(self.text.get(0, {}).values())
+        if len(set(words)) == len(words) == len(self) > 0 and (
+            set(naming.match(names, words)) - {None} or any(map(roles.is_result, words))
+        ):
+            raise DataError(
+                f"{self.source} is transposed: its names ({naming.listed(words[:4])}) run down the first "
+                "column. lofty needs a column for each name, and a row for each run."
+            )
+
+    def _check_not_wide(self, name: str) -> None:
+        """As in `CL_M0.2, CL_M0.3`, or `Re=1e5, Re=2e5`."""
+        alike: dict[str, list[str]] = {}
+        for own in self.names:
+            alike.setdefault(re.sub(r"-?\d[\d.,e]*", "#", naming.folded(own)), []).append(own)
+        for pattern, columns in alike.items():
+            named = re.search(rf"(?<![a-z]){re.escape(naming.folded(name))}(?![a-z#])", pattern)
+            if len(set(columns)) > 1 and (named or re.search("[=@] ?#", pattern)):
+                raise DataError(
+                    f"{self.source} has no column {name!r}, but {naming.listed(columns[:3])}. {ONE_ROW_A_RUN}"
+                )
 
     def match(self, names: Sequence[str]) -> list[int | None]:
         return naming.match(names, self.names, self.source)
@@ -61,6 +97,7 @@ class Table:
         """Itself or, if it has no header, with these names for its columns."""
         if self.has_header:
             return self
+        self.check_not_transposed(names)
         if len(names) != len(self.names):
             raise DataError(
                 f"{self.source} has no header, and {len(self.names)} columns where {naming.listed(names)} "

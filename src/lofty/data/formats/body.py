@@ -8,7 +8,7 @@ from itertools import chain
 import pandas as pd
 
 from lofty.data.formats.cells import decimal_marks, is_missing, is_number, parse_column
-from lofty.data.formats.grid import Layout, Row, holds_units, is_rule, misfit
+from lofty.data.formats.layout import Layout, Row, holds_units, is_rule, misfit, units_in
 from lofty.data.roles import is_setting
 from lofty.errors import DataError
 
@@ -55,6 +55,7 @@ class Body:
             cells = _without_remark(row.cells, layout.width)
             has_number = any(map(is_number, cells))
             if not has_number and (is_rule(cells) or self._repeats_header(cells)):
+                self._check_units(row)
                 continue
             if self._is_footer(cells, has_number):
                 self.footer = self.footer or row
@@ -75,6 +76,21 @@ class Body:
     def _repeats_header(self, cells: list[str]) -> bool:
         names = [name.casefold() for name in self.layout.names or () if name]
         return [cell.casefold() for cell in cells if cell] == names or (len(cells) > 1 and holds_units(cells))
+
+    def _check_units(self, row: Row) -> None:
+        """Joined files repeat their row of units, and need not agree."""
+        layout = self.layout
+        units = (
+            units_in(row, layout.width, layout.aligned)
+            if holds_units(row.cells) and not is_rule(row.cells)
+            else []
+        )
+        for name, above, below in zip(layout.columns, layout.units, units, strict=False):
+            if above and below and above != below:
+                raise DataError(
+                    f"{layout.source}: line {row.line} gives {name} in [{below}], but above in [{above}]. "
+                    "Convert one part."
+                )
 
     def _is_footer(self, cells: list[str], has_number: bool) -> bool:
         filled = [cell for cell in cells if cell]

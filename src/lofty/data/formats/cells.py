@@ -95,6 +95,7 @@ def parse_column(cells: Sequence[str], marks: set[str], place: Callable[[int], s
         with suppress(ValueError):
             return np.array([cell or "nan" for cell in plain], dtype=float)
     found = {cell: readings(cell) for cell in dict.fromkeys(cells)}
+    _check_per_cent(cells, found, place)
     proven = {mark for one in found.values() if len(one) == 1 for mark in one}
     sizes = [abs(min(one.values())) for one in found.values() if len(set(one.values())) == 1]
     values: dict[str, float | str] = {}
@@ -120,6 +121,17 @@ def parse_column(cells: Sequence[str], marks: set[str], place: Callable[[int], s
     if len(words) < len(values) or not has_text:
         values = {cell: np.nan if is_missing(cell) else value for cell, value in values.items()}
     return np.array([values[cell] if cell else np.nan for cell in cells], dtype=object if has_text else float)
+
+
+def _check_per_cent(
+    cells: Sequence[str], found: dict[str, dict[str, float]], place: Callable[[int], str]
+) -> None:
+    kinds = {cell.endswith("%"): cell for cell, options in found.items() if any(options.values())}
+    if len(kinds) == 2:
+        raise DataError(
+            f"{place(cells.index(kinds[False]))} holds {kinds[False]}, but other cells are in per cent, "
+            f"such as {kinds[True]}. Give every number in that column the sign %, or none."
+        )
 
 
 def _settled(options: dict[str, float], marks: set[str], small: bool) -> float | None:

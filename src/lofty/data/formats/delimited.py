@@ -11,7 +11,7 @@ import pandas as pd
 
 from lofty.data.formats.body import Body
 from lofty.data.formats.cells import with_points
-from lofty.data.formats.grid import ROWS_TO_SURVEY, Layout, Row, find_layout
+from lofty.data.formats.layout import ROWS_TO_SURVEY, Layout, Row, find_layout
 from lofty.errors import DataError
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")

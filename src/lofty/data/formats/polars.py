@@ -35,6 +35,9 @@ def read(lines: Iterable[str], source: str) -> Iterator[pd.DataFrame]:
     header = "".join(lines[:at])
     headings = re.sub(r"\b(Top|Bot)\s(?=[XI]tr)", r"\1_", lines[at])
     rows = [_TOUCHING.sub(" ", line) for line in lines[at + 1 :]]
+    if "," in headings and any("." in row for row in rows):
+        # flow5 separates the first values of a row by spaces, and the others by commas.
+        rows = [re.sub(r"(?<=\d) +(?=-?\d)", ",", row) for row in rows]
     # Recent XFLR5 writes two more numbers than headings, just before XCp.
     width = max((len(re.findall(r"\d[.,]\d+", row)) for row in rows[:5]), default=0)
     gap = re.search(r"Chinge(\W+)XCp", headings)
@@ -46,11 +49,13 @@ def read(lines: Iterable[str], source: str) -> Iterator[pd.DataFrame]:
     stated = [name for name in _SETTINGS if match([name], list(map(str, frame)), source) == [None]]
     for name in stated:
         frame[name] = _setting(name, header, frame, source)
-    frame.attrs = {"conditions": stated, "case": _case(header)}
+    frame.attrs |= {"conditions": stated, "case": _case(header)}
     yield frame
 
 
 def _setting(name: str, header: str, frame: pd.DataFrame, source: str) -> "float | pd.Series[float]":
+    # An airfoil's name may hold anything, such as the Reynolds number that it was designed for.
+    header = re.sub(r"(?m)(Calculated polar for:|^\W*(Airfoil|Polar key)\b).*", "", header)
     if not (found := re.search(_SETTINGS[name], header)):
         raise DataError(f"{source} is a polar whose header does not give {name}. Export it again.")
     value = float(f"{found[1].replace(',', '.')}e{found[2] or 0}")
@@ -64,7 +69,7 @@ def _setting(name: str, header: str, frame: pd.DataFrame, source: str) -> "float
 
 def _case(header: str) -> dict[str, str]:
     def figures(pattern: str) -> list[str]:
-        found = re.search(pattern, header)
+        found = re.search(pattern, header.replace(airfoil[0], "") if airfoil else header)
         return [f"{float(one.replace(',', '.')):g}" for one in re.findall(_NUMBER, found[1])] if found else []
 
     airfoil = re.search(r"(?m)(?:Calculated polar for:|^\"?Airfoil\b)(.*)", header)

@@ -8,14 +8,25 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from lofty.data.formats.body import Body
-from lofty.data.formats.grid import ROWS_TO_SURVEY, Row, find_layout
-from lofty.data.formats.workbook_size import check_extent, check_size
+from lofty.data.formats.cells import is_number
+from lofty.data.formats.layout import ROWS_TO_SURVEY, Row, find_layout
+from lofty.data.formats.workbook_xml import Sheet, check_extent, check_size, sheet_facts
 from lofty.data.names import listed, locate
 from lofty.data.writing import WORKBOOKS
 from lofty.errors import DataError
 
 _SIGNATURES = (b"PK", b"\xd0\xcf")
-_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError)
+_DAMAGE = (
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    UnicodeError,
+    LookupError,
+    SyntaxError,
+)
 
 
 def recognises(path: Path) -> bool:
@@ -33,7 +44,8 @@ def read(path: Path, sheet: str | None) -> pd.DataFrame:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
             chosen = [names[at] for at in locate([sheet], names, str(path), "sheet")] if sheet else names
-            sheets = {name: _rows(book, name, path) for name in chosen}
+            facts = {name: sheet_facts(path, names.index(name)) for name in chosen}
+            sheets = {name: _rows(book, name, path, facts[name]) for name in chosen}
     except _DAMAGE as error:
         raise DataError(
             f"{path} cannot be read as a spreadsheet ({error}). Save it again, or as CSV."
@@ -49,14 +61,36 @@ def read(path: Path, sheet: str | None) -> pd.DataFrame:
             f"'{path}#{next(iter(tables))}'."
         )
     ((name, layout),) = tables.items()
-    return Body(layout).frame(sheets[name])
+    frame = Body(layout).frame(sheets[name])
+    hidden = {
+        line
+        for lines in facts[name].hidden
+        for line in range(lines.start, min(lines.stop, sheets[name][-1].line + 1))
+    }
+    if lines := sorted(hidden.intersection(frame.index)):
+        frame.attrs["doubts"] = [
+            f"{path} has hidden or filtered rows ({listed(map(str, lines))}), which are read too. "
+            "To leave them out, delete them, or give them the status rejected."
+        ]
+    return frame
 
 
-def _rows(book: CalamineWorkbook, name: str, path: Path) -> list[Row]:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+def _rows(book: CalamineWorkbook, name: str, path: Path, facts: Sheet) -> list[Row]:
+    knows_merges = path.suffix.lower() != ".ods"
+    sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
     last_row, last_column = sheet.end or (0, 0)
     check_extent(last_row + 1, last_column + 1, path)
     grid = sheet.to_python(skip_empty_area=False)
+    merged = (
+        [(top, bottom, left) for (top, left), (bottom, _) in sheet.merged_cell_ranges]
+        if knows_merges
+        else facts.merged
+    )
+    for top, bottom, column in merged:
+        for cells in grid[top + 1 : bottom + 1]:
+            # A heading that is merged down beside a row of units is no value of that row.
+            if column < len(cells) and any(is_number(_spelled(cell)) for cell in cells):
+                cells[column] = grid[top][column]
     rows = ((line, [_spelled(cell) for cell in cells]) for line, cells in enumerate(grid, 1))
     return [
         Row(line, cells, commented=next(filter(None, cells)).startswith("# "))

@@ -11,7 +11,9 @@ import pandas as pd
 
 from lofty.data import limits
 from lofty.data.formats.cells import as_text, decimal_marks, is_missing, is_number
+from lofty.data.names import is_unit, unit_spelling
 from lofty.data.roles import is_result, is_setting
+from lofty.data.table import ONE_ROW_A_RUN
 from lofty.errors import DataError
 
 ROWS_TO_SURVEY = 300
@@ -48,13 +50,18 @@ class Layout:
     """The columns that usually hold numbers."""
     indexed: bool = False
     """There is no header, and the first column only numbers the rows."""
+    units: Sequence[str] = ()
+    """For each column, what a row of units says."""
 
     def labelled(self, cells: pd.DataFrame) -> pd.DataFrame:
-        return (
-            cells.iloc[:, 1:].set_axis(self.columns[:-1], axis=1)
-            if self.indexed
-            else cells.set_axis(self.columns, axis=1)
-        )
+        if self.indexed:
+            return cells.iloc[:, 1:].set_axis(self.columns[:-1], axis=1)
+        frame = cells.set_axis(self.columns, axis=1)
+        if self.units:
+            frame.attrs["units"] = {
+                name: unit for name, unit in zip(self.columns, self.units, strict=True) if unit
+            }
+        return frame
 
     @property
     def columns(self) -> list[str] | list[int]:
@@ -83,9 +90,14 @@ def find_layout(rows: Sequence[Row], source: str, aligned: bool = False) -> Layo
         line = next(row.line for row, same in headers if same == names)  # Joined files repeat it.
         _check_nothing_above(numeric, line, source)
         below = (row for row in rows if row.line > line and not row.commented)
-        first = next(row for row in below if row.numbers or not _may_be_units(row.cells))
-        return Layout(source, names, first.line, len(names), aligned, marks, columns)
+        first = next(row for row in below if not _may_be_units(row))
+        beside = [row for row in rows if line < row.line < first.line] + [
+            row for row in rows if row.line == line - 1 and holds_units(row.cells)
+        ]
+        units = next(filter(any, (units_in(row, len(names), aligned) for row in beside)), [])
+        return Layout(source, names, first.line, len(names), aligned, marks, columns, units=units)
 
+    _check_not_a_matrix(numeric, typical[0], source)
     words = [row for row in above if not row.commented and not row.numbers and len(row.cells) > 1]
     if words and words[-1] is above[-1] and not aligned and all(words[-1].cells):
         raise misfit(source, typical[0], len(words[-1].cells))
@@ -96,6 +108,31 @@ def find_layout(rows: Sequence[Row], source: str, aligned: bool = False) -> Layo
             source, None, first.line + 1, usual[1], aligned, marks, columns, indexed=first.cells[0] == ""
         )
     return Layout(source, None, first.line, usual[1], aligned, marks, columns)
+
+
+def _check_not_a_matrix(numeric: Sequence[Row], typical: Row, source: str) -> None:
+    """As in `alpha/Mach, 0.2, 0.4`, where the values of a second input head the columns."""
+    for row in (row for row in numeric if row.line < typical.line and row.numbers > 1):
+        corner, *settings = row.cells
+        named = not is_number(corner) and (corner == "" or not is_missing(corner))
+        if (
+            named
+            and len(row.cells) == len(typical.cells) == typical.numbers
+            and not _numbers_the_columns(row, numeric)
+        ):
+            raise DataError(
+                f"{source}: line {row.line} heads the columns with numbers ({', '.join(settings[:3])}). "
+                f"{ONE_ROW_A_RUN}"
+            )
+
+
+def units_in(row: Row, width: int, aligned: bool) -> list[str]:
+    """The unit that a row gives each column, if it gives any."""
+    cells = re.findall(r"\[[^]]*]|\([^)]*\)|\S+", " ".join(row.cells)) if aligned else row.cells
+    if aligned and len(cells) != width:
+        return []
+    units = [unit_spelling(cell) if is_unit(cell) or cell[:1] in "([" else "" for cell in cells]
+    return (units + [""] * width)[:width]
 
 
 def _is_all_numbers(row: Row) -> bool:
@@ -153,11 +190,17 @@ def _merit(row: Row, names: list[str], filled: Sequence[int]) -> tuple[int, ...]
 
 
 def holds_units(cells: Sequence[str]) -> bool:
-    return all(map(_UNIT.fullmatch, cells))
+    return all(
+        _UNIT.fullmatch(cell) or (is_unit(cell) and not is_number(cell) and not is_setting(cell))
+        for cell in cells
+    )
 
 
-def _may_be_units(cells: Sequence[str]) -> bool:
-    """For a row without numbers, just below the header. In a table of one column, it is a bad value."""
+def _may_be_units(row: Row) -> bool:
+    """For a row just below the header. In a table of one column, a word there is a bad value."""
+    cells = [cell for cell in row.cells if cell != "(1)"]
+    if any(map(is_number, cells)):
+        return False
     return holds_units(cells) or (len(cells) > 1 and not all(map(is_missing, cells)))
 
 
