@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint solvers tables bench
+.PHONY: demo test lint oldest solvers tables bench
 
 demo: .venv/.has-core
 	$(BIN)/lofty demo
@@ -15,8 +15,11 @@ lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+oldest: .venv/.has-lint
+	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/check_lower_bounds.sh
+
 solvers: .venv/.has-aero
-	scripts/install_solvers.sh
+	scripts/install_solvers.sh $(SOLVERS)
 
 tables: solvers
 	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/record_tables.sh
