@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from lofty.analysis.optimization_problem import Model, Problem, Settings, extrem
 from lofty.analysis.optimization_search import Search
 from lofty.data.arrays import Array
 from lofty.data.expression import Expression, parse, parse_constraints
+from lofty.data.points import shown_points
 from lofty.errors import DataError, ExtrapolationWarning, Infeasible
 from lofty.models.threads import one_thread
 
@@ -30,19 +31,20 @@ class Estimate(NamedTuple):
 class Optimum:
     """The best design. With flight conditions, what differs between them is named as in `cruise.CL`."""
 
-    inputs: dict[str, float]
+    inputs: dict[str, Any]
+    """Numbers, but a choice is text."""
     outputs: dict[str, Estimate]
     objective: Estimate
     goal: str
-    points: Array
-    """(conditions, inputs): ready for `predict`, or for a solver."""
+    points: Any
+    """(conditions, inputs): ready for `predict`, or for a solver. A DataFrame if an input is a choice."""
     conditions: tuple[str, ...]
     at_bounds: tuple[str, ...]
     """The free inputs that ended at a bound: a wider range might hold a better design."""
 
     def __str__(self) -> str:
         rows = {
-            name: f"{value:.6g}" + "  (at a bound)" * (name in self.at_bounds)
+            name: _shown(value, 6) + "  (at a bound)" * (name in self.at_bounds)
             for name, value in self.inputs.items()
         }
         rows |= {name: str(estimate) for name, estimate in self.outputs.items()}
@@ -68,6 +70,7 @@ def optimize(
     `CL >= 0.6`. `fix` holds inputs. `conditions` share every input that they do not name, and None
     leaves one free in that condition: `{"cruise": {"Re": 1e6, "alpha": None}}` gives `cruise.CL`.
     With a `confidence` such as 0.95, each inequality holds with at least that probability.
+    Inputs with steps, listed values or choices come out at values that can be set.
     """
     text = maximize if minimize is None else minimize
     if text is None or None not in (minimize, maximize):
@@ -84,8 +87,10 @@ def optimize(
     rules = [
         (rule.margin, rule.equality) for text in texts for rule in parse_constraints(text, problem.names)
     ]
+    for expression in (objective, *(margin for margin, _ in rules)):
+        problem.check_numeric(expression)
     for rule in problem.space.rules:
-        rules += [(margin, False) for margin in problem.at_each_condition(rule.margin)]
+        rules += [(margin, rule.equality) for margin in dict.fromkeys(problem.at_each_condition(rule.margin))]
     margins, equalities = [margin for margin, _ in rules], [equality for _, equality in rules]
 
     cost = objective if maximize is None else Expression(text, (*objective.steps, "USub"))
@@ -104,7 +109,7 @@ def optimize(
             for margin, miss, ok in zip(margins, misses, met, strict=True)
             if not ok
         }
-        nearest = ", ".join(f"{name}={value:.5g}" for name, value in optimum.inputs.items())
+        nearest = ", ".join(f"{name}={_shown(value, 5)}" for name, value in optimum.inputs.items())
         sureness = f", at {100 * confidence:g}% confidence" if confidence else ""
         raise Infeasible(
             f"No feasible design was found within the model's bounds{sureness}. "
@@ -115,6 +120,10 @@ def optimize(
             f"{text!r} has no value at any feasible design: look for a root or a log of a negative number."
         )
     return optimum
+
+
+def _shown(value: float | str, digits: int) -> str:
+    return value if isinstance(value, str) else f"{value:.{digits}g}"
 
 
 def _described(
@@ -130,14 +139,18 @@ def _described(
     cells = dict(zip(problem.names, estimates, strict=True))
     prefixes, inputs, at_bounds = problem.prefixes, {}, []
     for (row, column), variable in np.ndenumerate(problem.variable):
-        name = problem.space.names[column]
-        name = name if name in cells else prefixes[row] + name
-        inputs[name] = cells[name].value
-        if variable >= 0 and min(design[variable], 1 - design[variable]) < 1e-6:
+        own = problem.space.names[column]
+        name = own if own in cells else prefixes[row] + own
+        inputs[name] = problem.space.spelled({own: cells[name].value})[own]
+        if (
+            variable >= 0
+            and min(design[variable], 1 - design[variable]) < 1e-6
+            and not problem.space.choices[column]
+        ):
             at_bounds.append(name)
     outputs = {
         prefix + name: cells[prefix + name] for prefix in prefixes for name in problem.model.data.outputs
     }
     estimate = Estimate(*np.r_[objective(values), *extremes(objective, values, *ends)].tolist())
-    points = problem.points(design[None])[0]
+    points = shown_points(problem.points(design[None])[0], problem.space)
     return Optimum(inputs, outputs, estimate, goal, points, conditions, tuple(dict.fromkeys(at_bounds)))

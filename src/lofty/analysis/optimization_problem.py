@@ -1,17 +1,17 @@
 """A design problem: which inputs are free, and the named values that its expressions can use."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from lofty.data.arrays import Array
 from lofty.data.expression import Expression
-from lofty.data.names import locate
+from lofty.data.points import held_values
 from lofty.data.runs import Dataset
-from lofty.errors import DataError
 
-Settings = Mapping[str, float | None]
+Settings = Mapping[str, float | str | None]
 
 
 class Model(Protocol):
@@ -33,8 +33,10 @@ class Problem:
     def __init__(self, model: Model, fix: Settings, conditions: Mapping[str, Settings]) -> None:
         self.model, self.space = model, model.data.space
         inputs, outputs = self.space.names, model.data.outputs
-        held = self._by_position({**self.space.constants}) | self._by_position(fix)
-        settings = [self._by_position(setting) for setting in conditions.values()] or [{}]
+        held = {inputs.index(name): value for name, value in self.space.constants.items()} | held_values(
+            fix, self.space
+        )
+        settings = [held_values(setting, self.space) for setting in conditions.values()] or [{}]
         own = set().union(*settings)
 
         self.fixed = np.full((len(settings), len(inputs)), np.nan)
@@ -47,6 +49,8 @@ class Problem:
             else:
                 self.fixed[row, column] = value
         self.size = len(variables)
+        self.columns = [column for _, column in variables]
+        """The input that each variable sets."""
 
         # Each name picks one cell of the (conditions, inputs + outputs) table.
         width = len(inputs) + len(outputs)
@@ -57,10 +61,29 @@ class Problem:
         self.names, self._cells = tuple(cells), np.array(list(cells.values()))
         self._own_inputs = [[self.names.index(prefix + name) for name in inputs] for prefix in self.prefixes]
 
+    @cached_property
+    def stops(self) -> dict[int, Array]:
+        """By variable, the places in the unit box to which it can be set, if they are not all."""
+        space, stops = self.space, self.space.stops
+        return {
+            variable: space.to_unit(np.where(np.arange(len(space)) == at, stops[at][:, None], space.upper))[
+                :, at
+            ].clip(0, 1)
+            for variable, at in enumerate(self.columns)
+            if at in stops
+        }
+
+    def check_numeric(self, expression: Expression) -> None:
+        cells = self._cells[list(expression.columns)] % (len(self.space) + len(self.model.data.outputs))
+        self.space.check_numeric(expression.text, cells[cells < len(self.space)].tolist())
+
     def points(self, designs: Array) -> Array:
-        """(designs, conditions, inputs), in the user's units."""
+        """(designs, conditions, inputs), in the user's units. A variable may lie between its stops."""
         padded = np.c_[designs, np.zeros(len(designs))]
-        return np.where(self.variable < 0, self.fixed, self.space.from_unit(padded[:, self.variable]))
+        x = self.space.from_unit(padded[:, self.variable], snap=False)
+        settable = self.space.settable(x)
+        at_stop = abs(x - settable) < 1e-11 * (self.space.upper - self.space.lower)
+        return np.where(self.variable < 0, self.fixed, np.where(at_stop, settable, x))
 
     def values(self, designs: Array) -> Array:
         """(designs, names)."""
@@ -96,23 +119,6 @@ class Problem:
 
     def _named(self, x: Array, y: Array) -> Array:
         return np.hstack([x, y]).reshape(len(x) // len(self.fixed), -1)[:, self._cells]
-
-    def _by_position(self, settings: Settings) -> dict[int, float | None]:
-        if not isinstance(settings, Mapping):
-            raise DataError(f"Give the values of inputs by name, as in {{'Re': 5e5}}, not {settings!r}.")
-        positions = locate(list(settings), self.space.names, "The model", "input")
-        return {
-            at: _number(name, value) for at, (name, value) in zip(positions, settings.items(), strict=True)
-        }
-
-
-def _number(name: str, value: Any) -> float | None:
-    try:
-        if value is None or np.isfinite(float(value)):
-            return None if value is None else float(value)
-    except (TypeError, ValueError):
-        pass
-    raise DataError(f"{name} must be held at a number, such as 0.5 or 5e5, not {value!r}.")
 
 
 def extremes(expression: Expression, values: Array, lower: Array, upper: Array) -> tuple[Array, Array]:

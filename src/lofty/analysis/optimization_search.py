@@ -1,7 +1,9 @@
-"""Sequential quadratic programming from many starts."""
+"""Sequential quadratic programming from many starts, with a search among the stops of stepped inputs."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from scipy.optimize import minimize
@@ -18,6 +20,9 @@ _INSIDE = 1e-8
 """The optimum is kept this far inside each inequality, so that rounding leaves it met."""
 _STEP = 1e-4
 _UNDEFINED = 1e6
+_MOST_LISTED = 20_000
+_NEIGHBOURS = 12
+"""Of the designs one or two stops away, so many are descended from at each move."""
 
 
 class Search:
@@ -38,12 +43,18 @@ class Search:
 
     def run(self, seed: int) -> tuple[Array, list[bool]]:
         """The best design or, if none is feasible, the nearest; and whether it meets each constraint."""
-        designs = np.random.default_rng(seed).random((_POOL if self.problem.size else 1, self.problem.size))
+        designs, complete = self._pool(seed)
         figures = self.figures(designs)
         scales = np.array([_spread(column) for column in figures.T])
-        if self.problem.size:
+        if not complete:
             starts = _spaced(designs[self._ranked(figures / scales, slack=0.05)])
-            designs = np.vstack([*(self._descend(start, scales) for start in starts), starts])
+            designs = np.vstack([*(self._settable_optimum(start, scales) for start in starts), starts])
+            if self.problem.stops:
+                designs = self._best_first(designs, scales)
+                firsts = np.unique(designs[:, list(self.problem.stops)], axis=0, return_index=True)[1]
+                designs = np.array(
+                    [self._among_stops(design, scales) for design in designs[np.sort(firsts)[:3]]]
+                )
             figures = self.figures(designs)
         best = self._ranked(figures / scales, _TOLERANCE)[0]
         return designs[best], (self._violations(figures / scales)[best, 1:] <= _TOLERANCE).tolist()
@@ -70,45 +81,111 @@ class Search:
         slopes: Array = by_name @ self.problem.slopes(design)
         if self.confidence is not None:  # Intervals have no exact derivative.
             steps = np.where(design < 0.5, _STEP, -_STEP)
-            near = np.vstack([design, design + np.diag(steps)])
+            ordered = [not self.problem.space.choices[column] for column in self.problem.columns]
+            near = np.vstack([design, design + np.diag(steps * ordered)])
             allowances = self._allowances(near, self.problem.values(near))
             slopes -= (allowances[1:] - allowances[0]).T / steps
         return slopes
 
-    def _descend(self, start: Array, scales: Array) -> Array:
+    def _pool(self, seed: int) -> tuple[Array, bool]:
+        """Settable designs, and whether they are all that there are."""
+        size, stops = self.problem.size, self.problem.stops
+        if len(stops) == size and math.prod(map(len, stops.values())) <= _MOST_LISTED:
+            return np.array(list(product(*stops.values()))), True
+        designs = np.random.default_rng(seed).random((_POOL, size))
+        for variable, places in stops.items():
+            designs[:, variable] = places[(designs[:, variable] * len(places)).astype(int)]
+        return designs, False
+
+    def _settable_optimum(self, start: Array, scales: Array) -> Array:
+        """Stepped inputs first move freely, and are then held at their nearest stops. Choices stay."""
+        problem, stops = self.problem, self.problem.stops
+        design = self._descend(
+            start, scales, [at for at in stops if problem.space.choices[problem.columns[at]]]
+        )
+        for variable, places in stops.items():
+            design[variable] = places[abs(places - design[variable]).argmin()]
+        return self._descend(design, scales, list(stops)) if stops else design
+
+    def _among_stops(self, design: Array, scales: Array) -> Array:
+        """Move to other stops for as long as that gives a better design."""
+        held = list(self.problem.stops)
+        seen = {design[held].tobytes()}
+        while True:
+            single = self._one_stop_away(design)
+            # An equality or a tight constraint lets one input move only if another does too.
+            double = np.vstack([single[:0], *map(self._one_stop_away, single[: 4 * _NEIGHBOURS])])
+            tried = [design]
+            for others in (single, double):
+                fresh = {
+                    other[held].tobytes(): other for other in others if other[held].tobytes() not in seen
+                }
+                for other in (
+                    self._best_first(np.array([*fresh.values()]), scales)[:_NEIGHBOURS] if fresh else ()
+                ):
+                    seen.add(other[held].tobytes())
+                    tried.append(self._descend(other, scales, held))
+            if np.array_equal(best := self._best_first(np.array(tried), scales)[0], design):
+                return design
+            design = best
+
+    def _one_stop_away(self, design: Array) -> Array:
+        problem, others = self.problem, []
+        for variable, places in problem.stops.items():
+            away = abs(np.arange(len(places)) - abs(places - design[variable]).argmin())
+            unordered = problem.space.choices[problem.columns[variable]]
+            for place in places[away > 0 if unordered else away == 1]:
+                others.append(np.where(np.arange(len(design)) == variable, place, design))
+        return np.reshape(others, (-1, len(design)))
+
+    def _best_first(self, designs: Array, scales: Array) -> Array:
+        return designs[self._ranked(self.figures(designs) / scales, _TOLERANCE)]
+
+    def _descend(self, start: Array, scales: Array, held: Sequence[int]) -> Array:
+        free = ~np.isin(range(len(start)), held)
+        if not free.any():
+            return start.copy()
+
+        def whole(moving: Sequence[float] | Array) -> Array:
+            design = start.copy()
+            design[free] = moving
+            return design
+
         worst = np.r_[_UNDEFINED, np.full(len(scales) - 1, -_UNDEFINED)]
 
         @lru_cache(1)
         def figures(*design: float) -> Array:
-            scaled = self.figures(np.array([design]))[0] / scales - _INSIDE * self.unequal
+            scaled = self.figures(whole(design)[None])[0] / scales - _INSIDE * self.unequal
             defined: Array = np.where(np.isfinite(scaled), scaled, worst)
             return defined
 
         @lru_cache(1)
         def slopes(*design: float) -> Array:
-            scaled = self._slopes(np.array(design)) / scales[:, None]
+            scaled = self._slopes(whole(design))[:, free] / scales[:, None]
             return np.where(np.isfinite(scaled), scaled, 0.0)
 
+        # A constraint on held inputs alone would make the quadratic programme singular.
+        movable = slopes(*start[free]).any(axis=1) | (not held)
         constraints = [
             {
                 "type": kind,
                 "fun": lambda z, rows=rows: figures(*z)[rows],
                 "jac": lambda z, rows=rows: slopes(*z)[rows],
             }
-            for kind, rows in (("eq", self.equal), ("ineq", self.unequal))
+            for kind, rows in (("eq", self.equal & movable), ("ineq", self.unequal & movable))
             if rows.any()
         ]
         found = minimize(
             lambda z: figures(*z)[0],
-            start,
+            start[free],
             jac=lambda z: slopes(*z)[0].copy(),
             method="SLSQP",
-            bounds=[(0, 1)] * len(start),
+            bounds=[(0, 1)] * free.sum(),
             constraints=constraints,
             options={"ftol": 1e-9 if self.confidence is None else _TOLERANCE / 2, "maxiter": 100},
         )
-        design: Array = np.clip(np.where(np.isfinite(found.x), found.x, start), 0, 1)
-        return np.where(abs(design - design.round()) < 1e-11, design.round(), design)
+        design: Array = np.clip(np.where(np.isfinite(found.x), found.x, start[free]), 0, 1)
+        return whole(np.where(abs(design - design.round()) < 1e-11, design.round(), design))
 
     def _violations(self, scaled: Array) -> Array:
         misses = np.where(self.equal, abs(scaled), np.maximum(-scaled, 0) * self.unequal)

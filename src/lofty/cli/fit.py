@@ -1,12 +1,15 @@
 """`lofty fit`."""
 
+import math
+import re
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from lofty.cli.arguments import split_commas
+from lofty.errors import DataError
 
 
 def fit(
@@ -20,6 +23,31 @@ def fit(
     inputs: Annotated[
         list[str] | None, typer.Option(metavar="a,b", help="By default, chosen from the columns and shown.")
     ] = None,
+    bounds: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=RANGE",
+            help="What an input can be: alpha=-4:12, Re=1e5:1e7:log, flap=0:30:5, blades=2,3,4 or "
+            "airfoil=E387,S1223. Repeatable. The other inputs keep the ranges of their runs.",
+        ),
+    ] = None,
+    group: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Rows with the same value in it are held out together."),
+    ] = None,
+    symmetry: Annotated[
+        list[str] | None,
+        typer.Option(metavar="beta,rudder", help="Inputs that change sign together in a mirror."),
+    ] = None,
+    odd: Annotated[
+        list[str] | None, typer.Option(metavar="CY,Cl,Cn", help="The outputs that change sign with them.")
+    ] = None,
+    limits: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=LOW:HIGH", help="What an output can be, as in eta=0:1 or CD=0:. Repeatable."
+        ),
+    ] = None,
     method: Annotated[str, typer.Option(help="auto, or one of the paper's methods.")] = "auto",
     seed: int = 0,
     out: Annotated[Path, typer.Option("-o", "--out", help="The model file.")] = Path("model.npz"),
@@ -28,7 +56,51 @@ def fit(
     from lofty.workflows.fit import fit_files
 
     say = partial(typer.echo, err=True)
+    mirror = {"inputs": split_commas(symmetry), "odd": split_commas(odd)}
     model = fit_files(
-        levels, split_commas(outputs) or None, split_commas(inputs) or None, method, seed, out, say
+        levels,
+        method,
+        seed,
+        out,
+        say,
+        outputs=split_commas(outputs) or None,
+        inputs=split_commas(inputs) or None,
+        some_bounds=_bounds(bounds),
+        group=group,
+        symmetry=mirror if symmetry or odd else None,
+        limits=_limits(limits),
     )
     typer.echo(model.assess())
+
+
+def _bounds(options: list[str] | None) -> dict[str, dict[str, Any]]:
+    from lofty.data.bounds import as_number
+
+    bounds: dict[str, dict[str, Any]] = {}
+    for name, text in _assignments(options, "--bounds flap=0:30:5 or --bounds airfoil=E387,S1223").items():
+        items, ends = split_commas([text]), text.split(":")
+        if len(items) == 1 and len(ends) in (2, 3):
+            third = {"scale" if part.isalpha() else "step": part for part in ends[2:]}
+            bounds[name] = {"bounds": ends[:2], **third}
+        else:
+            # A zero in front marks a name, such as 0012.
+            numbers = all(math.isfinite(as_number(item)) and not re.match(r"0\d", item) for item in items)
+            bounds[name] = {"values" if numbers else "choices": items}
+    return bounds
+
+
+def _limits(options: list[str] | None) -> dict[str, list[str | None]]:
+    ranges = _assignments(split_commas(options), "--limits eta=0:1")
+    return {name: [end.strip() or None for end in text.split(":")] for name, text in ranges.items()}
+
+
+def _assignments(options: list[str] | None, example: str) -> dict[str, str]:
+    found = {}
+    for option in options or ():
+        name, _, text = map(str.strip, option.partition("="))
+        if not text or "=" in text or name in found:
+            raise DataError(
+                f"Cannot read {option!r}. Give each name once, in its own option, as in {example}."
+            )
+        found[name] = text
+    return found

@@ -33,11 +33,15 @@ def assemble(
     inputs: str | Iterable[str] | None = None,
     outputs: str | Iterable[str] | None = None,
     bounds: Bounds | None = None,
+    some_bounds: Bounds | None = None,
     group: str | None = None,
     symmetry: Any = None,
     limits: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """Check and name the levels, cheapest first. The arguments are those of `fit`."""
+    """Check and name the levels, cheapest first. The arguments are those of `fit`.
+
+    `some_bounds` are bounds for some of the inputs, which do not say what the others are.
+    """
     sources = _sources(levels)
     declared = None if bounds is None else Space.from_bounds(bounds)
     x_names, y_names = (
@@ -49,6 +53,8 @@ def assemble(
     given = [opened(level, f"Level {source}") for level, source in zip(levels, sources, strict=True)]
     given, sources = separated(given, sources, (*x_names, *y_names, *filter(None, [group])))
     columns = name_columns(given, x_names, y_names, group, declared)
+    if some_bounds:
+        columns = replace(columns, space=columns.space.updated(some_bounds))
 
     space, notes, units = columns.space, list(columns.notes), dict[str, str]()
     taken: list[Rows] = []

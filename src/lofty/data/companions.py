@@ -12,15 +12,12 @@ from lofty.data.table import Table
 from lofty.data.units import check_same_unit
 from lofty.errors import DataError
 
-_SCATTER = re.compile(r"(.+)_(?:std|sigma)", re.IGNORECASE)
+_SCATTER = re.compile(r"(.+)[_ ](?:std|sigma)", re.IGNORECASE)
 
 
-def scatter_name(output: str) -> str:
-    return f"{output}_std"
-
-
-def slope_name(output: str, by: str) -> str:
-    return f"d{output}_d{by}"
+def companion_name(output: str, by: str | None = None) -> str:
+    """The column of an output's scatter or, with `by`, of its derivative."""
+    return f"{output}_std" if by is None else f"d{output}_d{by}"
 
 
 def companion_columns(names: Sequence[str]) -> dict[int, tuple[int, str | None]]:

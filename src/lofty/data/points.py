@@ -1,4 +1,4 @@
-"""Turning what users pass as X and Y into arrays. pandas is recognised here, but never imported."""
+"""Turning what users pass as X and Y into arrays. pandas is imported only to give choices back."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from lofty.data.arrays import Array
 from lofty.data.bounds import as_number
-from lofty.data.names import folded, listed, match, suggestion
+from lofty.data.names import folded, listed, locate, match, suggestion
 from lofty.data.space import Space
 from lofty.data.table import Table
 from lofty.data.units import in_units
@@ -39,6 +39,15 @@ def points_in(X: Any, space: Space, what: str = "X") -> Array:
     for row, at in np.argwhere(~np.isfinite(x))[:1]:
         raise bad_input(table, row, space, at)
     return x
+
+
+def shown_points(x: Array, space: Space) -> Any:
+    """Points for the user: the array itself or, if an input is a choice, a DataFrame with its names."""
+    if not any(space.choices):
+        return x
+    import pandas as pd
+
+    return pd.DataFrame(space.columns(x))
 
 
 def input_cells(table: Table, space: Space) -> Array:
@@ -75,6 +84,36 @@ def bad_input(table: Table, row: int, space: Space, at: int) -> DataError:
     word = table.words(column)[row]
     fault = f"holds {word[:40]!r}, which is no choice.{suggestion(word, choices)}" if word else "is empty."
     return DataError(f"{table.place(row, column)} {fault} The choices are {listed(choices)}.")
+
+
+def held_values(settings: Any, space: Space) -> dict[int, float | None]:
+    """By column, the values at which inputs are held, as in `{"Re": 5e5, "airfoil": "E387"}`."""
+    if not isinstance(settings, Mapping):
+        raise DataError(f"Give the values of inputs by name, as in {{'Re': 5e5}}, not {settings!r}.")
+    columns = locate(list(settings), space.names, "The model", "input")
+    return {
+        at: None if value is None else _held(value, space, at)
+        for at, value in zip(columns, settings.values(), strict=True)
+    }
+
+
+def _held(value: Any, space: Space, at: int) -> float:
+    name, choices, number = space.names[at], space.choices[at], as_number(value)
+    if choices:
+        if np.isnan(position := _positions(Table.of({name: str(value)}, name), 0, choices)[0]):
+            raise DataError(
+                f"{name} has no choice {value!r}.{suggestion(str(value), choices)} "
+                f"The choices are {listed(choices)}."
+            )
+        return float(position)
+    if not np.isfinite(number):
+        raise DataError(f"{name} must be held at a number, such as 0.5 or 5e5, not {value!r}.")
+    nearest = float(space.settable(np.full(len(space), number))[at])
+    if not np.isclose(nearest, number, rtol=1e-9, atol=0):
+        raise DataError(
+            f"{name} cannot be set to {number:g}. The nearest value that it can take is {nearest:g}."
+        )
+    return nearest
 
 
 def check_log_scales(x: Array, space: Space, table: Table) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from lofty.data import limits
 from lofty.data.arrays import Array, Indices
-from lofty.data.companions import scatter_and_slopes, scatter_name, slope_name
+from lofty.data.companions import companion_name, scatter_and_slopes
 from lofty.data.failures import failure_marks, failure_reasons, unfinished
 from lofty.data.levels import sent_to_levels
 from lofty.data.points import bad_input, check_log_scales, input_cells
@@ -59,9 +59,11 @@ class Rows:
         """A row's outputs, with their scatter and derivatives. Empty for a failed run."""
         results = _known(self.outputs, self.y[row])
         if self.runs.scatter is not None:
-            results = _known([scatter_name(name) for name in self.outputs], self.runs.scatter[row]) | results
+            results = (
+                _known([companion_name(name) for name in self.outputs], self.runs.scatter[row]) | results
+            )
         if self.runs.slopes is not None:
-            names = [slope_name(name, by) for name in self.outputs for by in self.space.names]
+            names = [companion_name(name, by) for name in self.outputs for by in self.space.names]
             results = _known(names, self.runs.slopes[row].ravel()) | results
         return results
 

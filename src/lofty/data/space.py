@@ -1,6 +1,6 @@
 """The design space: named inputs, the values that each can take, and constraints between them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -10,7 +10,7 @@ import numpy as np
 from lofty.data.arrays import Array, Mask
 from lofty.data.bounds import Bounds, checked_input
 from lofty.data.expression import Constraint, parse_constraints
-from lofty.data.names import as_names
+from lofty.data.names import as_names, locate
 from lofty.errors import DataError
 
 __all__ = ["Bounds", "Space"]
@@ -51,9 +51,22 @@ class Space:
         rules = (constraints,) if isinstance(constraints, str) else tuple(constraints)
         space = cls(names, np.array(lower), np.array(upper), np.array(log), rules, *rest)
         for rule in space.rules:
-            if rule.equality:
-                raise DataError(f"The constraint {rule.text!r} leaves no room for runs. Use <= or >=.")
+            space.check_numeric(rule.text, rule.margin.columns)
+        space.equalities  # noqa: B018 (It raises for one that is not linear.)
         return space
+
+    def updated(self, bounds: Bounds) -> Self:
+        """The space, with new bounds for some of its inputs."""
+        fields = ("lower", "upper", "log", "values", "steps", "choices", "units")
+        inputs = list(zip(*(getattr(self, field) for field in fields), strict=True))
+        for at, given in zip(
+            locate(list(bounds), self.names, "bounds: the model", "input"), bounds.values(), strict=True
+        ):
+            inputs[at] = checked_input(self.names[at], given)
+        lower, upper, log, *rest = zip(*inputs, strict=True)
+        return type(self)(
+            self.names, np.array(lower), np.array(upper), np.array(log), self.constraints, *rest
+        )
 
     def as_bounds(self) -> dict[str, Any]:
         """Bounds that JSON can hold, and from which `from_bounds` makes this space again."""
@@ -81,6 +94,28 @@ class Space:
         return [rule for text in self.constraints for rule in parse_constraints(text, self.names)]
 
     @cached_property
+    def equalities(self) -> tuple[Array, Array]:
+        """The equalities as `matrix @ x = totals`, in the user's units."""
+        rows = []
+        for rule in (rule for rule in self.rules if rule.equality):
+            x = self.lower + (self.upper - self.lower) * np.random.default_rng(0).random((16, len(self)))
+            margins, slopes = rule.margin.with_slopes(x)
+            if not np.allclose(slopes, slopes[0], rtol=1e-9, atol=0) or not slopes.any():
+                raise DataError(
+                    f"The equality {rule.text!r} is not linear in the inputs. Use <= or >=, or leave one "
+                    "input out and work it out in the solver."
+                )
+            rows.append(np.r_[slopes[0], slopes[0] @ x[0] - margins[0]])
+        table = np.reshape(rows, (-1, len(self) + 1))
+        return table[:, :-1], table[:, -1]
+
+    def check_numeric(self, text: str, columns: Iterable[int]) -> None:
+        for at in (at for at in columns if self.choices[at]):
+            raise DataError(
+                f"{text!r} does arithmetic on {self.names[at]}, which is a choice. Hold it instead."
+            )
+
+    @cached_property
     def constants(self) -> dict[str, float]:
         """The inputs that have only one value."""
         return {self.names[at]: float(self.lower[at]) for at in np.flatnonzero(self.lower == self.upper)}
@@ -101,8 +136,14 @@ class Space:
     def allows(self, x: Array) -> Mask:
         """Which points, in the user's units, meet the constraints."""
         allowed = np.ones(len(x), dtype=bool)
-        for rule in self.rules:
-            allowed &= rule.greater(x) >= rule.lesser(x)
+        for rule in (rule for rule in self.rules if not rule.equality):
+            greater, lesser = rule.greater(x), rule.lesser(x)
+            # Steps of 0.1 and 0.2 come to 0.3, but for rounding.
+            allowed &= (greater >= lesser) | np.isclose(greater, lesser, rtol=1e-14, atol=0)
+        for row, total in zip(*self.equalities, strict=True):
+            allowed &= abs(x @ row - total) <= 1e-7 * abs(row) @ (self.upper - self.lower) + 1e-14 * abs(
+                total
+            )
         return allowed
 
     def to_unit(self, x: Array) -> Array:
@@ -156,7 +197,7 @@ class Space:
         return spelled
 
     def _straightened(self, x: Array) -> Array:
-        return np.log(x, out=np.array(x, dtype=float), where=self.log) if self.log.any() else x
+        return np.where(self.log, np.log(np.where(self.log, x, 1.0)), x) if self.log.any() else x
 
     @cached_property
     def _frame(self) -> tuple[Array, Array]:

@@ -12,24 +12,36 @@ from scipy.stats import qmc
 from lofty.data.arrays import Array, Indices, Mask
 from lofty.errors import DataError
 from lofty.sampling.base import Request
+from lofty.sampling.region import Region
 
 MOST_TRIES = 300_000
 """If none of this many random points is allowed, there is no room."""
+MOST_WALKED = 10_000
 MOST_MATCHED = 500
 """Larger plans are neither polished nor matched to candidates: both cost too much and gain nothing."""
 
 
 def draw(count: int, inputs: int, allows: Callable[[Array], Mask], rng: np.random.Generator) -> Array:
-    """A Latin hypercube (the paper's Eq. 1), topped up from larger ones where points are not allowed."""
-    kept, tried = np.empty((0, inputs)), 0
+    """A Latin hypercube (the paper's Eq. 1), topped up from larger ones where points are not allowed.
+
+    If `allows` is a Region, the points are settable, and it may be however narrow.
+    """
+    kept: Array = np.empty((0, inputs))
+    tried = 0
     while len(kept) < count:
-        if tried > MOST_TRIES and not len(kept):
+        if len(kept) and tried > max(20 * count, 5_000) and _has_stops(allows):
+            break  # There may be no more.
+        if not len(kept) and tried > (MOST_WALKED if _is_narrow(allows) else MOST_TRIES):
             raise DataError(
-                f"There is no room for a run: none of {tried:,} random points is allowed. "
+                "There is no room for a run: no point was found that is allowed. "
                 "Loosen the constraints, or move the bounds to where they hold."
             )
-        points = qmc.LatinHypercube(inputs, rng=rng).random(min(max(count, tried), MOST_TRIES))
-        kept, tried = np.vstack([kept, points[allows(points)]]), tried + len(points)
+        size = min(max(count, tried), MOST_TRIES)
+        if isinstance(allows, Region):
+            points = allows.propose(size, rng)
+        else:
+            points = qmc.LatinHypercube(inputs, rng=rng).random(size)
+        kept, tried = _distinct(np.vstack([kept, points[allows(points)]]), allows), tried + size
     return kept[:count]
 
 
@@ -50,7 +62,7 @@ def latin_hypercube(request: Request) -> Array:
     if request.candidates is not None and len(plan) > MOST_MATCHED:
         plan = plan[:0]
     planned = plan[_unserved(plan[:, free], taken)]
-    planned = planned[request.allows(planned)][: request.count]
+    planned = _distinct(planned[request.allows(planned)], request.allows)[: request.count]
     if request.candidates is None and len(planned) == request.count:
         return planned
     points = pool(request, 2000)
@@ -80,10 +92,46 @@ def maximin(points: Array, taken: Array, count: int) -> Indices:
 def _plan(request: Request, size: int) -> Array:
     """The most even of a few Latin hypercubes. It depends on the seed and the size alone."""
     rng = np.random.default_rng([request.seed, size])
+    region = replace(request.allows, tests=()) if isinstance(request.allows, Region) else None
+    if region and (region.is_narrow or region.signs is not None):
+        points = draw(max(size, 2000), len(request.swept), region, rng)
+        return (
+            points[_representatives(points[:, ~request.swept], size)]
+            if size <= MOST_MATCHED
+            else points[:size]
+        )
     tries, inputs = (max(2000 // size, 1) if 1 < size <= MOST_MATCHED else 1), len(request.swept)
     strata = rng.random((tries, size, inputs)).argsort(axis=1)
     plans = (strata + rng.random(strata.shape)) / size
-    return np.asarray(min(plans, key=qmc.discrepancy) if tries > 1 else plans[0])
+    plan = np.asarray(min(plans, key=qmc.discrepancy) if tries > 1 else plans[0])
+    return region.spread(plan) if region else plan
+
+
+def _representatives(points: Array, count: int) -> list[int]:
+    """The rows that in turn most lower the energy distance to them all: far apart, yet spread as they are."""
+    distances = cdist(points, points)
+    to_all, to_chosen, gaps = distances.mean(axis=1), np.zeros(len(points)), np.full(len(points), np.inf)
+    rows: list[int] = []
+    for pick in range(min(count, len(points))):
+        # In many dimensions the energy alone lets two points come close.
+        apart = (gaps > 0) & (gaps >= np.median(gaps))
+        rows.append(int(np.where(apart, to_all - to_chosen / max(pick, 1), np.inf).argmin()))
+        to_chosen, gaps = to_chosen + distances[rows[-1]], np.minimum(gaps, distances[rows[-1]])
+    return rows
+
+
+def _distinct(points: Array, allows: object) -> Array:
+    if not isinstance(allows, Region) or not allows.space.stops:
+        return points
+    return points[np.sort(np.unique(points[:, ~allows.swept], axis=0, return_index=True)[1])]
+
+
+def _has_stops(allows: object) -> bool:
+    return isinstance(allows, Region) and bool(allows.space.stops)
+
+
+def _is_narrow(allows: object) -> bool:
+    return isinstance(allows, Region) and allows.is_narrow
 
 
 def _unserved(plan: Array, taken: Array) -> Mask:

@@ -70,7 +70,13 @@ class Results:
     def _renamed(self, row: Any) -> Any:
         if not isinstance(row, dict):
             return row
+        from lofty.data.companions import companion_columns, companion_name
+
         row = _flattened(row)
+        keys, renamed = list(row), {column: name for name, column in self.columns.items()}
+        for at, (owner, by) in companion_columns(keys).items():
+            if keys[owner] in renamed:
+                row[companion_name(renamed[keys[owner]], by)] = row[keys[at]]
         for name, column in self.columns.items():
             row.pop(name, None)
             if column in row:
@@ -90,11 +96,30 @@ class Results:
         # A first column that counts iterations marks a history, even of one row. OpenFOAM calls it Time.
         counted = table.names[0].casefold() in COUNTERS or (table.names[0], path.suffix) == ("Time", ".dat")
         if swept or (len(table) == 1 and not counted) or self.converged is None:
-            return [dict(zip(names, row, strict=True)) for row in (values if swept else values[-1:]).tolist()]
+            rows = range(len(table)) if swept else [len(table) - 1]
+            return _rows(table, dict(zip(found, names, strict=True)), rows)
         values = values[_ends_of_steps(table)]
-        return settled(
+        means = settled(
             dict(zip(names, values.T, strict=True)), self.converged.window, self.converged.tolerance
         )
+        # The last row has the solver's own verdict and derivatives.
+        return _rows(table, dict(zip(found, names, strict=True)), [len(table) - 1])[0] | dict(means)
+
+
+def _rows(table: "Table", names: Mapping[int, str], rows: Sequence[int]) -> list[dict[str, Any]]:
+    """The named columns, with those that give their scatter or derivatives, or say that a row failed."""
+    from lofty.data.companions import companion_columns, companion_name
+
+    companions = companion_columns(table.names).items()
+    columns = {at: companion_name(names[owner], by) for at, (owner, by) in companions if owner in names}
+    columns |= {at: table.names[at] for at in table.match(["status", "converged"]) if at is not None}
+    return [
+        {
+            name: table.text.get(at, {}).get(row, float(table.values[row, at]))
+            for at, name in (columns | dict(names)).items()
+        }
+        for row in rows
+    ]
 
 
 def _ends_of_steps(table: "Table") -> list[bool]:

@@ -3,9 +3,13 @@
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from lofty.data.assembly import assemble
+from lofty.data.names import listed
 from lofty.data.roles import is_result, is_setting
+from lofty.data.runs import Runs
+from lofty.data.space import Space
 from lofty.data.writing import check_target
 from lofty.errors import DataError, DataWarning
 from lofty.surrogate.methods import get_method
@@ -14,30 +18,27 @@ from lofty.surrogate.model import Surrogate, fit_dataset
 
 def fit_files(
     levels: Sequence[str],
-    outputs: Sequence[str] | None,
-    inputs: Sequence[str] | None,
     method: str,
     seed: int,
     out: Path,
     say: Callable[[str], None],
+    **declared: Any,
 ) -> Surrogate:
-    """Fit and save a model. How the tables were taken is said before the fit, which may be slow."""
+    """Fit and save a model. How the tables were taken is said before the fit, which may be slow.
+
+    `declared` are the other arguments of `assemble`.
+    """
     get_method(method)
     for level in levels:
         if (is_result(level) or is_setting(level)) and not Path(level).exists():
             raise DataError(f"There is no file {level}. To list columns, use commas, as in --outputs CL,CD.")
     check_target(out, ".npz", levels)
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # They are among the notes.
-        data = assemble(levels, inputs=inputs, outputs=outputs)
-    space = data.space
+        data = assemble(levels, **declared)
     for index, (name, runs) in enumerate(zip(data.level_names, data.levels, strict=True), 1):
         kind = "Expensive" if index == len(levels) else "Cheap"
-        say(f"{kind}: {name}, {len(runs)} row{'s' * (len(runs) != 1)}")
-    ranges = (
-        f"{name} ({lower:g}{f' to {upper:g}' * bool(upper > lower)}{', log' * bool(log)})"
-        for name, lower, upper, log in zip(space.names, space.lower, space.upper, space.log, strict=True)
-    )
-    say(f"Inputs: {', '.join(ranges)}")
+        say(f"{kind}: {name}, {len(runs)} row{'s' * (len(runs) != 1)}{_extras(runs)}")
+    say(f"Inputs: {', '.join(_described(data.space, at) for at in range(len(data.space)))}")
     say(f"Outputs: {', '.join(data.outputs)}")
     for note in data.notes:
         say(note)
@@ -45,3 +46,17 @@ def fit_files(
     model.save(out)
     say(f"Wrote {out}")
     return model
+
+
+def _extras(runs: Runs) -> str:
+    known = [
+        name for name, part in (("scatter", runs.scatter), ("derivatives", runs.slopes)) if part is not None
+    ]
+    return f", with {' and '.join(known)}" if known else ""
+
+
+def _described(space: Space, at: int) -> str:
+    lower, upper, step = space.lower[at], space.upper[at], space.steps[at]
+    ends = f"{lower:g}{f' to {upper:g}' * bool(upper > lower)}{f' by {step:g}' * bool(step)}"
+    stops = listed(space.choices[at] or (f"{value:g}" for value in space.values[at]))
+    return f"{space.names[at]} ({stops or ends}{', log' * bool(space.log[at])})"

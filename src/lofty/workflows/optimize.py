@@ -9,7 +9,7 @@ import numpy as np
 
 from lofty.analysis.optimization import optimize
 from lofty.data.arrays import Array
-from lofty.data.points import as_points
+from lofty.data.points import as_points, points_in
 from lofty.data.writing import write_csv
 from lofty.errors import DataError, ExtrapolationWarning
 from lofty.surrogate.model import Surrogate
@@ -28,14 +28,15 @@ def optimize_saved(
         )
     optimum = optimize(model, **problem)
     say(str(optimum))
-    table = predictions(model, optimum.points)
+    points = points_in(optimum.points, model.data.space)
+    table = predictions(model, points)
     if optimum.conditions:
         table.insert(0, "condition", list(optimum.conditions), allow_duplicates=True)
     write_csv(table, out)
     if verify:
         out.flush()  # The run may take hours, or fail.
         with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
-            for point, name in zip(optimum.points, optimum.conditions or ["the optimum"], strict=True):
+            for point, name in zip(points, optimum.conditions or ["the optimum"], strict=True):
                 say(f"Running the expensive solver at {name}...")
                 for line in _verified(path, model, point):
                     say(line)
@@ -52,7 +53,8 @@ def _verified(folder: Path, model: Surrogate, point: Array) -> Iterator[str]:
     row = rows[np.linalg.norm(unit(as_points(rows, model.inputs)) - unit(point), axis=1).argmin()]
     if moved := [f"{name} = {row[name]:g}" for name, value in asked.items() if row[name] != value]:
         yield f"  The sweep's nearest row has {', '.join(moved)}."
-    columns = zip(model.outputs, model.predict(row)[0], *(end[0] for end in model.interval(row)), strict=True)
+    x = as_points(row, model.inputs)
+    columns = zip(model.outputs, model.predict(x)[0], *(end[0] for end in model.interval(x)), strict=True)
     for name, mean, lower, upper in columns:
         if (true := row.get(name)) is None:
             yield f"  {name}: the solver gave none"

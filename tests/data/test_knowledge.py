@@ -1,0 +1,169 @@
+"""Declared stops, choices, symmetry and limits, as they come in."""
+
+import json
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lofty
+from lofty.cli.fit import _bounds, _limits
+from lofty.data.assembly import assemble
+from lofty.data.points import points_in
+from lofty.data.runs import Symmetry
+from lofty.data.space import Space
+
+BOUNDS = {
+    "blades": {"values": [4, 2, 3]},
+    "flap": {"bounds": (0, 0.35), "step": 0.1},
+    "airfoil": {"choices": ["E387", "0012", "S1223"]},
+    "Re": (1e5, 1e7, "log"),
+    "V": {"bounds": (5, 20), "unit": "m/s"},
+}
+SPACE = Space.from_bounds(BOUNDS)
+
+
+def test_bounds_come_back_from_json_exactly():
+    again = Space.from_bounds(json.loads(json.dumps(SPACE.as_bounds())))
+    np.testing.assert_equal(
+        *([getattr(space, key) for key in Space.__dataclass_fields__] for space in (again, SPACE))
+    )
+
+
+def test_points_of_the_unit_box_are_settable():
+    unit = np.random.default_rng(0).random((200, 5))
+    x = SPACE.from_unit(unit)
+    assert [sorted(set(column)) for column in x.T[:3]] == [[2, 3, 4], [0, 0.1, 0.2, 0.3], [0, 1, 2]]
+    np.testing.assert_allclose(SPACE.snap(unit), SPACE.to_unit(x), atol=1e-12)
+    assert np.array_equal(points_in(pd.DataFrame(SPACE.columns(x)), SPACE), x)
+    assert repr(SPACE.spelled({"blades": 3.0, "flap": 0.0, "airfoil": 1.0})) == repr(
+        {"blades": 3, "flap": 0.0, "airfoil": "0012"}
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"choises": ["a"]}, "Did you mean 'choices'"),
+        ({"values": [1], "bounds": (0, 1)}, "exactly one"),
+        ({"values": ["a", "b"]}, "use choices"),
+        ({"values": []}, "list of numbers"),
+        ({"choices": [1, 2]}, "use values"),
+        ({"choices": "E387"}, "list of names"),
+        ({"choices": ["a", "A"]}, "twice"),
+        ({"bounds": (0, 1), "step": -1}, "above 0"),
+        ({"bounds": (0, 1), "step": 5}, "at most its range"),
+        ({"bounds": (0, 1), "step": 1e-9}, "steps"),
+        (["E387", "S1223"], "its choices"),
+        ([2, 3, 4], "its values"),
+    ],
+)
+def test_a_bad_input_is_named(given, message):
+    with pytest.raises(lofty.DataError, match=message) as error:
+        Space.from_bounds({"wing": given})
+    assert "wing" in str(error.value)
+
+
+def test_the_command_line_spells_the_same_declarations():
+    typed = _bounds(["blades=4,2,3", "flap=0:0.35:0.1", "airfoil=E387,0012,S1223", "Re=1e5:1e7:log"])
+    assert SPACE.updated(typed).as_bounds() == SPACE.as_bounds()
+    data = assemble(
+        [wing(20)],
+        outputs="CL,Cn",
+        limits=_limits(["CL=-1:", "Cn=:9"]),
+        some_bounds=_bounds(["beta=-20:20:5"]),
+    )
+    assert data.limits == (("CL", -1, np.inf), ("Cn", -np.inf, 9))
+    assert (data.space.steps, data.space.upper[1], data.space.upper[0] < 10) == ((0, 5), 20, True)
+
+
+def wing(count, seed=0, noise=0.0):
+    rng = np.random.default_rng(seed)
+    alpha, beta = rng.uniform([0, -10], [10, 10], (count, 2)).T
+    lift = np.sin(alpha / 6) - beta**2 / 500 + rng.normal(0, noise, count)
+    return pd.DataFrame(
+        {
+            "alpha": alpha,
+            "beta": beta,
+            "CL": lift,
+            "Cn": beta * (1 + alpha / 9) / 20 + rng.normal(0, noise, count),
+        }
+    )
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+@pytest.mark.parametrize("seed", range(4))
+def test_text_is_an_input_if_the_results_depend_on_it(seed, noise):
+    rng = np.random.default_rng(seed)
+    table = wing(45, seed, noise).assign(
+        foil=rng.choice(["b", "a", "c"], 45), crew=rng.choice(["day", "night"], 45)
+    )
+    table["CL"] += 0.08 * (table.foil == "b")
+    data = assemble([table], outputs="CL")
+    assert dict(zip(data.space.names, data.space.choices, strict=True)) == {
+        "alpha": (),
+        "beta": (),
+        "foil": ("a", "b", "c"),
+    }
+    assert "crew (text)" in data.notes[0]
+
+
+def test_text_in_few_rows_or_in_a_cheap_level_alone_gets_a_message():
+    with pytest.raises(lofty.DataError, match="Cannot tell whether crew"):
+        assemble([wing(6).assign(crew=["day", "night"] * 3)], outputs="CL")
+    cheap = wing(40).assign(foil=["a", "b"] * 20, CL=lambda table: table.CL + (table.foil == "a"))
+    with pytest.raises(lofty.DataError, match="depend on foil"):
+        assemble([cheap, wing(5)], outputs="CL")
+
+
+def test_choices_are_read_by_name_from_a_file(tmp_path):
+    path, bounds = tmp_path / "a.csv", {"airfoil": BOUNDS["airfoil"]}
+    path.write_text("airfoil,CL\n0012,0.1\n s1223,0.9\nE387,0.4\n")
+    assert assemble([path], bounds=bounds).levels[0].x.ravel().tolist() == [1, 2, 0]
+    path.write_text("airfoil,CL\n0012,0.1\nS1232,0.9\n")
+    with pytest.raises(lofty.DataError, match=r"line 3.*'S1232', which is no choice. Did you mean 'S1223'"):
+        assemble([path], bounds=bounds)
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ({"symmetry": {"inputs": ["bta"]}}, "symmetry.*no input 'bta'. Did you mean 'beta'"),
+        ({"symmetry": {"inputs": ["beta"], "odd": ["CY"]}}, "symmetry.*no output 'CY'"),
+        ({"symmetry": {"inputs": ["beta"], "even": ["CL"]}}, "symmetry takes"),
+        ({"symmetry": "beta"}, "symmetry takes"),
+        ({"limits": {"eta": (0, 1)}}, "limits.*no output 'eta'"),
+        ({"limits": {"CL": (1, 0)}}, "limits: CL needs"),
+        ({"limits": {"CL": 1}}, "limits: CL needs"),
+        ({"limits": {"Cn": (0, 1)}, "symmetry": {"inputs": "beta", "odd": "Cn"}}, "Cn is odd"),
+    ],
+)
+def test_a_bad_declaration_is_named(declared, message):
+    with pytest.raises(lofty.DataError, match=message):
+        assemble([wing(8)], outputs="CL,Cn", **declared)
+
+
+def doubts(table, **declared):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        data = assemble([table], inputs="alpha,beta", outputs="CL,Cn", **declared)
+    assert all(str(warning.message) in data.notes for warning in caught)
+    return " ".join(str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize("noise", [0, 0.03])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wrong_symmetry_is_pointed_out_and_a_right_one_is_not(seed, noise):
+    table = wing(25, seed, noise)
+    assert not doubts(table, symmetry=Symmetry(("beta",), ("Cn",)))
+    wrong = doubts(table, symmetry={"inputs": ["beta"], "odd": ["CL"]})
+    assert "CL is declared odd" in wrong and "Cn is declared even" in wrong
+
+
+def test_contradictions_are_judged_against_the_known_scatter():
+    table = wing(3).assign(beta=[0, 0, 5], Cn=[0.01, -0.01, 1], CL=[0.5, 0.9, 1.02])
+    declared = {"symmetry": {"inputs": ["beta"], "odd": ["Cn"]}, "limits": {"CL": (None, 1)}}
+    assert not doubts(table.assign(Cn_std=0.01, CL_std=0.01), **declared)
+    exact = doubts(table.assign(Cn_std=1e-4, CL_std=1e-4), **declared)
+    assert "Cn is declared odd" in exact and "CL is outside its limits [-inf, 1] in 1 of 3 rows" in exact
