@@ -49,7 +49,7 @@ def test_points_of_the_unit_box_are_settable():
         ({"values": [1], "bounds": (0, 1)}, "exactly one"),
         ({"values": ["a", "b"]}, "use choices"),
         ({"values": []}, "list of numbers"),
-        ({"choices": [1, 2]}, "use values"),
+        ({"choices": [1.5, 2]}, "use values"),
         ({"choices": "E387"}, "list of names"),
         ({"choices": ["a", "A"]}, "twice"),
         ({"bounds": (0, 1), "step": -1}, "above 0"),
@@ -115,6 +115,12 @@ def test_text_in_few_rows_or_in_a_cheap_level_alone_gets_a_message():
     cheap = wing(40).assign(foil=["a", "b"] * 20, CL=lambda table: table.CL + (table.foil == "a"))
     with pytest.raises(lofty.DataError, match="depend on foil"):
         assemble([cheap, wing(5)], outputs="CL")
+
+
+def test_choices_called_by_numbers_mean_the_same_in_tables_and_arrays():
+    space = Space.from_bounds({"config": {"choices": [1, 2, 3]}})
+    for given in (np.array([[1.0], [2], [3]]), {"config": ["1", "2", "3"]}, {"config": [1, 2, 3]}):
+        assert list(space.columns(points_in(given, space))["config"]) == ["1", "2", "3"]
 
 
 def test_choices_are_read_by_name_from_a_file(tmp_path):

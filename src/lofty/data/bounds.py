@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from lofty.data import limits
@@ -98,7 +99,7 @@ def _values(name: str, given: Any) -> tuple[float, ...]:
 
 
 def _choices(name: str, given: Any) -> tuple[str, ...]:
-    items = _items(given)
+    items = [str(item) if isinstance(item, Integral) else item for item in _items(given)]
     if not items or not all(isinstance(item, str) and item.strip() for item in items):
         raise DataError(
             f"The choices of {name} must be a list of names in quotes, not {given!r:.80}. "
@@ -108,7 +109,14 @@ def _choices(name: str, given: Any) -> tuple[str, ...]:
     spellings = [folded(item) for item in items]
     if repeated := [item for item in items if spellings.count(folded(item)) > 1]:
         raise DataError(f"The choices of {name} name {repeated[0]} twice.")
-    return tuple(map(str, items))
+    return unambiguous(list(map(str, items)))
+
+
+def unambiguous(choices: Sequence[str]) -> tuple[str, ...]:
+    """In their order, but a choice called 1 stands at position 1: in an array, a number may mean either."""
+    placed = {int(as_number(name)): name for name in choices if as_number(name) in range(len(choices))}
+    others = (name for name in choices if name not in placed.values())
+    return tuple(placed.get(at) or next(others) for at in range(len(choices)))
 
 
 def _items(given: Any) -> list[Any]:

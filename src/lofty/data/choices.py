@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lofty.data import limits, roles
+from lofty.data.bounds import unambiguous
 from lofty.data.dependence import evidence_of_kinds
 from lofty.data.names import folded, listed
 from lofty.data.table import Table
@@ -39,7 +40,7 @@ def choices_in(tables: Sequence[Table], name: str) -> tuple[str, ...]:
         return ()
     spellings = {folded(word): word for table, at in holders for word in sorted(set(table.words(at))) if word}
     limits.check(len(spellings), limits.CHOICES, "choices", f"The input {name}")
-    return tuple(spellings[key] for key in sorted(spellings))
+    return unambiguous([spellings[key] for key in sorted(spellings)])
 
 
 def text_inputs(

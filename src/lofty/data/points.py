@@ -65,11 +65,9 @@ def input_cells(table: Table, space: Space) -> Array:
 
 
 def _positions(table: Table, column: int, choices: Sequence[str]) -> Array:
-    values = table.values[:, column]
-    if table.coded:
-        return np.where(np.isin(values, range(len(choices))), values, np.nan)
+    known = {str(at): at for at in range(len(choices)) if table.coded}
     # A file's reader takes the name 0012 for twelve.
-    known = {f"{as_number(choice):.15g}": at for at, choice in enumerate(choices)}
+    known |= {f"{as_number(choice):.15g}": at for at, choice in enumerate(choices)}
     known |= {folded(choice): at for at, choice in enumerate(choices)}
     words = table.words(column)
     found = {word: known.get(folded(word), np.nan) for word in set(words)}
