@@ -288,6 +288,8 @@ def test_tell_says_when_it_starts_a_study_or_repeats_a_point(project):
     project.edit("20", "2", "r.csv")
     said = project.lofty("tell", "study.toml", "r.csv", "--out", "out").err
     assert "second result at the same point: 2." in said and "Started" not in said
+    project.edit("0,0,1", "0,0,-999", "r.csv")
+    assert "as failed: 1. They keep" in project.lofty("tell", "study.toml", "r.csv", "--out", "out").err
 
 
 def test_results_typed_into_runs_csv_can_be_told(project):

@@ -59,7 +59,7 @@ template = "case"
         ('"sh", "run.sh"', '"no-such-solver"', "Install it"),
         ('"{a}"', '"{c}"', "{c}, which is no input"),
         ('"{a}"', '"a"', "No input reaches the solver"),
-        ('"case"', '"format"', "{{a:.3f}}, which is no input"),
+        ('"case"', '"format"', "{{c:.3f}}"),
         ("models.py:panel", "models.py:Plain", "must derive from lofty.Solver"),
         ('"case"', '"cases"', "There is no template"),
         ('"case"', '"."', "inside the template"),
@@ -68,7 +68,7 @@ template = "case"
 )
 def test_each_mistake_gets_one_message_before_any_run(project, old, new, message):
     project.write("models.py", "def panel(point): return {'y': 1}\nclass Plain: pass")
-    project.write("format/run.sh", "echo {{a:.3f}}")
+    project.write("format/run.sh", "echo {{c:.3f}}")
     project.write("case/run.sh", "true")
     project.write("typo/run.sh", "echo {{alpha}}")
     project.study(LEVELS)

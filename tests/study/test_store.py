@@ -10,21 +10,29 @@ import pytest
 
 import lofty
 from lofty.data.writing import replacing
+from lofty.study.state import Record
 from lofty.study.status import status
 from lofty.study.store import Store
 
 FIXTURE = Path(__file__).with_name("fixtures") / "format-1"
 
 
-@pytest.fixture
-def stored(tmp_path):
-    return shutil.copytree(FIXTURE, tmp_path / "study")
+@pytest.fixture(params=[1, 2])
+def stored(tmp_path, request):
+    """The same study in each format."""
+    folder = shutil.copytree(FIXTURE, tmp_path / "study")
+    if request.param == 2:
+        with Store(folder).editing():
+            pass
+    return folder
 
 
-def sql(statement):
+def sql(*by_format):
     def damage(path):
         with contextlib.closing(sqlite3.connect(path)) as db:
-            db.executescript(statement)
+            db.executescript(
+                by_format[(db.execute("PRAGMA user_version").fetchone()[0] - 1) % len(by_format)]
+            )
 
     return damage
 
@@ -48,9 +56,12 @@ def test_a_study_of_the_first_format_opens_and_carries_on(stored):
         (sql("PRAGMA user_version = 3"), "from a later lofty"),
         (sql("PRAGMA application_id = 0"), "no lofty study"),
         (sql("CREATE TRIGGER wipe AFTER INSERT ON notes BEGIN DELETE FROM runs; END"), "damaged"),
-        (sql("UPDATE runs SET record = '[1]' WHERE run = 3"), "damaged"),
+        (sql("UPDATE runs SET record = '[1]' WHERE run = 3", "UPDATE runs SET status = 'fine'"), "damaged"),
         (
-            sql('UPDATE runs SET record = replace(record, \'"round": \', \'"round": "x", "run": \')'),
+            sql(
+                'UPDATE runs SET record = replace(record, \'"round": \', \'"round": "x", "run": \')',
+                "UPDATE runs SET round = 'x'",
+            ),
             "damaged",
         ),
         (sql("UPDATE notes SET value = '3' WHERE key = 'definition'"), "damaged"),
@@ -79,7 +90,55 @@ def test_corrupted_bytes_give_an_answer_or_a_message(stored):
             lofty.Study.open(stored).table()
         except lofty.LoftyError:
             refused += 1
-    assert refused > 100
+    # Format 2 keeps numbers as bytes, so more of the damage leaves a file that reads.
+    assert refused > (100 if whole == (FIXTURE / "study.db").read_bytes() else 50)
+
+
+def test_a_value_that_is_no_number_is_refused(stored):
+    sql(
+        'UPDATE runs SET record = replace(record, \'"y": \', \'"y": "x", "z": \')',
+        "UPDATE cells SET value = 'x'",
+    )(stored / "study.db")
+    with pytest.raises(lofty.DataError, match="damaged"):
+        lofty.Study.open(stored)
+
+
+def test_the_store_gives_back_exactly_what_it_was_given(tmp_path):
+    rows = [{"t": 0.1, "y": -0.0, "y_std": 5e-324, "dy_da": 1 / 3, "Cp": bytes(range(256))}, {"t": 1e300}]
+    given = Record("high", {"z": 1.0, "airfoil": "12"}, "solver", "ok", rows, "", 0.25, key="k", excused=True)
+    store = Store(tmp_path, create=True)
+    with store.editing():
+        added = store.add(given)
+        store.notes.remarks = ["One."]
+    again = Store(tmp_path)
+    assert (again.records, again.notes) == ({1: added}, store.notes)
+    assert repr((again.records[1].point, again.records[1].rows)) == repr((given.point, rows))
+
+
+def test_runs_csv_that_cannot_be_replaced_stops_nothing_and_is_written_later(tmp_path, monkeypatch):
+    study, calls, move = lofty.Study({"a": (0, 1)}, ["y"], method="hk", path=tmp_path), [], Path.replace
+
+    def as_under_excel(draft, target):
+        if target.name == "runs.csv" and len(calls) < 7:
+            raise PermissionError(13, "Permission denied")
+        return move(draft, target)
+
+    def solver(point):
+        calls.append(point)
+        return {"y": point["a"]}
+
+    monkeypatch.setattr(Path, "replace", as_under_excel)
+    with pytest.warns(lofty.DataWarning, match="runs.csv is out of date"):
+        assert len(study.run(solver, 5).table()) == 5
+        assert not (tmp_path / "runs.csv").exists()
+        study.run(solver, 9)
+    assert lofty.read(tmp_path / "runs.csv").status.tolist() == ["ok"] * 9
+
+
+def test_status_shows_what_the_model_says_of_its_runs(stored, monkeypatch):
+    monkeypatch.setattr(lofty.Surrogate, "notes", property(lambda _: ("No run varied b.",)), raising=False)
+    lofty.Study.open(stored).save()
+    assert "No run varied b." in status(stored)
 
 
 def test_two_holders_of_a_study_see_each_other(stored):

@@ -8,6 +8,7 @@ import pytest
 
 import lofty
 from lofty.solvers.recorded import Recorded
+from lofty.study import fitting
 
 BOX = {"a": (0, 1), "b": (0, 1)}
 
@@ -164,6 +165,26 @@ def test_a_sweep_is_one_run_that_keeps_its_good_angles():
     assert swept.table().tail(2)[["run", "status"]].to_numpy().tolist() == [[7, "ok"]] * 2
 
 
+def test_a_long_study_refits_seldom_and_still_resumes_as_if_never_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr("lofty.study.fitting.FEW", 8)
+    monkeypatch.setattr("lofty.study.fitting.REFITS", 2)
+    fits, calls, fit = [], [], fitting.fit_dataset
+    monkeypatch.setattr(fitting, "fit_dataset", lambda data, *rest: fits.append(data) or fit(data, *rest))
+
+    def interrupted(point):
+        calls.append(point)
+        if len(calls) == 10:
+            raise KeyboardInterrupt
+        return high(point)
+
+    whole = study("auto").run({"low": low, "high": high}, {"low": 30, "high": 16}).table()
+    assert [len(data.levels[1]) for data in fits] == [5, 7, 8]
+    with pytest.raises(KeyboardInterrupt):
+        study("auto", path=tmp_path).run({"low": low, "high": interrupted}, {"low": 30, "high": 16})
+    resumed = lofty.Study.open(tmp_path).run({"low": low, "high": high}).table()
+    pd.testing.assert_frame_equal(resumed.drop(columns="seconds"), whole.drop(columns="seconds"))
+
+
 def test_a_target_ends_the_study_early():
     done = study().run({"low": low, "high": high}, {"low": 30, "high": 40}, target=0.1)
     assert len(points(done.table(), "high")) < 20
@@ -224,7 +245,7 @@ def test_a_solver_that_cannot_be_sent_to_a_process_is_no_failed_run():
     [
         (lambda: study().ask(0), "whole number"),
         (lambda: study().ask(2, level="hihg"), "Did you mean 'high'"),
-        (lambda: study().tell([[0, 0], [1, 1]], [1]), "2 rows and Y has 1"),
+        (lambda: study().tell([[0, 0], [1, 1]], [1]), "2 rows but Y has 1"),
         (lambda: study().tell([[0, np.nan]], [1]), "row 1 of column b"),
         (lambda: study().tell({"a": [0]}, [1]), "no column 'b'"),
         (lambda: study().run({"high": high}), "no budget"),

@@ -67,7 +67,9 @@ def tell(
     study_file: StudyFile,
     results: Annotated[Path, typer.Argument(help="A table of inputs and outputs. No outputs: a failed run.")],
     out: Out,
-    level: Level = None,
+    level: Annotated[
+        str | None, typer.Option(help="By default, the one that each row names, or the most expensive.")
+    ] = None,
 ) -> None:
     """Add results that were obtained by hand."""
     from lofty.workflows import study

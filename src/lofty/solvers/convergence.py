@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from lofty.data.arrays import Array
+from lofty.data.results import LARGEST
 from lofty.errors import RunFailed
-from lofty.solvers.outcome import LARGEST
 
 SHORTEST = 4
 NEAR_ZERO = 0.01

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING
 
 from lofty.errors import LoftyError, RunFailed
 from lofty.solvers.base import Point, Result, Solver
-from lofty.solvers.outcome import Outcome, checked_rows
+from lofty.solvers.outcome import Outcome, Row
 
 if TYPE_CHECKING:
     from filelock import FileLock
@@ -117,6 +117,12 @@ class Job:
         assert self.folder is not None
         return Trail(self.folder, self.key)
 
+    def rows(self, result: Result) -> list[Row]:
+        """The solver's answer, once it has passed the checks on all results. Raises `RunFailed` if not."""
+        from lofty.data.results import result_rows  # `lofty status` does without NumPy.
+
+        return result_rows(result, self.outputs, self.swept)
+
 
 def perform(
     job: Job, watch: Callable[[Job], contextlib.AbstractContextManager[None]] | None = None
@@ -188,7 +194,8 @@ def _attempt(job: Job, folder: Path) -> Outcome:
     start, point = time.perf_counter(), dict(job.point)
     try:
         result = job.solver.run(point, folder) if isinstance(job.solver, Solver) else job.solver(point)
-        return Outcome(checked_rows(result, job.outputs, job.swept), "", time.perf_counter() - start)
+        seconds = time.perf_counter() - start
+        return Outcome(job.rows(result), "", seconds)
     except RunFailed as failure:
         reason = str(failure) or "the solver gave no reason"
     except (Exception, SystemExit) as error:
@@ -205,7 +212,7 @@ def salvaged(job: Job) -> Outcome | None:
     if isinstance(job.solver, Solver) and job.trail.folder.exists():
         with contextlib.suppress(RunFailed):
             if (result := job.solver.salvage(job.trail.folder)) is not None:
-                return Outcome(checked_rows(result, job.outputs, job.swept))
+                return Outcome(job.rows(result))
     return None
 
 

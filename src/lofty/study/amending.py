@@ -8,7 +8,7 @@ from lofty.solvers.base import Solver
 from lofty.solvers.command import LOG
 from lofty.solvers.convergence import Unsettled
 from lofty.solvers.job import Job, Trail
-from lofty.solvers.outcome import Outcome, Row, checked_rows
+from lofty.solvers.outcome import Outcome, Row
 from lofty.solvers.process import is_logging
 from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import end_run
@@ -109,7 +109,7 @@ def _rows(job: Job, vouched: bool) -> list[Row]:
     """What a run's folder holds. Unless it is `vouched` for, only if its solver is seen to have ended."""
     assert isinstance(job.solver, Solver)
     result = (job.solver.collect if vouched else job.solver.salvage)(job.trail.folder)
-    return [] if result is None else checked_rows(result, job.outputs, job.swept)
+    return [] if result is None else job.rows(result)
 
 
 def _records(study: Study, runs: Sequence[int], done: str, statuses: Sequence[Status]) -> list[Record]:

@@ -133,15 +133,13 @@ class Definition:
 
     def stored(self) -> Settings:
         """The arguments of `checked`, in plain values. A new one with a default needs no new format."""
-        space = self.space
-        ends = zip(space.names, space.lower.tolist(), space.upper.tolist(), space.log, strict=True)
         return {
-            "bounds": {name: [lower, upper, "log" if log else "linear"] for name, lower, upper, log in ends},
+            "bounds": self.space.as_bounds(),
             "outputs": list(self.outputs),
             "levels": list(self.levels),
             "runs": self.budgets,
             "initial": self.initial,
-            "constraints": list(space.constraints),
+            "constraints": list(self.space.constraints),
             "method": self.method,
             "seed": self.seed,
             "options": json.loads(json.dumps(asdict(self.options))),
@@ -161,9 +159,17 @@ class Definition:
                 f"{listed(self.space.names)}. Put the inputs back (equal bounds fix one). Or start a new "
                 "folder: a copy of runs.csv, with its columns mended, can be each level's `table`."
             )
+        before = Space.from_bounds(old["bounds"])
+        for name, choices in zip(before.names, before.choices, strict=True):
+            now = self.space.choices[self.space.names.index(name)]
+            if now[: len(choices)] != choices or bool(now) != bool(choices):
+                raise DataError(
+                    f"The study's runs were made with other choices of {name}: {listed(choices) or 'none'}. "
+                    "Put those back, and any new ones after them; or start a new folder."
+                )
         for name, value in self.space.constants.items():
-            lower, upper, _ = old["bounds"][name]
-            if lower == upper != value and all(r.point.get(name, value) != value for r in kept):
+            lower = before.constants.get(name, value)
+            if lower != value and all(r.point.get(name, value) != value for r in kept):
                 raise DataError(
                     f"The study's runs were made with {name} = {lower:g}, and say nothing about {value:g}. "
                     "Put that back, give it bounds that hold both, or start a new folder."

@@ -36,7 +36,7 @@ class Fitter:
         for fitted, model in self._fits:
             if fitted == records:
                 return model
-        data = tables.dataset(definition, records)
+        data = tables.dataset(definition, records, self._state.notes.all_units())
         model = fit_dataset(data, definition.method, definition.seed, definition.options, self._previous())
         self._fits = [(records, model), *self._fits[:1]]  # The whole model, and one that lags.
         return model

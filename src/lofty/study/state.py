@@ -58,6 +58,8 @@ class Notes:
     """By level: what decides the numbers that its solver gives."""
     readings: dict[str, Settings] = field(default_factory=dict)
     """By level: what decides the numbers that are read from its folders."""
+    units: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By the origin of the rows: the units in which inputs and outputs were written."""
     round: int = 0
     last_run: int = 0
     history: list[tuple[int, dict[str, float]]] = field(default_factory=list)
@@ -66,6 +68,9 @@ class Notes:
     """What the last model said of its runs."""
     reported: str = ""
     """A digest of what report.html shows."""
+
+    def all_units(self) -> dict[str, str]:
+        return self.units.get("table", {}) | self.units.get("hand", {})
 
 
 class State:

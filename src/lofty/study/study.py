@@ -15,13 +15,13 @@ import numpy as np
 
 from lofty.data.arrays import Array
 from lofty.data.names import listed
-from lofty.data.points import as_points, as_table, named_columns
+from lofty.data.points import as_points, named_columns
 from lofty.data.space import Bounds
 from lofty.data.writing import write_csv
 from lofty.errors import DataError, LoftyError
 from lofty.solvers.base import Solver
 from lofty.solvers.job import AnySolver
-from lofty.study import tables, telling
+from lofty.study import tables
 from lofty.study.acquisition import Acquisition
 from lofty.study.definition import Definition, Sweeps, budgets_of, whole
 from lofty.study.dispatch import Dispatch
@@ -32,6 +32,7 @@ from lofty.study.planning import Planner
 from lofty.study.progress import following
 from lofty.study.state import State
 from lofty.study.store import Store
+from lofty.study.telling import Told
 from lofty.surrogate.model import Surrogate
 
 if TYPE_CHECKING:
@@ -79,7 +80,9 @@ class Study:
         """Carry on with the study in a folder."""
         store = Store(Path(path).expanduser())
         with store.parsing():
-            return cls.of(Definition.from_stored(store.notes.definition), store)
+            definition = Definition.from_stored(store.notes.definition)
+            tables.check_numbers(definition, store.records.values())
+        return cls.of(definition, store)
 
     def _attach(self, definition: Definition, state: State) -> None:
         self.definition, self.state, self.path = definition, state, state.folder
@@ -114,14 +117,19 @@ class Study:
         self.save_table()
         return tables.columns((record.point for record in records), names)
 
-    def tell(self, X: Any, Y: Any, level: str | None = None) -> int:
-        """Add results, and return how many runs were news. A row of NaN is a failed run."""
-        definition = self.definition
-        level = definition.level(level)
-        x, y = as_table(X, definition.space.names, "X"), as_table(Y, definition.outputs, "Y")
-        told = telling.as_records(definition, level, x, y, "hand")
-        with self.state.editing():
-            news = telling.enter(definition, self.state, level, told)
+    def tell(self, X: Any, Y: Any = None, level: str | None = None) -> int:
+        """Add results, and return how many runs were news.
+
+        Args:
+            X: The points, (rows, inputs); or, without `Y`, a whole table or the path of one.
+            Y: Their outputs, (rows, outputs). A row of NaN, or one that `fit` would skip, is a failed run.
+            level: By default the one that each row names in a column `level`, or else the most expensive.
+        """
+        self.state.refresh()
+        told = Told.read(
+            self.definition, X if Y is None else (X, Y), level, "hand", self.state.notes.all_units()
+        )
+        news = told.enter(self.definition, self.state)
         self.save()
         return news
 

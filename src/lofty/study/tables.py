@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lofty.data.arrays import Array
+from lofty.data.failures import failure_marks
+from lofty.data.rows import stored_runs
 from lofty.data.runs import Dataset, Runs
 from lofty.data.sweeps import find_sweeps
 from lofty.study.definition import Definition
@@ -22,19 +25,32 @@ def columns(rows: Iterable[dict[str, float]], names: Sequence[str]) -> Array:
     return np.array([[row.get(name, np.nan) for name in names] for row in rows]).reshape(-1, len(names))
 
 
-def dataset(definition: Definition, records: Sequence[Record]) -> Dataset:
+def check_numbers(definition: Definition, records: Iterable[Record]) -> None:
+    """Raise ValueError if an input or output holds anything else."""
+    rows = (row | record.point for record in records for row in record.rows or [{}])
+    if columns(rows, (*definition.space.names, *definition.outputs)).dtype.kind not in "fi":
+        raise ValueError("a value is no number")
+
+
+def dataset(definition: Definition, records: Sequence[Record], units: Mapping[str, str]) -> Dataset:
+    """`units` are those that were written with results. The model then refuses points in others."""
     levels = tuple(_runs(definition, [r for r in records if r.level == level]) for level in definition.levels)
-    return Dataset(definition.space, definition.outputs, definition.levels, levels)
+    named = zip(definition.space.names, definition.space.units, strict=True)
+    space = replace(definition.space, units=tuple(unit or units.get(name, "") for name, unit in named))
+    return Dataset(space, definition.outputs, definition.levels, levels)
 
 
 def _runs(definition: Definition, records: Sequence[Record]) -> Runs:
-    x = columns((row | r.point for r in records for row in r.rows), definition.space.names)
-    y = columns((row for r in records for row in r.rows), definition.outputs)
+    runs = stored_runs(
+        [row | r.point for r in records for row in r.rows], definition.space, definition.outputs
+    )
     run = np.array([r.run for r in records for _ in r.rows], dtype=int)
     rounds = np.unique([r.round for r in records for _ in r.rows], return_inverse=True)[1]
-    if len(x) == len(records) and (sweeps := find_sweeps(x)):
+    if len(runs) == len(records) and (sweeps := find_sweeps(runs.x)):
         run = sweeps[1]
-    return Runs(x, y, run, rounds)[np.flatnonzero(np.isfinite(y).any(axis=1))]
+    # Some marks of failure show only beside other runs' values, and lofty 0.1 stored them all.
+    y = np.where(failure_marks(runs.y), np.nan, runs.y)
+    return replace(runs, y=y, run=run, round=rounds)[np.flatnonzero(np.isfinite(y).any(axis=1))]
 
 
 def frame(definition: Definition, records: Iterable[Record]) -> pd.DataFrame:

@@ -1,46 +1,60 @@
 """Enter results that were obtained outside the study: by hand, or in a table."""
 
-import math
-import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-import numpy as np
-
-from lofty.data.arrays import Array
-from lofty.data.table import Table
-from lofty.errors import DataError, DataWarning
-from lofty.solvers.outcome import LARGEST
+from lofty.data.rows import Rows, take_rows
 from lofty.study.definition import Definition
 from lofty.study.rounding import settled_by, unrounded
 from lofty.study.state import Origin, Record, State
 
 
-def as_records(
-    definition: Definition, level: str, inputs: Table, outputs: Table, origin: Origin
-) -> list[Record]:
+@dataclass(frozen=True)
+class Told:
+    """Results that have been through the door for rows."""
+
+    records: dict[str, list[Record]]
+    """By level."""
+    units: dict[str, str]
+    notes: list[str]
+
+    @classmethod
+    def read(
+        cls, definition: Definition, given: Any, level: str | None, origin: Origin, units: Mapping[str, str]
+    ) -> Self:
+        """Without a `level`, rows go to the one that they name, or else to the most expensive."""
+        level = level if level is None else definition.level(level)
+        taken = take_rows(
+            given, definition.space, definition.outputs, definition.levels, level, definition.sweeps, units
+        )
+        return cls(
+            {name: _records(rows, name, definition.swept(name), origin) for name, rows in taken.items()},
+            {name: unit for rows in taken.values() for name, unit in rows.units.items()},
+            list(dict.fromkeys(note for rows in taken.values() for note in rows.notes)),
+        )
+
+    def enter(self, definition: Definition, state: State) -> int:
+        """Store them, and return how many were news. Telling a growing file again and again is safe."""
+        with state.editing():
+            state.notes.units["hand"] = state.notes.units.get("hand", {}) | self.units
+            return sum(_enter(definition, state, level, told) for level, told in self.records.items())
+
+
+def _records(rows: Rows, level: str, swept: Sequence[str], origin: Origin) -> list[Record]:
     """A record for each row or, where the level sweeps, for each set of rows that share a point."""
-    space, swept = definition.space, definition.swept(level)
-    x, y = _arrays(definition, level, inputs, outputs)
-    for row, column in np.argwhere((x <= 0) & space.log)[:1]:
-        raise DataError(f"{space.names[column]} has a log scale, but is {x[row, column]:g} in row {row + 1}.")
-    _warn_of_doubts(definition, level, x, inputs.source)
     records: dict[object, Record] = {}
-    for index, (place, results) in enumerate(zip(x.tolist(), y.tolist(), strict=True)):
-        point = {name: value for name, value in zip(space.names, place, strict=True) if not math.isnan(value)}
+    for index, reason in enumerate(rows.reasons):
+        point = rows.point(index)
         along = {name: point.pop(name) for name in swept if name in point}
-        record = records.setdefault(_place(point) if swept else index, Record(level, point, origin, "ok"))
-        if known := {
-            name: v for name, v in zip(definition.outputs, results, strict=True) if abs(v) < LARGEST
-        }:
-            record.rows.append(along | known)
-    return [
-        r if r.rows else replace(r, status="failed", reason="no result was given") for r in records.values()
-    ]
+        failed = Record(level, point, origin, "failed", reason=reason)
+        record = records.setdefault(_place(point) if swept else index, failed)
+        if not reason:
+            record.rows.append(along | rows.results(index))
+    return [replace(r, status="ok", reason="") if r.rows else r for r in records.values()]
 
 
-def enter(definition: Definition, state: State, level: str, told: Sequence[Record]) -> int:
-    """Store results, and return how many were news. Telling a growing file again and again is safe."""
+def _enter(definition: Definition, state: State, level: str, told: Sequence[Record]) -> int:
     known: dict[object, list[Record]] = {}
     for record in (stored := state.at(level, "ok", "failed", "rejected")):
         known.setdefault(_place(record.point), []).append(record)
@@ -65,8 +79,17 @@ def enter(definition: Definition, state: State, level: str, told: Sequence[Recor
 def repeated(before: Sequence[Record], after: Sequence[Record]) -> list[int]:
     """The earlier runs at whose points there is now another run."""
     earlier = {record.run for record in before}
-    places = {_place(record.point) for record in after if record.run not in earlier}
-    return [record.run for record in before if _place(record.point) in places]
+    places = {(record.level, _place(record.point)) for record in after if record.run not in earlier}
+    return [record.run for record in before if (record.level, _place(record.point)) in places]
+
+
+def disowned(stored: Sequence[Record], told: Sequence[Record]) -> list[int]:
+    """The stored runs at whose points the told rows have only failures."""
+    failed, good = (
+        {(r.level, _place(r.point)) for r in told if r.status == kind} for kind in ("failed", "ok")
+    )
+    places = failed - good
+    return [record.run for record in stored if (record.level, _place(record.point)) in places]
 
 
 def mirror(definition: Definition, state: State, level: str, table: Sequence[Record]) -> None:
@@ -81,52 +104,6 @@ def mirror(definition: Definition, state: State, level: str, table: Sequence[Rec
         if (old := rejected.get(_place(record.point))) and (_covers(record, old) or _covers(old, record)):
             record = replace(record, status="rejected", reason=old.reason)
         state.add(replace(record, round=state.notes.round))
-
-
-def _arrays(definition: Definition, level: str, inputs: Table, outputs: Table) -> tuple[Array, Array]:
-    """A cheap level may lack some inputs and outputs, and a failed sweep has no angles."""
-    if len(inputs) != len(outputs):
-        raise DataError(
-            f"X has {len(inputs)} rows and Y has {len(outputs)}. Give one of each for each result."
-        )
-    arrays = []
-    for table, names in ((inputs, definition.space.names), (outputs, definition.outputs)):
-        found = table.match(names)
-        if level == definition.top or found.count(None) == len(names):
-            table.locate([name for name in names if name not in definition.space.constants])
-        array = np.full((len(table), len(names)), np.nan)
-        array[:, [at is not None for at in found]] = table.results([at for at in found if at is not None])
-        arrays.append(array)
-    x, y = arrays
-    for name, value in definition.space.constants.items():
-        column = x[:, definition.space.names.index(name)]
-        column[np.isnan(column)] = value
-    gaps = np.isnan(x) & ~(
-        np.isnan(y).all(axis=1)[:, None] & np.isin(definition.space.names, definition.swept(level))
-    )
-    if level != definition.top:
-        gaps &= ~np.isnan(x).all(axis=0) | np.isnan(x).all()
-    for row, column in np.argwhere(gaps)[:1]:
-        place = inputs.place(row, inputs.locate([definition.space.names[column]])[0])
-        raise DataError(
-            f"{place} holds no finite number, and an input needs one. Fill it in, or remove the row."
-        )
-    return x, y
-
-
-def _warn_of_doubts(definition: Definition, level: str, x: Array, source: str) -> None:
-    """Both are allowed, and both are more often a slip: a column under another name, or in other units."""
-    space = definition.space
-    for name, unit, lower, upper in zip(
-        space.names, space.to_unit(x).T, space.lower, space.upper, strict=True
-    ):
-        if len(unit) and level != definition.top and np.isnan(unit).all() and lower < upper:
-            warnings.warn(
-                f"{source} has no {name}: its runs are taken not to depend on it.", DataWarning, stacklevel=4
-            )
-        elif (abs(unit - 0.5) > 2).any():
-            doubt = f"{source} has values of {name} far outside [{lower:g}, {upper:g}]. Check their units."
-            warnings.warn(doubt, DataWarning, stacklevel=4)
 
 
 def _covers(whole: Record, part: Record) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from lofty.data.names import suggestion
-from lofty.data.readers import read, read_table
+from lofty.data.readers import read_table
 from lofty.data.table import Table
 from lofty.errors import DataError, LoftyError
 from lofty.solvers.base import Solver
@@ -21,10 +21,12 @@ from lofty.solvers.schedulers import Queue
 from lofty.solvers.template import Template
 from lofty.study import telling
 from lofty.study.definition import Definition, options_from
-from lofty.study.file import LevelTable, StudyFile, read_study_file
+from lofty.study.file import StudyFile, read_study_file
+from lofty.study.folder import STORE
 from lofty.study.state import Origin, Record
 from lofty.study.store import Store
 from lofty.study.study import Study
+from lofty.study.telling import Told
 
 
 @dataclass(frozen=True)
@@ -69,16 +71,19 @@ class Setup:
 
     def open(self, folder: Path) -> Study:
         """The study in a folder, made or brought up to date."""
-        tables = {name: self._table(name, level) for name, level in self.file.levels.items()}
-        study = Study.of(self.definition, Store(folder.expanduser(), create=True))
+        folder = folder.expanduser()
+        store = Store(folder) if (folder / STORE).exists() else None  # A bad table must not leave a new one.
+        tables, units = self._tables(store.notes.units.get("hand", {}) if store else {})
+        study = Study.of(self.definition, store or Store(folder, create=True))
         with study.state.editing():
             study.define(self.definition)
             whole = self.home.resolve() / self.path.name
             study.state.notes.study_file = [os.path.relpath(whole, folder.resolve()), str(whole)]
-            for name in {record.level for record in study.state.records.values()} - set(tables):
-                telling.mirror(study.definition, study.state, name, [])
-            for name, records in tables.items():
-                telling.mirror(study.definition, study.state, name, records)
+            study.state.notes.units["table"] = units
+            for name in dict.fromkeys(
+                [*self.definition.levels, *(r.level for r in study.state.records.values())]
+            ):
+                telling.mirror(self.definition, study.state, name, tables.get(name, []))
         return study
 
     @property
@@ -109,21 +114,24 @@ class Setup:
             solver.check()
             return solver
 
-    def records(self, source: Path, level: str, origin: Origin) -> list[Record]:
-        """The runs in a file. Of a runs.csv, the level's good ones, and those whose outputs were typed in."""
-        table = read_table(source).named([*self.definition.space.names, *self.definition.outputs])
-        if table.names[:3] == ("run", "level", "status"):
-            frame = read(source)
-            outputs = [at for at in table.match(self.definition.outputs) if at is not None]
-            wanted = (frame["status"] != "rejected") & frame.iloc[:, outputs].notna().any(axis=1)
-            table = Table.of(frame[(frame["level"].astype(str) == level) & wanted], str(source))
-        if not len(table):
-            raise DataError(f"{source} holds no runs of level {level}.")
-        return telling.as_records(self.definition, level, table, table, origin)
+    def _tables(self, told_units: dict[str, str]) -> tuple[dict[str, list[Record]], dict[str, str]]:
+        """The runs in each level's `table`, and the units written there."""
+        records: dict[str, list[Record]] = {}
+        units: dict[str, str] = {}
+        for name, level in self.file.levels.items():
+            with _blaming(f"{self.path}: levels.{name}.table"):
+                if level.table:
+                    told = self.read_results(
+                        read_table(self.path.parent / level.table), name, "table", told_units | units
+                    )
+                    records, units = records | told.records, units | told.units
+        return records, units
 
-    def _table(self, name: str, level: LevelTable) -> list[Record]:
-        with _blaming(f"{self.path}: levels.{name}.table"):
-            return self.records(self.path.parent / level.table, name, "table") if level.table else []
+    def read_results(self, table: Table, level: str | None, origin: Origin, units: dict[str, str]) -> Told:
+        told = Told.read(self.definition, table, level, origin, units)
+        if not any(told.records.values()):
+            raise DataError(f"{table.source} holds no runs{f' of level {level}' if level else ''}.")
+        return told
 
     def local_solver(self, name: str) -> Command | Imported:
         """A level's solver, unchecked, and without its queue."""

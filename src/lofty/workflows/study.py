@@ -1,12 +1,14 @@
 """Whole jobs on a study file: run it, ask it for points, tell it results."""
 
 import hashlib
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from lofty.data.names import listed
+from lofty.data.readers import read_table
 from lofty.errors import DataError, LoftyError, RunFailed
 from lofty.solvers.base import Solver
 from lofty.solvers.job import Job, salvaged
@@ -15,7 +17,7 @@ from lofty.study import amending, telling
 from lofty.study.dispatch import Dispatch
 from lofty.study.folder import STORE, driving, update_copy
 from lofty.study.loop import Loop, Plan
-from lofty.study.state import State
+from lofty.study.state import Record, State
 from lofty.study.status import advice
 from lofty.study.study import Study
 from lofty.workflows.setup import Setup
@@ -72,29 +74,43 @@ def ask(study_file: Path, out: Path, count: int, level: str | None) -> pd.DataFr
 def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
     """Add the runs in a file, and say what became of them."""
     setup = Setup.read(study_file)
-    level = setup.definition.level(level)
-    told, lines = setup.records(results, level, "hand"), []
+    table, lines = read_table(results), []
     if not (out / STORE).exists():
+        with warnings.catch_warnings(action="ignore"):
+            setup.read_results(table, level, "hand", {})  # A bad file must not leave a new study.
         lines.append(f"Started a new study in {out}.")
     study = setup.open(out)
-    with study.state.editing():
-        before = study.state.at(level, "ok")
-        news = telling.enter(study.definition, study.state, level, told)
+    told, before = setup.read_results(table, level, "hand", study.state.notes.all_units()), _good(study.state)
+    news = told.enter(study.definition, study.state)
     study.save()
     _refresh_report(study, create=False)
 
-    known = f"; the study had the other {len(told) - news} already" if news < len(told) else ""
-    lines.append(f"Stored {news} of {len(told)} runs{known}.")
-    if empty := sum(record.status == "failed" for record in told):
+    records = [record for records in told.records.values() for record in records]
+    known = f"; the study had the other {len(records) - news} already" if news < len(records) else ""
+    lines += [*told.notes, f"Stored {news} of {len(records)} runs{known}."]
+    if list(told.records) != [level or setup.definition.top]:
+        counts = (f"{len(records)} {name}" for name, records in told.records.items())
+        lines.append(f"The file names their levels: {listed(counts)}.")
+    if reasons := [record.reason for record in records if record.status == "failed"]:
         lines.append(
-            f"Rows with no outputs: {empty}. They count as failed runs until their results are told."
+            f"Rows with no usable outputs: {len(reasons)} ({listed(dict.fromkeys(reasons))}). "
+            "They count as failed runs until their results are told."
         )
-    if repeated := telling.repeated(before, study.state.at(level, "ok")):
+    if repeated := telling.repeated(before, _good(study.state)):
         lines.append(
             f"These runs now have a second result at the same point: {listed(map(str, repeated))}. "
             "Both count. If the new one is a correction, take the old one out with `lofty reject`."
         )
+    if disowned := telling.disowned(before, records):
+        lines.append(
+            f"The file gives these runs as failed: {listed(map(str, disowned))}. "
+            "They keep their earlier results until `lofty reject` takes them out."
+        )
     return "\n".join(lines)
+
+
+def _good(state: State) -> list[Record]:
+    return [record for record in state.records.values() if record.status == "ok"]
 
 
 def reject(folder: Path, runs: list[int], reason: str, undo: bool) -> None:

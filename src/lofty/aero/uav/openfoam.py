@@ -14,9 +14,9 @@ from lofty.aero.uav import geometry as g
 from lofty.aero.uav.extrusion import extrude
 from lofty.aero.uav.polymesh import polymesh, write_polymesh
 from lofty.aero.uav.side_view import SideView
+from lofty.data.results import result_rows
 from lofty.errors import RunFailed, require
 from lofty.solvers.base import Point, Solver
-from lofty.solvers.outcome import checked_rows
 from lofty.solvers.process import run_program
 from lofty.solvers.results import Convergence, Results
 
@@ -104,7 +104,7 @@ def settled_forces(history_file: Path) -> dict[str, float]:
     """The mean forces at the end of a history. simpleFoam exits 0 even with a CL of 1e93."""
     # By name, since the columns differ between OpenFOAM's versions.
     history = Results(history_file.name, {"CL": "Cl", "CD": "Cd"}, Convergence(WINDOW, DRIFT))
-    (forces,) = checked_rows(history.read(history_file.parent, ["CL", "CD"], ()), ["CL", "CD"])
+    (forces,) = result_rows(history.read(history_file.parent, ["CL", "CD"], ()), ["CL", "CD"])
     if not (abs(forces["CL"]) < 3 and 0 < forces["CD"] < 1):
         raise RunFailed(f"OpenFOAM diverged, to CL = {forces['CL']:.3g} and CD = {forces['CD']:.3g}")
     return {name: forces[name] for name in ("CL", "CD")}

@@ -1,0 +1,89 @@
+"""Folders that lofty 0.1 wrote. Never rewrite them.
+
+In format-1-under-way/out, five jobs were submitted to Slurm. Run 1 is stored. Run 2 has written its outcome.
+Run 3's command exited with 0, but its worker was killed. Jobs 4 and 5 have not started. Beside it,
+`lofty evaluate -o trial.csv` was stopped when the last of four points had finished, but was not in the file.
+"""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import lofty
+from lofty.solvers.runners import WORKER
+from lofty.study.store import Store
+
+FIXTURES = Path(__file__).with_name("fixtures")
+HOLD = (
+    "import sys, filelock; lock = filelock.FileLock('out/.lock'); lock.acquire(); print(flush=True); input()"
+)
+
+
+@pytest.fixture
+def old(project):
+    shutil.copytree(FIXTURES / "format-1-under-way", project.folder, dirs_exist_ok=True)
+    programs = {"sbatch": 'for last; do :; done; sh "$last"; echo 9', "squeue": "", "sacct": ""}
+    programs["scancel"] = 'echo "$@" >> cancelled'
+    for name, script in programs.items():
+        project.write(f"../bin/{name}", f"#!/bin/sh\n{script}")
+        (project.folder.parent / "bin" / name).chmod(0o755)
+    project.monkeypatch.setenv("PATH", str(project.folder.parent / "bin"), prepend=":")
+    return project
+
+
+@pytest.mark.parametrize("fixture", ["format-1", "format-1-under-way/out"])
+def test_reading_changes_nothing_and_migrating_loses_nothing(tmp_path, fixture):
+    folder = shutil.copytree(FIXTURES / fixture, tmp_path / "study")
+    assert lofty.Study.open(folder).has_model
+    assert (folder / "study.db").read_bytes() == (FIXTURES / fixture / "study.db").read_bytes()
+    before = Store(folder)
+    with Store(folder).editing():
+        pass
+    after = Store(folder)
+    assert after._pragma("user_version") == 2
+    assert after.records == before.records
+    assert vars(after.notes) == vars(before.notes) | {"history": [*map(list, before.notes.history)]}
+
+
+@pytest.mark.parametrize("started_after_the_upgrade", [False, True])
+def test_a_study_with_runs_pending_adopts_their_outcomes_and_submits_the_rest_again(
+    old, started_after_the_upgrade
+):
+    planned = old.runs().a.tolist()
+    assert "submitted (slurm 4)" in old.lofty("status", "out").out
+    if started_after_the_upgrade:
+        subprocess.run([*WORKER, "out/runs/.trail/0004-high.job"], check=True)
+    old.run()
+    assert old.runs("ok").a.tolist() == old.runs().y.tolist() == planned
+    assert [*map(float, old.lines("paid"))] == pytest.approx(planned[3:])
+    assert old.lines("cancelled") == ["4", "5"][started_after_the_upgrade:]
+    old.write("run.sh", "exit 1")
+    assert "Changed: script run.sh" in old.run(code=2)
+
+
+def test_a_study_that_an_earlier_lofty_is_still_running_is_not_migrated_under_it(old):
+    with subprocess.Popen(
+        [sys.executable, "-c", HOLD], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as other:
+        other.stdout.readline()
+        assert "Another lofty" in old.lofty("reject", "out", 1, code=2).err
+        assert "Pending" in old.lofty("status", "out").out
+        other.communicate(b"\n")
+    assert Store(Path("out"))._pragma("user_version") == 1
+
+
+def test_an_old_evaluate_folder_resumes(old):
+    command = ("evaluate", "trial.toml", "points.csv", "-o", "trial.csv")
+    old.write("points.csv", Path("points.csv").read_text() + "0.125\n")
+    old.edit('"{a}"', '"{a}", "--fine"', "trial.toml")
+    assert "another solver" in old.lofty(*command, code=2).err
+    old.edit(', "--fine"', "", "trial.toml")
+    old.lofty(*command)
+    assert pd.read_csv("trial.csv").y.fillna(-1).tolist() == [0.25, -1, 0.5, 0.75, 0.125]
+    assert old.lines("paid") == ["0.125"]
+    old.lofty(*command, "--retry")
+    assert old.lines("paid") == ["0.125", "1"]
