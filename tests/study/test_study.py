@@ -167,7 +167,6 @@ def test_a_sweep_is_one_run_that_keeps_its_good_angles():
 
 def test_a_long_study_refits_seldom_and_still_resumes_as_if_never_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr("lofty.study.fitting.FEW", 8)
-    monkeypatch.setattr("lofty.study.fitting.REFITS", 2)
     fits, calls, fit = [], [], fitting.fit_dataset
     monkeypatch.setattr(fitting, "fit_dataset", lambda data, *rest: fits.append(data) or fit(data, *rest))
 
@@ -178,7 +177,7 @@ def test_a_long_study_refits_seldom_and_still_resumes_as_if_never_stopped(tmp_pa
         return high(point)
 
     whole = study("auto").run({"low": low, "high": high}, {"low": 30, "high": 16}).table()
-    assert [len(data.levels[1]) for data in fits] == [5, 7, 8]
+    assert [len(data.levels[1]) for data in fits] == [5, 10]
     with pytest.raises(KeyboardInterrupt):
         study("auto", path=tmp_path).run({"low": low, "high": interrupted}, {"low": 30, "high": 16})
     resumed = lofty.Study.open(tmp_path).run({"low": low, "high": high}).table()

@@ -10,12 +10,11 @@ from lofty.study.definition import Definition
 from lofty.study.state import Record, State
 from lofty.surrogate.model import Surrogate, fit_dataset, load
 
-FEW = 40
-"""With a budget of up to so many expensive runs, each batch is chosen by a model of all the runs."""
-REFITS = 12
-"""With a larger one, the model that chooses is fitted about so often..."""
-LONGEST_LAG = 40
-"""...but lags by no more than so many runs."""
+FEW = 60
+"""With a budget of up to so many expensive runs, each batch is chosen by a model of all the runs. With a
+larger one, that model is fitted again whenever their number has doubled..."""
+LONGEST_LAG = 80
+"""...or has grown by so many."""
 
 
 class Fitter:
@@ -46,9 +45,11 @@ class Fitter:
 
         It follows from the runs alone, so a study that was resumed plans as one that was not.
         """
-        done = self._state.at(self._definition.top, "ok")
-        stride = min(budget // REFITS, LONGEST_LAG) if budget > FEW else 1
-        known = len(done) - len(done) % stride
+        if budget <= FEW:
+            return math.inf
+        done, known = self._state.at(self._definition.top, "ok"), max(self._definition.initial, 5)
+        while (more := known + min(known, LONGEST_LAG)) <= len(done):
+            known = more
         modelled = {name for r in done[:known] for row in r.rows for name in row}
         return done[known].run if known < len(done) and modelled >= {*self._definition.outputs} else math.inf
 
