@@ -178,6 +178,10 @@ def test_a_long_study_refits_seldom_and_still_resumes_as_if_never_stopped(tmp_pa
 
     whole = study("auto").run({"low": low, "high": high}, {"low": 30, "high": 16}).table()
     assert [len(data.levels[1]) for data in fits] == [5, 10]
+    with monkeypatch.context() as slow_solver:
+        slow_solver.setattr(fitting, "QUICK", 0)
+        study("auto").run({"low": low, "high": high}, {"low": 12, "high": 9})
+        assert [len(data.levels[1]) for data in fits[2:]] == [5, 7]
     with pytest.raises(KeyboardInterrupt):
         study("auto", path=tmp_path).run({"low": low, "high": interrupted}, {"low": 30, "high": 16})
     resumed = lofty.Study.open(tmp_path).run({"low": low, "high": high}).table()

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import statistics
 import warnings
 
 from lofty.errors import LoftyError
@@ -11,8 +12,9 @@ from lofty.study.state import Record, State
 from lofty.surrogate.model import Surrogate, fit_dataset, load
 
 FEW = 60
-"""With a budget of up to so many expensive runs, each batch is chosen by a model of all the runs. With a
-larger one, that model is fitted again whenever their number has doubled..."""
+QUICK = 1.0
+"""A study is long and quick if its budget is over `FEW` expensive runs, and they take under `QUICK` seconds.
+Fits would then take most of its time, so the sampler's model waits until their number has doubled..."""
 LONGEST_LAG = 80
 """...or has grown by so many."""
 
@@ -41,13 +43,14 @@ class Fitter:
         return model
 
     def horizon(self, budget: int) -> float:
-        """The first run that a long study's next batch is chosen without the results of.
+        """The first run whose results the next batch is chosen without.
 
-        It follows from the runs alone, so a study that was resumed plans as one that was not.
+        It follows from the stored runs alone, so a study that was resumed plans as one that was not.
         """
-        if budget <= FEW:
-            return math.inf
         done, known = self._state.at(self._definition.top, "ok"), max(self._definition.initial, 5)
+        seconds = [record.seconds for record in done if record.seconds is not None][:known]
+        if budget <= FEW or not seconds or statistics.median(seconds) >= QUICK:
+            return math.inf
         while (more := known + min(known, LONGEST_LAG)) <= len(done):
             known = more
         modelled = {name for r in done[:known] for row in r.rows for name in row}
