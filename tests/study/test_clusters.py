@@ -148,6 +148,7 @@ def test_a_queue_that_refuses_or_is_silent_fails_no_run(project, slurm):
     project.run("--once")
     assert ask_slurm("squeue", "-h", "-o", "%t %l %k %.5j") == ["PD", "2:00", "a&b", "lofty"]
     assert ask_slurm("squeue", "-h", "-O", "Requeue") == ["0"]
+    assert "is waiting: JobHeld" in project.lofty("status", "out").out
 
     with project.monkeypatch.context() as users_shell:
         users_shell.setenv("SQUEUE_PARTITION", "another")
