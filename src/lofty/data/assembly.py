@@ -12,12 +12,13 @@ from lofty.data import limits as sizes
 from lofty.data import slips
 from lofty.data.arrays import Indices
 from lofty.data.columns import name_columns
+from lofty.data.field_sources import Declared, Tickets, declared_fields
 from lofty.data.knowledge import checked_limits, checked_symmetry, contradictions
 from lofty.data.levels import separated
 from lofty.data.names import as_names, listed, match
 from lofty.data.rows import Rows, checked_rows
 from lofty.data.runs import Dataset, Runs
-from lofty.data.sources import one_table, opened
+from lofty.data.sources import one_table
 from lofty.data.space import Bounds, Space
 from lofty.data.sweeps import find_sweeps
 from lofty.data.table import Table
@@ -37,6 +38,7 @@ def assemble(
     group: str | None = None,
     symmetry: Any = None,
     limits: Mapping[str, Any] | None = None,
+    fields: Declared = None,
 ) -> Dataset:
     """Check and name the levels, cheapest first. The arguments are those of `fit`.
 
@@ -50,7 +52,9 @@ def assemble(
     )
     if group is not None and not isinstance(group, str):
         raise DataError(f"group must be the name of a column, not {group!r:.60}.")
-    given = [opened(level, f"Level {source}") for level, source in zip(levels, sources, strict=True)]
+    tickets = Tickets(declared_fields(fields), (*x_names, *filter(None, [group])) if x_names else ())
+    given = [tickets.opened(level, f"Level {source}") for level, source in zip(levels, sources, strict=True)]
+    y_names = tickets.outputs(y_names, bool(x_names))
     given, sources = separated(given, sources, (*x_names, *y_names, *filter(None, [group])))
     columns = name_columns(given, x_names, y_names, group, declared)
     if some_bounds:
@@ -67,9 +71,8 @@ def assemble(
     for rows in taken if declared is None and units else ():
         in_units(rows.table, replace(space, units=()))  # Only now are the ranges of angles known.
 
-    data = Dataset(
-        space, columns.outputs, sources, runs, (), checked_symmetry(symmetry, space, columns.outputs)
-    )
+    data = tickets.redeemed(Dataset(space, columns.outputs, sources, runs), notes)
+    data = replace(data, symmetry=checked_symmetry(symmetry, space, data.outputs))
     data = replace(data, limits=checked_limits(limits, data.outputs, data.symmetry))
     doubts = [*columns.doubts, *unit_doubts(data), *contradictions(data)]
     for doubt in doubts:

@@ -81,7 +81,13 @@ def name_columns(
         for source in headless
     ]
     limits.check(len(inputs), limits.INPUTS, "inputs", "The data")
-    limits.check(len(outputs), limits.OUTPUTS, "outputs", "The data")
+    limits.check(
+        len(outputs),
+        limits.OUTPUTS,
+        "outputs",
+        "The data",
+        "Give it fewer, or give taps and the like as one field.",
+    )
     if both := [name for name in inputs if name in outputs]:
         raise DataError(
             f"{both[0]} is both an input and an output. Choose one, and give each level as its own argument."

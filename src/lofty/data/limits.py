@@ -7,6 +7,10 @@ ROWS = 1_000_000
 LEVELS = 8
 INPUTS = 100
 OUTPUTS = 100
+FIELD_POINTS = 100_000
+FIELD_AXES = 6
+FIELD_VALUES = 50_000_000
+"""Of one field in one level: runs times points."""
 CHOICES = 100
 STOPS = 1_000_000
 """Of one input that has a step."""
@@ -24,9 +28,9 @@ LINE_CHARACTERS = 100_000
 EXPRESSION_CHARACTERS = 2_000
 
 
-def check(count: float, limit: int, what: str, where: str) -> None:
+def check(count: float, limit: int, what: str, where: str, advice: str = "Give it fewer.") -> None:
     if count > limit:
-        raise DataError(f"{where} has more than {limit:,} {what}, which is lofty's limit. Give it fewer.")
+        raise DataError(f"{where} has more than {limit:,} {what}, which is lofty's limit. {advice}")
 
 
 def check_table(rows: int, columns: int, where: str) -> None:

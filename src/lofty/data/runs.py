@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from lofty.data.arrays import Array, Indices, Mask
+from lofty.data.fields import FieldData
 from lofty.data.space import Space
 
 Limit = tuple[str, float, float]
@@ -55,11 +56,13 @@ class Runs:
 
     def output(self, column: int) -> Self:
         """The rows that have this output, with it as their only one."""
-        scatter, slopes = (
-            None if part is None else part[:, [column]] for part in (self.scatter, self.slopes)
-        )
-        alone = replace(self, y=self.y[:, [column]], scatter=scatter, slopes=slopes)
-        return alone[np.isfinite(self.y[:, column])]
+        return self.outputs([column])
+
+    def outputs(self, columns: list[int]) -> Self:
+        """These outputs alone, in the rows that have any of them. With no outputs, every row is kept."""
+        scatter, slopes = (None if part is None else part[:, columns] for part in (self.scatter, self.slopes))
+        some = replace(self, y=self.y[:, columns], scatter=scatter, slopes=slopes)
+        return some[np.flatnonzero(np.isfinite(some.y).any(axis=1))] if columns else some
 
 
 def _if_any(values: Array | None) -> Array | None:
@@ -79,3 +82,5 @@ class Dataset:
     """What the user should know of how the data was taken."""
     symmetry: Symmetry | None = None
     limits: tuple[Limit, ...] = ()
+    fields: tuple[FieldData, ...] = ()
+    """They are not among `outputs`, and have runs of their own."""
