@@ -4,16 +4,21 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from lofty.aero.airfoil.pressure import AXES
 from lofty.aero.airfoil.su2 import Su2
 from lofty.aero.airfoil.xfoil import Xfoil
 from lofty.aero.uav.lattice import Lattice
 from lofty.aero.uav.openfoam import OpenFoam
+from lofty.data.fields import Field
 from lofty.errors import DataError
 from lofty.solvers.base import Solver
 
 TABLES = Path(__file__).with_name("tables")
+CP_STEP = 1e-4
+"""Recorded pressures are whole multiples of this, which keeps their files small."""
 
 AIRFOIL_BOUNDS = {
     f"{surface}{term}": (-reach, reach)
@@ -66,6 +71,15 @@ class Case:
         """The cheap outputs at recorded designs, test designs included, row by row. NaN where it failed."""
         asked = designs[self.inputs].round(9)
         return asked.merge(_table(self.cheap_table), how="left", on=self.inputs)[list(self.outputs)]
+
+    def pressures(self, level: str) -> tuple[pd.DataFrame, Field]:
+        """The designs, with their roles, at which the level "low" or "high" has Cp recorded; and that Cp."""
+        path = TABLES / f"{self.cheap_table if level == 'low' else self.expensive_table}-cp.npz"
+        if level not in self.solvers or not path.exists():
+            raise DataError(f"This case has no recorded pressures of the level {level!r}.")
+        with np.load(path) as recorded:
+            designs = _table(self.designs).iloc[recorded["designs"]].reset_index(drop=True)
+            return designs, Field(recorded["steps"] * CP_STEP, recorded["coords"], AXES)
 
     def _runs(self, table: str, *roles: str) -> pd.DataFrame:
         runs = _table(self.designs).merge(_table(table), on=self.inputs)

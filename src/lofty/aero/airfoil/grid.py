@@ -36,7 +36,7 @@ class Grid:
 def c_grid(section: Section, alpha: float, reynolds: float, refinement: float = 1.0) -> Grid:
     """The grid for one flow: its wake follows `alpha` (degrees), and its wall cells have y+ near 1."""
     side, wake, normal = (round(n * refinement) for n in (SIDE_CELLS, WAKE_CELLS, NORMAL_CELLS))
-    x = _chord_stations(side)
+    x = chord_stations(side)
     behind = _wake_stations(wake, first=x[-1] - x[-2])
     line = _inner_line(section, x, behind, alpha)
     nose = wake + side
@@ -50,7 +50,7 @@ def c_grid(section: Section, alpha: float, reynolds: float, refinement: float = 
     return _join_wake(nodes, wake)
 
 
-def _chord_stations(cells: int) -> Array:
+def chord_stations(cells: int) -> Array:
     """Vinokur's stretching, to 0.2 of the mean spacing at the nose and 0.3 at the trailing edge."""
     nose, tail = 0.2, 0.3
     strength = brentq(lambda d: np.sinh(d) / d - (nose * tail) ** -0.5, 1e-6, 50)

@@ -9,6 +9,7 @@ import numpy as np
 from lofty.aero.airfoil.baselines import load_baseline
 from lofty.aero.airfoil.section import CST_TERMS, Section, Surfaces, naca0012, surfaces_cross
 from lofty.aero.options import check_number
+from lofty.data.fields import Field
 from lofty.errors import RunFailed
 from lofty.solvers.base import Point, Solver
 
@@ -18,6 +19,11 @@ Polar = dict[float, dict[str, float]]
 REYNOLDS = (1e3, 1e9)
 VARIABLES = ("alpha", "Re", *CST_TERMS)
 """Each may be an input of the study, or else is fixed by the option of that name."""
+
+
+def angle_folder(folder: Path, alpha: float) -> Path:
+    """Where a sweep keeps the files of one angle."""
+    return folder / f"alpha{alpha:g}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +70,21 @@ class AirfoilSolver(Solver):
         if np.ndim(values["alpha"]) == 0:
             return polar[angles[0]]
         return [{"alpha": angle, **polar[angle]} for angle in angles if angle in polar]
+
+    def read_field(self, name: str, row: Point, folder: Path) -> Field | None:
+        """Cp, against x and the side: 1 for the upper surface and -1 for the lower."""
+        if name.casefold() != "cp":
+            return None
+        angles = [value for key, value in row.items() if key.lower() == "alpha"]
+        swept = angle_folder(folder, angles[0]) if angles else folder
+        try:
+            return self.pressure(swept if swept.is_dir() else folder)
+        except FileNotFoundError:
+            return None
+
+    @abstractmethod
+    def pressure(self, folder: Path) -> Field:
+        """Cp from the files of one angle."""
 
     @abstractmethod
     def solve(self, section: Section, angles: list[float], reynolds: float, folder: Path) -> Polar:

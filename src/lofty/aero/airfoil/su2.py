@@ -7,11 +7,13 @@ from string import Template
 
 import numpy as np
 
-from lofty.aero.airfoil.grid import Grid, c_grid
-from lofty.aero.airfoil.problem import AirfoilSolver, Polar
+from lofty.aero.airfoil.grid import Grid, c_grid, chord_stations
+from lofty.aero.airfoil.pressure import at_stations
+from lofty.aero.airfoil.problem import AirfoilSolver, Polar, angle_folder
 from lofty.aero.airfoil.section import Section
 from lofty.aero.options import check_number
 from lofty.aero.programs import require_program
+from lofty.data.fields import Field
 from lofty.errors import RunFailed
 from lofty.solvers.process import run_program
 
@@ -26,7 +28,7 @@ DRIFT = {"CL": 1e-4, "CD": 1e-6}
 
 @dataclass(frozen=True, kw_only=True)
 class Su2(AirfoilSolver):
-    """Fully turbulent RANS on a C-grid of 19,456 cells. Gives CL, CD and CM."""
+    """Fully turbulent RANS on a C-grid of 19,456 cells. Gives CL, CD and CM, and Cp as a field."""
 
     refinement: float = 1.0
     """Multiplies the number of cells in each direction."""
@@ -48,7 +50,7 @@ class Su2(AirfoilSolver):
             return {angles[0]: self._solve_angle(section, angles[0], reynolds, folder)}
         polar, reasons = {}, []
         for alpha in angles:
-            (subfolder := folder / f"alpha{alpha:g}").mkdir(exist_ok=True)
+            (subfolder := angle_folder(folder, alpha)).mkdir(exist_ok=True)
             try:
                 polar[alpha] = self._solve_angle(section, alpha, reynolds, subfolder)
             except RunFailed as failure:
@@ -56,6 +58,13 @@ class Su2(AirfoilSolver):
         if not polar:
             raise RunFailed(reasons[0])
         return polar
+
+    def pressure(self, folder: Path) -> Field:
+        wall = np.genfromtxt(folder / "surface.csv", delimiter=",", names=True)
+        # The wall runs clockwise from the trailing edge. The flow has unit density and speed.
+        x, cp = np.r_[wall["x"], 1.0], 2 * np.r_[wall["Pressure"], wall["Pressure"][0]]
+        cells = len(wall) // 2
+        return at_stations(x, np.arange(len(x)) >= cells, cp, chord_stations(cells))
 
     def _solve_angle(self, section: Section, alpha: float, reynolds: float, folder: Path) -> dict[str, float]:
         _write_mesh(c_grid(section, alpha, reynolds, self.refinement), folder / "mesh.su2")

@@ -14,10 +14,12 @@ from typing import Literal
 import numpy as np
 from scipy.io import FortranEOFError, FortranFile, FortranFormattingError
 
-from lofty.aero.airfoil.problem import AirfoilSolver, Polar
+from lofty.aero.airfoil.pressure import at_stations
+from lofty.aero.airfoil.problem import AirfoilSolver, Polar, angle_folder
 from lofty.aero.airfoil.section import Section, cosine_spacing
 from lofty.aero.programs import install_folder, require_program
 from lofty.data.arrays import Array
+from lofty.data.fields import Field
 from lofty.data.writing import replacing
 from lofty.errors import DataError, NotInstalled, RunFailed
 from lofty.solvers.process import run_program, with_last_lines
@@ -25,11 +27,13 @@ from lofty.solvers.process import run_program, with_last_lines
 TRIPS = {"tripped": 0.02, "free": 1.0}
 """The share of the chord at which transition is forced."""
 COLUMNS = {"CL": 1, "CD": 2, "CM": 4}
+STATIONS = cosine_spacing(81)
+"""Where Cp is given on each side, since the panels move with the shape."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Xfoil(AirfoilSolver):
-    """Viscous XFOIL on 240 panels, with Ncrit = 9. Gives CL, CD and CM."""
+    """Viscous XFOIL on 240 panels, with Ncrit = 9. Gives CL, CD and CM, and Cp as a field."""
 
     transition: Literal["tripped", "free"] = "tripped"
     """Tripped at 2 % of the chord, XFOIL follows fully turbulent RANS far better."""
@@ -55,8 +59,8 @@ class Xfoil(AirfoilSolver):
         polar: Polar = {}
         for attempt, route in enumerate(_routes(angles, polar), 1):
             text, dump = folder / f"polar{attempt}.txt", folder / f"polar{attempt}.bin"
-            text.unlink(missing_ok=True)  # XFOIL would append to them.
-            dump.unlink(missing_ok=True)
+            for old in (text, dump, folder / "panels.dat"):
+                old.unlink(missing_ok=True)  # XFOIL would append to it, or ask what to do.
             script = self._script(route, reynolds, text.name, dump.name)
             command = ["sh", "-c", _limits(len(route)) + '; exec "$0"', program]
             with suppress(RunFailed):  # The angles before a crash or a hang are still good.
@@ -65,20 +69,30 @@ class Xfoil(AirfoilSolver):
                 )
             for row in _converged_rows(text, dump):
                 for angle in angles:
-                    if abs(row[0] - angle) < 6e-4:
-                        polar.setdefault(angle, {name: float(row[i]) for name, i in COLUMNS.items()})
+                    if abs(row[0] - angle) < 6e-4 and angle not in polar:
+                        polar[angle] = {name: float(row[i]) for name, i in COLUMNS.items()}
+                        kept = angle_folder(folder, angle) if len(angles) > 1 else folder
+                        _keep_pressure(folder / f"step{abs(np.array(route) - angle).argmin()}.cp", kept)
+            for step in folder.glob("step*.cp"):
+                step.unlink()
         if not polar:
             raise RunFailed(with_last_lines("XFOIL did not converge", folder / "log1.txt", count=3))
         return polar
+
+    def pressure(self, folder: Path) -> Field:
+        x, _, cp = np.loadtxt(folder / "cp.txt", skiprows=1).T
+        # The panels start on the upper side. The foremost node is on the side of its farther neighbour.
+        nose = int(x.argmin())
+        return at_stations(x, np.arange(len(x)) < nose + (x[nose - 1] > x[nose + 1]), cp, STATIONS)
 
     def _script(self, route: list[float], reynolds: float, text: str, dump: str) -> str:
         trip = TRIPS[self.transition]
         commands = [
             *("PLOP", "G F", ""),  # No graphics.
-            *("LOAD airfoil.dat", "PPAR", "N 240", "", ""),
+            *("LOAD airfoil.dat", "PPAR", "N 240", "", "", "PSAV panels.dat"),
             *("OPER", f"VISC {reynolds}", "ITER 200", "VPAR", f"XTR {trip} {trip}", ""),
             *("PACC", text, dump),
-            *(f"ALFA {angle}" for angle in route),
+            *(f"ALFA {angle}\nCPWR step{step}.cp" for step, angle in enumerate(route)),
             *("", "QUIT", ""),
         ]
         return "\n".join(commands)
@@ -95,6 +109,14 @@ def _routes(angles: list[float], solved: Polar) -> Iterator[list[float]]:
     for angle, lead_in in product(angles, lead_ins):
         if angle not in solved:
             yield [angle + step * (-1 if angle < 0 else 1) for step in lead_in]
+
+
+def _keep_pressure(written: Path, folder: Path) -> None:
+    """Keep XFOIL's Cp beside its panels' exact places. Its own five decimals of x blur the nose."""
+    with suppress(OSError, ValueError):  # The forces hold even if XFOIL crashed just after them.
+        panels, cp = np.loadtxt(written.with_name("panels.dat")), np.loadtxt(written)[:, -1]
+        folder.mkdir(exist_ok=True)
+        np.savetxt(folder / "cp.txt", np.column_stack([panels, cp]), "%.7g", header="x y Cp", comments="")
 
 
 def _limits(angles: int) -> str:
