@@ -1,0 +1,1 @@
+"""Fields as a layer over the scalar model, which alone knows how anything depends on the inputs."""

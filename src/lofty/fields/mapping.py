@@ -1,0 +1,81 @@
+"""The expensive field as a linear function of the cheap one.
+
+    expensive(x) = offset + cheap weights(x) @ (gain * cheap modes + ridge regression of the rest)
+
+The first term passes on the cheap field's local value, which reaches shapes that no expensive run has shown.
+The second needs no common coordinates, and lets a point draw on the whole cheap field.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lofty.data.arrays import Array, Indices
+from lofty.data.fields import FieldRuns
+from lofty.data.meshes import resample
+from lofty.data.runs import Runs
+from lofty.fields.modes import Fit, Scalars, held_out_moments, principal_modes
+
+MODES = 12
+RIDGES = np.logspace(-6, 1, 15)
+SHARPNESS = 4
+"""Ridges are averaged, each weighted by this inverse power of its held-out mean square error."""
+
+
+@dataclass(frozen=True)
+class Mapping:
+    cheap: Scalars
+    """Of the weights of the cheap field's modes."""
+    offset: Array
+    response: Array
+    """(cheap modes, points)."""
+
+    def mean(self, x: Array) -> Array:
+        return np.asarray(self.offset + self.cheap.predict(x) @ self.response)
+
+
+def fit_mapping(cheap: FieldRuns, top: FieldRuns, fit: Fit) -> tuple[Mapping, Array, Array]:
+    """The mapping; each expensive run as predicted without it; and the cheap model's variance (points,)."""
+    basis = principal_modes(cheap.values, MODES)
+    weights = basis.weights(cheap.values)
+    scalars = fit([Runs(cheap.x, weights, cheap.run, np.zeros_like(cheap.run))])
+    # At the expensive runs the cheap level is usually known. Anywhere else its model adds an error.
+    doubt = np.nan_to_num(((held_out_moments(scalars)[0] - weights) ** 2).mean(axis=0))
+    local = resample(basis.modes, cheap.coords, top.coords)
+    local = np.zeros((len(basis.modes), len(top.coords))) if local is None else local
+    features = scalars.predict(top.x)
+    centre, mean = features.mean(axis=0), top.values.mean(axis=0)
+    if len(np.unique(top.run)) < 3:
+        response, errors = local, np.full_like(top.values, np.nan)
+    else:
+        response, errors = _regressed(features - centre, top.values - mean, local, doubt, top.run)
+    return Mapping(scalars, mean - centre @ response, response), top.values - errors, doubt @ response**2
+
+
+def _regressed(
+    features: Array, values: Array, local: Array, doubt: Array, run: Indices
+) -> tuple[Array, Array]:
+    """The response, and the held-out errors. Features and values are about their means."""
+    gram, tiny = features.T @ features, np.finfo(float).tiny
+    size, spread = np.trace(gram) / len(features) + tiny**0.5, (values**2).sum() + tiny
+    total, response, errors = 0.0, np.zeros_like(local), np.zeros_like(values)
+    for ridge in RIDGES:
+        solver = np.linalg.solve(gram + ridge * size * np.eye(len(gram)), features.T)
+        held = _held_out_residuals(features @ solver + 1 / len(features), run)
+        misses, local_misses = held @ values, (held @ features) @ local
+        passed = local - (solver @ features) @ local
+        strength = (local_misses**2).sum() + len(values) * doubt @ (passed**2).sum(axis=1)
+        gain = (misses * local_misses).sum() / (strength + tiny)
+        one, misses = solver @ values + gain * passed, misses - gain * local_misses
+        risk = (misses**2).sum() + len(values) * doubt @ (one**2).sum(axis=1)
+        weight = (risk / spread + 1e-30) ** -SHARPNESS
+        total, response, errors = total + weight, response + weight * one, errors + weight * misses
+    return response / total, errors / total
+
+
+def _held_out_residuals(hat: Array, run: Indices) -> Array:
+    """The matrix that takes values to their errors when each run is left out of a linear smoother."""
+    residuals = np.eye(len(hat)) - hat
+    for rows in (np.flatnonzero(run == one) for one in np.unique(run)):
+        residuals[rows] = np.linalg.solve(residuals[np.ix_(rows, rows)], residuals[rows])
+    return residuals

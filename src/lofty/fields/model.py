@@ -1,0 +1,142 @@
+"""A field's model: up to three ways to predict it from scalar models, blended by their held-out errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from lofty.data.arrays import Array
+from lofty.data.fields import FieldRuns
+from lofty.data.lines import LEAST_POINTS, find_lines
+from lofty.data.meshes import resample
+from lofty.data.runs import Runs
+from lofty.fields.alignment import Aligned, fit_aligned
+from lofty.fields.gaps import filled, unseen_variance
+from lofty.fields.mapping import Mapping, fit_mapping
+from lofty.fields.modes import Basis, Fit, Scalars, held_out_moments, localised, principal_modes
+
+LEAST_MODES, MOST_MODES = 8, 24
+ALIGNED_ERROR = 0.1
+"""Below this held-out error, over the spread of the runs, there is no front worth lining up."""
+MOST_ALIGNED_POINTS = 5_000
+VALUES_AT_A_TIME = 500_000
+SHARPNESS = 2
+"""Each way is weighted by this inverse power of its held-out mean square error."""
+FREEDOM = 5
+"""Of the Student's t that intervals follow. Errors of fields have long tails."""
+
+
+@dataclass(frozen=True)
+class FieldModel:
+    basis: Basis
+    scalars: Scalars
+    """Of the weights of the basis."""
+    mapping: Mapping | None
+    aligned: Aligned | None
+    shares: Array
+    """(ways, points): how much each counts, in the order above."""
+    held_out: Array
+    """(runs, points): each expensive run, predicted without it. NaN with fewer than three."""
+    held_variance: Array
+    """(points,): the mean square error of those predictions."""
+    usual_doubt: float
+    """The summed variance of the weights, at a run that is held out."""
+    misfit: Array
+    """(points,): the variance that is left even at a run, such as what the basis leaves out."""
+
+    def predict(self, x: Array, level: float) -> tuple[Array, Array]:
+        """The mean, and half the width of the interval: both (len(x), points)."""
+        mean, half = np.empty((2, len(x), len(self.misfit)))
+        quantile = stdtrit(np.clip(len(self.held_out) - 1, 2, FREEDOM), (1 + level) / 2)
+        size = max(VALUES_AT_A_TIME // len(self.misfit), 1)
+        for rows in (slice(start, start + size) for start in range(0, len(x), size)):
+            mean[rows], variance = self.moments(x[rows])
+            half[rows] = quantile * np.sqrt(variance)
+        return mean, half
+
+    def moments(self, x: Array) -> tuple[Array, Array]:
+        """The mean and variance of a new run: both (len(x), points)."""
+        doubts = self.scalars.std(x) ** 2
+        doubt = doubts.sum(axis=1, keepdims=True) / self.usual_doubt
+        others = [way.mean(x) for way in (self.mapping, self.aligned) if way]
+        means = np.array(
+            [_completed(self.basis, self.scalars.predict(x), others[0] if self.mapping else None), *others]
+        )
+        # The modes count for more where their weights are surer than usual, as they are near a run.
+        shares = self.shares[:, None] * np.array([1 / (doubt + 1e-9), *[np.ones_like(doubt)] * len(others)])
+        shares /= shares.sum(axis=0)
+        mean = (shares * means).sum(axis=0)
+        disagreement = (shares * (means - mean) ** 2).sum(axis=0)
+        # One estimate comes from the scalar model, and one from the errors at runs that were held out.
+        variance = (doubts @ self.basis.modes**2 + doubt * self.held_variance) / 2
+        return mean, variance + disagreement + self.misfit
+
+
+def fit_field(levels: Sequence[FieldRuns], fit: Fit, fit_cheap: Fit) -> FieldModel:
+    """Fit a field's levels, cheapest first, with these ways of fitting scalar outputs."""
+    given = levels[-1]
+    *cheap, top = (replace(runs, values=filled(runs.values, runs.coords)) for runs in levels if len(runs))
+    placed = [(runs, resample(runs.values, runs.coords, top.coords)) for runs in [*cheap, top]]
+    local = [Runs(runs.x, y, runs.run, np.zeros_like(runs.run)) for runs, y in placed if y is not None]
+
+    basis = localised(principal_modes(top.values, int(np.clip(len(top) // 3, LEAST_MODES, MOST_MODES))))
+    scalars = fit([replace(runs, y=basis.weights(runs.y)) for runs in local])
+    weights, doubts = held_out_moments(scalars)
+    mapping, mapped, cheap_doubt = fit_mapping(cheap[-1], top, fit_cheap) if cheap else (None, None, 0.0)
+    held = [_completed(basis, weights, mapped), *([] if mapped is None else [mapped])]
+    risks = [_mean_square(way - top.values) for way in held]
+    risks[-1] += cheap_doubt
+
+    aligned, lines = None, find_lines(top.coords)
+    on_lines = (
+        len(top.coords) <= MOST_ALIGNED_POINTS
+        and min((len(line.points) for line in lines), default=0) >= LEAST_POINTS
+    )
+    if on_lines and np.sum(risks, axis=1).min() > ALIGNED_ERROR**2 * top.values.var(axis=0).sum():
+        aligned, lined_up = fit_aligned(local, lines, fit)
+        held, risks = [*held, lined_up], [*risks, _mean_square(lined_up - top.values)]
+
+    shares = _shares(np.array(risks))
+    held_out = np.einsum("wp,wrp->rp", shares, np.array(held))
+    held_variance: Array
+    if np.isnan(held_out).any():
+        held_variance, usual_doubt = np.zeros(len(top.coords)), 1.0
+        unknown = _blind_variance(top.values, [runs.y for runs in local[:-1]])
+    else:
+        held_variance = _mean_square(held_out - top.values) + cheap_doubt * shares[int(bool(cheap))] ** 2
+        usual_doubt = doubts.sum(axis=1).mean() or 1.0
+        unknown = np.zeros_like(held_variance)
+    model = FieldModel(
+        basis, scalars, mapping, aligned, shares, held_out, held_variance, usual_doubt, unknown
+    )
+    misfit = _mean_square(model.predict(top.x, 0.5)[0] - top.values)
+    return replace(model, misfit=unknown + misfit + unseen_variance(given.values, top.values, top.coords))
+
+
+def _completed(basis: Basis, weights: Array, mapped: Array | None) -> Array:
+    """The field with these weights. What the basis leaves out comes from the cheap field, if there is one."""
+    if mapped is None:
+        return basis.values(weights)
+    return mapped + (weights - basis.weights(mapped)) @ basis.modes
+
+
+def _mean_square(errors: Array) -> Array:
+    return np.asarray(np.mean(errors**2, axis=0))
+
+
+def _shares(risks: Array) -> Array:
+    """From each way's mean square error at each point, (ways, points). Few runs tell little of one point."""
+    if np.isnan(risks).any():
+        return np.eye(len(risks))[:, [0]].repeat(risks.shape[1], axis=1)
+    pooled = risks + risks.mean(axis=1, keepdims=True) + np.finfo(float).tiny
+    shares = (pooled.min(axis=0) / pooled) ** SHARPNESS
+    return np.asarray(shares / shares.sum(axis=0))
+
+
+def _blind_variance(values: Array, cheap: Sequence[Array]) -> Array:
+    """With too few runs to hold one out, the error may be as large as any level's variation, or the field."""
+    variance = sum(level.var(axis=0) for level in [*cheap, values]) + np.zeros(values.shape[1])
+    return np.asarray(
+        variance + variance.mean() if variance.any() else _mean_square(values) + np.mean(values**2)
+    )
