@@ -43,6 +43,19 @@ def test_openmdao_partials(model):
     )
 
 
+def test_openmdao_takes_a_complex_step(model):
+    problem = problem_of(model, vec_size=2)
+    problem.model.approx_totals(method="cs")
+    problem.setup(force_alloc_complex=True)
+    problem["alpha"] = [3, 7]
+    problem.run_model()
+    before, after = (
+        model.predict({"alpha": np.array([3, 7]) + step, "camber %": 2.5}) for step in (-0.01, 0.01)
+    )
+    totals = problem.compute_totals("CL", "alpha", return_format="array")
+    np.testing.assert_allclose(totals, np.diag((after - before)[:, 0] / 0.02), rtol=1e-4)
+
+
 def test_openmdao_finds_the_same_design(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     problem = problem_of(model)

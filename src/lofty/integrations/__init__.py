@@ -1,1 +1,1 @@
-"""Thin adapters to OpenMDAO and scikit-learn."""
+"""Thin adapters to CasADi, OpenMDAO and scikit-learn."""

@@ -17,7 +17,8 @@ import openmdao.api as om  # noqa: E402
 class SurrogateComponent(om.ExplicitComponent):  # type: ignore[misc]
     """`SurrogateComponent(model=model)`: the model's inputs and outputs, with exact partials.
 
-    In names, whatever is not a letter or a digit becomes an underscore.
+    In names, whatever is not a letter or a digit becomes an underscore. A choice is given by its
+    position among the choices, from 0.
     """
 
     def initialize(self) -> None:
@@ -41,11 +42,15 @@ class SurrogateComponent(om.ExplicitComponent):  # type: ignore[misc]
         self.declare_partials("*", "*", rows=np.arange(size), cols=np.arange(size))
 
     def compute(self, inputs: Any, outputs: Any) -> None:
-        for name, values in zip(self._y, self.options["model"].predict(self._points(inputs)).T, strict=True):
+        model, x = self.options["model"], self._points(inputs)
+        y = model.predict(x.real)
+        if self.under_complex_step:  # The step is so small that the first-order term is the whole of it.
+            y = y + 1j * np.vecdot(model.gradient(x.real), x.imag[:, None])
+        for name, values in zip(self._y, y.T, strict=True):
             outputs[name] = values
 
     def compute_partials(self, inputs: Any, partials: Any) -> None:
-        gradient = self.options["model"].gradient(self._points(inputs))
+        gradient = self.options["model"].gradient(self._points(inputs).real)
         for row, column in np.ndindex(gradient.shape[1:]):
             partials[self._y[row], self._x[column]] = gradient[:, row, column]
 

@@ -1,0 +1,1 @@
+"""A model as tables and code, for programs that have no lofty."""

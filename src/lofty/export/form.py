@@ -1,0 +1,103 @@
+"""The standard form: a function of one point, as a straight-line program on vectors.
+
+This is all that a target has to spell. `tracing.py` records it from the model's own NumPy.
+
+    input        the point
+    constant     the numbers in `table`
+    take         the entries of its argument at the positions in `table`
+    join         its arguments, end to end
+    product      its argument, as (batches, rows, inner), times `table`, which is (batches, inner, columns)
+    ELEMENTWISE  entry by entry. An argument with one entry stands for as many as are needed
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lofty.data.arrays import Array
+
+ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "divide": np.divide,
+    "less": lambda a, b: 1.0 * (a < b),
+    "where": np.where,
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "log": np.log,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+    "tanh": np.tanh,
+}
+_VALUES_AT_A_TIME = 4_000_000
+
+
+@dataclass(frozen=True)
+class Step:
+    operation: str
+    size: int
+    """The length of the vector that it gives."""
+    arguments: tuple[int, ...] = ()
+    """The positions of earlier steps."""
+    table: NDArray[Any] = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True)
+class Form:
+    steps: tuple[Step, ...]
+    results: tuple[int, ...]
+    """The positions of the steps that give the function's values."""
+
+    @classmethod
+    def pruned(cls, steps: Sequence[Step], results: Sequence[int]) -> Self:
+        """The form without the steps that no result needs. The input stays first."""
+        needed = {0, *results}
+        for at in reversed(range(len(steps))):
+            if at in needed:
+                needed.update(steps[at].arguments)
+        moved = {old: new for new, old in enumerate(sorted(needed))}
+        kept = (
+            replace(steps[at], arguments=tuple(moved[old] for old in steps[at].arguments)) for at in moved
+        )
+        return cls(tuple(kept), tuple(moved[at] for at in results))
+
+    @property
+    def numbers(self) -> int:
+        """How many numbers it stores, other than 0."""
+        return sum(int(np.count_nonzero(step.table)) for step in self.steps)
+
+    def spell(self, spelling: Callable[..., Any]) -> list[Any]:
+        """Call `spelling(step, *arguments)` on each step, with what it gave for that step's arguments."""
+        values: list[Any] = []
+        for step in self.steps:
+            values.append(spelling(step, *(values[at] for at in step.arguments)))
+        return [values[at] for at in self.results]
+
+    def __call__(self, x: Array) -> list[Array]:
+        """Each result, (points, size), at the points `x`, (points, inputs)."""
+        count = max(_VALUES_AT_A_TIME // sum(step.size for step in self.steps), 1)
+        blocks = (self._evaluate(x[start : start + count]) for start in range(0, len(x), count))
+        return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
+
+    def _evaluate(self, x: Array) -> list[Array]:
+        def value(step: Step, *arguments: Array) -> Any:
+            match step.operation:
+                case "input":
+                    return x
+                case "constant":
+                    return np.broadcast_to(step.table, (len(x), step.size))
+                case "take":
+                    return arguments[0][:, step.table]
+                case "join":
+                    return np.hstack(arguments)
+                case "product":
+                    batches, inner, _ = step.table.shape
+                    return (arguments[0].reshape(len(x), batches, -1, inner) @ step.table).reshape(len(x), -1)
+            return ELEMENTWISE[step.operation](*arguments)
+
+        with np.errstate(all="ignore"):  # Both sides of a `where` are worked out.
+            return self.spell(value)

@@ -1,0 +1,105 @@
+"""What an export needs of a model, and what every export says about it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from importlib import metadata
+from typing import Any, Protocol
+
+import numpy as np
+
+from lofty.analysis.validation import Assessment
+from lofty.data.arrays import Array
+from lofty.data.names import listed
+from lofty.data.runs import Dataset
+from lofty.data.space import Space
+from lofty.export.form import Form
+from lofty.export.tracing import trace
+
+SIGNATURE = "Made by lofty"
+SHARE_OF_ERROR, SHARE_OF_SPREAD = 0.1, 1e-4
+"""An export may deviate from `predict` by the larger of these, as an RMS."""
+
+
+class Model(Protocol):
+    """A fitted model in the user's units, such as a Surrogate."""
+
+    @property
+    def data(self) -> Dataset: ...
+    def predict(self, X: Any) -> Any: ...
+    def interval(self, X: Any, level: float) -> tuple[Any, Any]: ...
+    def gradient(self, X: Any) -> Array: ...
+    def mean_at(self, x: Array) -> Array: ...
+    def assess(self) -> Mapping[str, Assessment]: ...
+
+
+def standard_form(model: Model) -> Form:
+    """The form of `predict`. Its one result is the outputs."""
+    return trace(lambda x: [model.mean_at(x)], len(model.data.space))
+
+
+def scattered(space: Space, count: int, seed: int = 0) -> Array:
+    """Random points over the whole box, in the user's units: (count, inputs)."""
+    return space.from_unit(np.random.default_rng(seed).random((count, len(space))))
+
+
+def stated_errors(model: Model) -> Array:
+    return np.array([one.rmse for one in model.assess().values()])
+
+
+def tolerances(model: Model) -> Array:
+    """For each output, the RMS by which an export may deviate from `predict`."""
+    predicted = model.predict(scattered(model.data.space, 1024))
+    allowed = np.fmax(SHARE_OF_ERROR * stated_errors(model), SHARE_OF_SPREAD * predicted.std(axis=0))
+    # A constant output has neither an error nor a spread, but is still rounded.
+    return np.asarray(np.maximum(allowed, 1e-12 * abs(predicted).max(axis=0) + 1e-300))
+
+
+def rms(differences: Array) -> Array:
+    return np.asarray(np.sqrt(np.mean(differences**2, axis=0)))
+
+
+def describe(model: Model, deviations: Array, outside: str) -> list[str]:
+    """Lines that let a reader of the export judge it: its bounds, its errors, and what it does outside."""
+    space, data = model.data.space, model.data
+    runs = len(np.unique(data.levels[-1].run))
+    lines = [f"{SIGNATURE} {metadata.version('lofty')} from a model of {runs} expensive runs."]
+    lines += ["Inputs, in order, with their bounds:"]
+    lines += [f"  {at}  {name}: {input_range(space, at)}" for at, name in enumerate(space.names)]
+    lines += ["Outputs, in order, with the model's stated RMS error and this export's RMS deviation from it:"]
+    for at, (name, error) in enumerate(zip(data.outputs, stated_errors(model), strict=True)):
+        stated = "not known" if np.isnan(error) else f"{error:.3g}"
+        lines.append(f"  {at}  {name}: error {stated}, deviation {deviations[at]:.2g}")
+    lines += [*declarations(data), f"Outside the bounds {outside}"]
+    return ["".join(letter if letter.isprintable() else " " for letter in line) for line in lines]
+
+
+def identifiers(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """Distinct names that MATLAB and JSBSim accept: ASCII letters, digits and underscores, a letter first."""
+    used, made = dict.fromkeys(taken), {}
+    # Names that need no change choose first, so that they keep their spelling.
+    for at in sorted(range(len(names)), key=lambda at: not re.fullmatch(r"[A-Za-z]\w*", names[at], re.ASCII)):
+        name = re.sub(r"\W+", "_", names[at], flags=re.ASCII).strip("_")[:50]
+        name = name if name[:1].isalpha() else f"x{name}"
+        candidates = (name, *(f"{name}_{count}" for count in range(2, len(used) + 2)))
+        made[at] = next(candidate for candidate in candidates if candidate not in used)
+        used[made[at]] = None
+    return [made[at] for at in range(len(names))]
+
+
+def input_range(space: Space, at: int) -> str:
+    """The values that an input can take, in words."""
+    if space.choices[at]:
+        return ", ".join(f"{choice} ({number})" for number, choice in enumerate(space.choices[at]))
+    values = space.values[at] or dict.fromkeys([space.lower[at], space.upper[at]])
+    text = (", " if space.values[at] else " to ").join(f"{value:.12g}" for value in values)
+    step = f", in steps of {space.steps[at]:g}" * bool(space.steps[at])
+    return f"{text} {space.units[at]}".rstrip() + step + ", on a log scale" * bool(space.log[at])
+
+
+def declarations(data: Dataset) -> list[str]:
+    """The constraints, symmetry and limits, in words."""
+    lines = [f"The runs keep to {rule}." for rule in data.space.constraints]
+    if data.symmetry:
+        odd = f"{listed(data.symmetry.odd)} change sign" if data.symmetry.odd else "no output changes"
+        lines.append(f"Symmetry: when {listed(data.symmetry.inputs)} change sign, {odd}.")
+    return lines + [f"{name} lies from {lower:g} to {upper:g}." for name, lower, upper in data.limits]

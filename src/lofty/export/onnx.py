@@ -1,0 +1,97 @@
+"""Spelling the standard form as an ONNX graph. Each vector has a row for each point."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from lofty.export.form import Form, Step
+
+OPSET, IR_VERSION = 13, 7
+"""Old enough for MATLAB and for the runtimes in embedded toolchains."""
+_OPERATORS = {
+    **{"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div"},
+    **{"exp": "Exp", "log": "Log", "sqrt": "Sqrt", "tanh": "Tanh"},
+}
+
+
+def onnx_bytes(form: Form, name: str, about: list[str], properties: Mapping[str, str]) -> bytes:
+    graph = _Graph()
+    (result,) = form.spell(graph.spelled)
+    graph.nodes.append(helper.make_node("Identity", [graph.for_each_point(result)], ["outputs"]))
+    inputs, outputs = (
+        [helper.make_tensor_value_info(label, TensorProto.DOUBLE, ["n", form.steps[at].size])]
+        for label, at in (("inputs", 0), ("outputs", form.results[0]))
+    )
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, name, inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="lofty",
+        doc_string="\n".join(about),
+    )
+    helper.set_model_props(model, dict(properties))
+    return bytes(model.SerializeToString())
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self._varying = {"inputs"}
+
+    def spelled(self, step: Step, *arguments: str) -> str:
+        match step.operation:
+            case "input":
+                return "inputs"
+            case "constant":
+                return self.constant(step.table[None])
+            case "take":
+                return self.node("Gather", *arguments, self.constant(step.table.astype(np.int64)), axis=1)
+            case "join":
+                return self.node("Concat", *map(self.for_each_point, arguments), axis=1)
+            case "product":
+                batches, inner, columns = step.table.shape
+                shape = [-1, inner] if batches == 1 else [-1, batches, step.size // columns // batches, inner]
+                table = self.constant(step.table[0] if batches == 1 else step.table)
+                product = self.node("MatMul", self.reshaped(arguments[0], shape), table)
+                return self.reshaped(product, [-1, step.size])
+            case "less":
+                return self.node("Cast", self.node("Less", *arguments), to=TensorProto.DOUBLE)
+            case "where":
+                return self.node(
+                    "Where", self.node("Cast", arguments[0], to=TensorProto.BOOL), *arguments[1:]
+                )
+            case "expm1":  # ONNX has none. tanh(x / 2) (exp(x) + 1) keeps the digits of a small x as well.
+                half = self.node("Tanh", self.node("Mul", *arguments, self.constant(0.5)))
+                return self.node(
+                    "Mul", half, self.node("Add", self.node("Exp", *arguments), self.constant(1.0))
+                )
+            case "log1p":  # Nor this. The second term gives back what is rounded off in u = 1 + x.
+                u = self.node("Add", *arguments, self.constant(1.0))
+                lost = self.node("Sub", *arguments, self.node("Sub", u, self.constant(1.0)))
+                return self.node("Add", self.node("Log", u), self.node("Div", lost, u))
+        return self.node(_OPERATORS[step.operation], *arguments)
+
+    def node(self, operator: str, *arguments: str, **attributes: Any) -> str:
+        name = f"step{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, arguments, [name], **attributes))
+        if self._varying.intersection(arguments):
+            self._varying.add(name)
+        return name
+
+    def constant(self, values: Any) -> str:
+        name = f"table{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(values), name))
+        return name
+
+    def reshaped(self, name: str, shape: list[int]) -> str:
+        return self.node("Reshape", name, self.constant(np.array(shape, dtype=np.int64)))
+
+    def for_each_point(self, name: str) -> str:
+        """A constant has one row, which most operators repeat by themselves."""
+        if name in self._varying:
+            return name
+        column = self.node("Gather", "inputs", self.constant(np.zeros(1, dtype=np.int64)), axis=1)
+        return self.node("Expand", name, self.node("Shape", column))

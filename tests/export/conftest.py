@@ -1,0 +1,67 @@
+import ctypes
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lofty
+
+BOUNDS = {"alpha": (-4, 16), "Re": (1e5, 2e6, "log"), "flap": (0, 30), "Mach": (0.1, 0.5)}
+
+
+def wing_runs(count, seed, inputs, stall):
+    low, high = np.array([ends[:2] for ends in BOUNDS.values()]).T
+    share = np.random.default_rng(seed).random((count, 4))
+    share[:, inputs:] = 0.5
+    alpha, _, flap, mach = (low + share * (high - low)).T
+    reynolds = 1e5 * 20 ** share[:, 1]
+    lift = stall * np.tanh((0.1 * alpha + 0.02 * flap) / stall) / np.sqrt(1 - mach**2)
+    drag = 0.01 * (reynolds / 1e6) ** -0.2 + 0.02 * lift**2 + 0.002 * np.exp(0.4 * alpha - 2 * stall)
+    x = pd.DataFrame(dict(zip(BOUNDS, [alpha, reynolds, flap, mach], strict=True)))
+    return x.iloc[:, :inputs].assign(CL=lift, CD=drag)
+
+
+@pytest.fixture(scope="session")
+def wing():
+    """A model of a made-up wing, by its number of inputs and its method."""
+    fitted = {}
+
+    def model(inputs=2, method="auto"):
+        if (inputs, method) not in fitted:
+            fitted[inputs, method] = lofty.fit(
+                wing_runs(50, 0, inputs, stall=1.8),
+                wing_runs(10, 1, inputs, stall=1.3),
+                bounds=dict(list(BOUNDS.items())[:inputs]),
+                outputs=["CL", "CD"],
+                method=method,
+            )
+        return fitted[inputs, method]
+
+    return model
+
+
+@pytest.fixture
+def compiled():
+    """Compiles an exported C file. Gives a function from points to the outputs and their derivatives."""
+    if not shutil.which("cc"):
+        pytest.skip("there is no C compiler")
+
+    def load(path, outputs, name=None):
+        flags = ["-std=c99", "-O1", "-Wall", "-Wextra", "-pedantic", "-Werror", "-shared", "-fPIC"]
+        subprocess.run(["cc", *flags, path, "-o", path.with_suffix(".so"), "-lm"], check=True)
+        library, name = ctypes.CDLL(path.with_suffix(".so")), name or path.stem
+
+        def call(x):
+            x = np.array(x, dtype=float, order="C")
+            y, again, slopes = *np.zeros((2, len(x), outputs)), np.zeros((len(x), outputs, x.shape[1]))
+            for row in range(len(x)):
+                library[name](x[row].ctypes, y[row].ctypes)
+                library[f"{name}_derivatives"](x[row].ctypes, again[row].ctypes, slopes[row].ctypes)
+            np.testing.assert_allclose(again, y, rtol=1e-6, atol=1e-12)
+            return y, slopes
+
+        return call
+
+    return load

@@ -1,0 +1,114 @@
+"""Whatever can be traced must come out of every target as NumPy gives it."""
+
+import casadi
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from lofty.export.c import c_files
+from lofty.export.form import ELEMENTWISE
+from lofty.export.onnx import onnx_bytes
+from lofty.export.tracing import Untraceable, trace
+from lofty.integrations.casadi import spelled
+
+RNG = np.random.default_rng(0)
+A, B, WIDE = RNG.normal(size=(3, 4)), RNG.normal(size=(2, 3, 5)), RNG.normal(size=(3, 9000))
+X = RNG.uniform(0.1, 2, (20, 3))
+
+
+def in_place(x):
+    total = np.zeros_like(x)
+    total += x
+    total[:, 1:] *= x[:, :2]
+    return np.exp(total, out=total)
+
+
+def everything(x):
+    a, b, c = x.T
+    parts = [
+        np.expm1(1e-9 * x) * 1e9 - np.log1p(1e-9 * a) * 1e9 + np.tanh(x) / np.sqrt(b) + np.log(c),
+        x**2 + x**-1.5 + 2.0**x + np.square(-x) + abs(x - 1),
+        np.maximum(x, 1) * np.minimum(a, b) + np.clip(x, 0.5, [1, 1.5, np.inf]) + np.logaddexp(x, b),
+        np.where((x > 1) & ~(x >= 1.5) | (x <= 0.3), x, 7.0) + (x == x[:, :1]),
+        x @ A,
+        A.T @ x.T,
+        x @ B,
+        np.stack([x, 2 * x]) @ B,
+        B.mT @ x[0],
+        x.T @ x,
+        np.vecdot(x[:, None] - A.T, x[:, None] - A.T),
+        np.einsum("pi,kij->pjk", x, B),
+        (x[:, :, None] * B).sum(axis=(0, 2), keepdims=True) + (x * x).mean(),
+        np.prod(x, axis=1),
+        np.tile(x[:, ::-1], 2) * np.repeat(x, 2, axis=1),
+        np.column_stack([a, np.ones_like(a), c]),
+        a + np.zeros(4),
+        in_place(x),
+        np.exp(x[:, :0] * 2).sum(axis=1) + np.hstack([x[:, :0] @ A[:0], x[:, :0]]),
+        np.tanh(x @ WIDE).mean(axis=1),  # Too much for the stack in C.
+        np.array([3.0]),
+    ]
+    return np.concatenate([np.ravel(part) for part in parts])
+
+
+@pytest.fixture(scope="module")
+def form():
+    return trace(lambda x: [everything(x)], 3)
+
+
+@pytest.fixture(scope="module")
+def expected():
+    """Values, and derivatives by central differences."""
+
+    def at(points):
+        return np.array([everything(point[None]) for point in points])
+
+    return at(X), np.stack([(at(X + step) - at(X - step)) / 2e-6 for step in 1e-6 * np.eye(3)], axis=2)
+
+
+def test_the_form_gives_what_numpy_does_and_uses_every_operation(form, expected):
+    np.testing.assert_allclose(form(X)[0], expected[0], rtol=1e-11)
+    assert {step.operation for step in form.steps} == {
+        *ELEMENTWISE,
+        "input",
+        "constant",
+        "take",
+        "join",
+        "product",
+    }
+
+
+def test_c(form, expected, compiled, tmp_path):
+    (tmp_path / "f.c").write_text(source := c_files(form, "f", [])[0])
+    assert "malloc" in source
+    values, slopes = compiled(tmp_path / "f.c", expected[0].shape[1])(X)
+    np.testing.assert_allclose(values, expected[0], rtol=1e-11)
+    np.testing.assert_allclose(slopes, expected[1], rtol=1e-6, atol=1e-7)
+
+
+def test_onnx(form, expected):
+    onnx.checker.check_model(graph := onnx_bytes(form, "f", [], {}), full_check=True)
+    (values,) = onnxruntime.InferenceSession(graph).run(["outputs"], {"inputs": X})
+    np.testing.assert_allclose(values, expected[0], rtol=1e-11)
+
+
+def test_casadi(form, expected):
+    function, x = spelled(form), casadi.MX.sym("x", 3)
+    np.testing.assert_allclose(function(X.T).T, expected[0], rtol=1e-11)
+    slopes = casadi.Function("slopes", [x], [casadi.jacobian(function(x), x)])
+    np.testing.assert_allclose([slopes(point).full() for point in X], expected[1], rtol=1e-6, atol=1e-7)
+
+
+def test_work_that_is_repeated_or_unused_is_left_out():
+    form = trace(lambda x: [np.exp(x @ A) + np.exp(x @ A), np.log(x)][:1], 3)
+    assert [step.operation for step in form.steps] == ["input", "product", "exp", "add"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [np.asarray, np.sort, np.sin, lambda x: x if x[0, 0] > 1 else -x, lambda x: np.ones(3).__iadd__(x)],
+)
+def test_code_that_cannot_be_recorded_is_refused(code):
+    with pytest.raises(Untraceable):
+        trace(lambda x: [code(x)], 3)
