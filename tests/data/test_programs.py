@@ -75,11 +75,11 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(("end", "space"), [("\n", " "), ("\r\n", "\u00a0")])
 @pytest.mark.parametrize("kind", FILES)
-def test_each_programs_values_stand_under_their_names(saved, kind, end):
+def test_each_programs_values_stand_under_their_names(saved, kind, end, space):
     text, expected = FILES[kind]
-    table = read_table(saved(text.replace("\n", end)))
+    table = read_table(saved(text.replace("\n", end).replace(" ", space)))
     assert table.results(table.locate(list(expected))).T.tolist() == list(expected.values())
 
 
@@ -95,6 +95,7 @@ def test_the_lift_of_a_vspaero_polar_is_the_total(saved):
     ("text", "message"),
     [
         ("alpha,CL\n1,18.4%\n2,12.5\n", "line 3, column CL, holds 12.5, but other cells are in per cent"),
+        ("alpha,CL\n1,0.1\0\n2,0.2\n\n", "not a text file"),
         ("alpha,0,2,4\nCL,0.2,0.4,0.6\n", "is transposed"),
         ("name,run 1,run 2\nalpha,0,2\nCL,0.2,0.4\n", "is transposed"),
         ("alpha,CL_M0.2,CL_M0.4\n0,0.2,0.3\n2,0.4,0.5\n", "a column for each setting"),

@@ -43,47 +43,50 @@ def choices_in(tables: Sequence[Table], name: str) -> tuple[str, ...]:
     return unambiguous([spellings[key] for key in sorted(spellings)])
 
 
-def text_inputs(
-    tables: Sequence[Table], inputs: Sequence[str], outputs: Sequence[str], named: bool = False
-) -> tuple[list[str], list[str]]:
-    """The other columns of text that the outputs depend on, which can be inputs.
-
-    If the user `named` the inputs, they stand, and each such column gives a doubt instead.
-    """
-    evidence: dict[str, float] = {}
-    rows: dict[str, int] = {}
-    for table in tables:
-        for column in set(table.text) - set(table.match([*inputs, *outputs])):
-            if (found := _evidence(table, column, inputs, outputs)) is not None:
-                home = tables[-1].match([table.names[column]])[0]
-                name = table.names[column] if home is None else tables[-1].names[home]
-                evidence[name], rows[name] = (
-                    max(found, evidence.get(name, found)),
-                    max(len(table), rows.get(name, 0)),
-                )
-    clear = [name for name in evidence if evidence[name] > _CLEAR]
-    if named:
-        return [], [
-            f"The results depend on {name}, which is not among the inputs, so its cases are merged. "
-            "Name it as an input, and its text is taken as choices."
-            for name in clear
-        ]
-    for name, found in evidence.items():
-        if name in clear and name not in tables[-1].names:
+def text_inputs(tables: Sequence[Table], inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:
+    """The other columns of text that the outputs depend on. Raises where a person would have to ask."""
+    taken = []
+    for name, evidence in _evidence_by_name(tables, inputs, outputs).items():
+        rows = max(len(table) for table in tables if table.match([name]) != [None])
+        if evidence > _CLEAR and name not in tables[-1].names:
             raise DataError(
                 f"A cheap level's results depend on {name}, but {tables[-1].source} has no such column. Add "
                 f"it, or if the cases are to be merged, say --inputs {','.join(inputs)} (in Python, inputs=)."
             )
-        if (
-            found > _CLEAR
-            if roles.is_label(name)
-            else name not in clear and (found > _POSSIBLE or rows[name] < _ENOUGH_TO_DROP)
+        if evidence > _CLEAR and not roles.is_label(name):
+            taken.append(name)
+        elif evidence > _CLEAR or (
+            not roles.is_label(name) and (evidence > _POSSIBLE or rows < _ENOUGH_TO_DROP)
         ):
             raise DataError(
-                f"Cannot tell whether {name} ({listed(choices_in(tables, name)[:4])}) is an input. If it "
-                f"is, say --inputs {','.join([*inputs, name])}; if not, leave it out (in Python, inputs=)."
+                f"Cannot tell whether {name} ({listed(choices_in(tables, name)[:4])}) is an input. Say "
+                f"--inputs {','.join([*inputs, name])}, or the same without it (in Python, inputs=)."
             )
-    return clear, []
+    return taken
+
+
+def merged_cases(tables: Sequence[Table], inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:
+    """A sentence for each column of text that matters, and that the user left out of the inputs."""
+    return [
+        f"The results depend on {name}, which is not among the inputs, so its cases are merged. "
+        "Name it as an input, and its text is taken as choices."
+        for name, evidence in _evidence_by_name(tables, inputs, outputs).items()
+        if evidence > _CLEAR
+    ]
+
+
+def _evidence_by_name(
+    tables: Sequence[Table], inputs: Sequence[str], outputs: Sequence[str]
+) -> dict[str, float]:
+    """The strongest in any level, under the expensive level's spelling."""
+    strongest: dict[str, float] = {}
+    for table in tables:
+        for column in sorted(set(table.text) - set(table.match([*inputs, *outputs]))):
+            if (evidence := _evidence(table, column, inputs, outputs)) is not None:
+                home = tables[-1].match([table.names[column]])[0]
+                name = table.names[column] if home is None else tables[-1].names[home]
+                strongest[name] = max(evidence, strongest.get(name, evidence))
+    return strongest
 
 
 def _evidence(table: Table, column: int, inputs: Sequence[str], outputs: Sequence[str]) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lofty.data import limits, roles, slips
-from lofty.data.choices import choices_in, text_inputs
+from lofty.data.choices import choices_in, merged_cases
 from lofty.data.companions import companion_columns
 from lofty.data.failures import failure_reasons
 from lofty.data.inputs import choose_inputs, remaining_results
@@ -62,7 +62,7 @@ def name_columns(
                 )
             top.locate(outputs)
         if inputs:
-            doubts += text_inputs(candidates, inputs, outputs, named=True)[1]
+            doubts += merged_cases(candidates, inputs, outputs)
         else:
             inputs, notes = choose_inputs(_in_one_spelling(candidates, outputs), outputs)
             for table in candidates:

@@ -66,7 +66,7 @@ def _encoding(path: Path) -> str:
         head = raw.read(_BYTES_TO_DETECT)
     if len(head) == _BYTES_TO_DETECT:
         head = head[: head.rfind(b"\n") // 2 * 2]  # No character is to be cut in two.
-    allowed = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in head else ["utf_8", "cp1252"]
+    allowed = ["utf_16", "utf_16_le", "utf_16_be"] if 4 * head.count(0) > len(head) else ["utf_8", "cp1252"]
     found = charset_normalizer.from_bytes(head, cp_isolation=allowed, threshold=10.0)
     # A few signs among numbers are too little to rank by, and text is never valid UTF-8 by chance.
     return max((match.encoding for match in found), key="utf_8".__eq__, default="utf_8")
@@ -80,4 +80,4 @@ def _lines(path: Path) -> Iterator[str]:
             if len(line) > limits.LINE_CHARACTERS:
                 limits.check(len(line), limits.LINE_CHARACTERS, "characters in one line", str(path))
             # Joined files carry a byte-order mark each, and DOS ended a file with Ctrl-Z.
-            yield line.strip("\ufeff\x1a")
+            yield line.strip("\ufeff\x1a").replace("\u00a0", " ")

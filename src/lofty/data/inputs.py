@@ -34,7 +34,7 @@ def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tupl
         if _counts_rows(tables, name, inputs):
             inputs.remove(name)
             left_out[name] = "counts the rows"
-    choices = text_inputs(tables, inputs, outputs)[0]
+    choices = text_inputs(tables, inputs, outputs)
     if not inputs and not choices:
         raise DataError(
             f"No column of {expensive.source} looks like an input. It has: {listed(expensive.names)}. "

@@ -4,12 +4,13 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
 
 from lofty.data import limits
-from lofty.data.arrays import Array, Indices
+from lofty.data.arrays import Array
 from lofty.data.companions import companion_name, scatter_and_slopes
 from lofty.data.failures import failure_marks, failure_reasons, unfinished
 from lofty.data.levels import sent_to_levels
@@ -112,17 +113,47 @@ def checked_rows(
     """One level's table as numbers. Only a cheap level may lack some inputs and outputs."""
     limits.check(len(table), limits.ROWS, "rows", table.source)
     table, notes = finished(in_units(table, space, outputs, units), outputs)
-    reasons = failure_reasons(table)
-    names = (*space.names, *outputs)
-    columns = table.match(names)
+    columns = table.match([*space.names, *outputs])
     has_x, has_y = columns[: len(space)], columns[len(space) :]
+    varied = [name for name in space.names if name not in space.constants]
     if len(table) and (expensive or set(has_x) == {None} or set(has_y) == {None}):
-        needed = names if expensive else outputs if set(has_y) == {None} else space.names
-        table.locate([name for name in needed if name not in space.constants])
+        table.locate([*varied, *outputs] if expensive else varied if set(has_x) == {None} else outputs)
 
-    results = table.without_results(list(reasons), keep=has_x)
+    reasons = failure_reasons(table)
+    disowned = list(reasons)
+    y = _outputs(table.without_results(disowned, keep=has_x), outputs, has_y, reasons, notes)
+    # A mark may fill the whole row of a failed run, its scatter and derivatives too.
+    scatter, slopes = scatter_and_slopes(table.without_results(list(reasons), keep=has_x), space, outputs)
+    x = input_cells(table, space)
+    check_log_scales(x, space, table)
+
+    # In an array, a column of NaN is the only way to say that a cheap level lacks an input.
+    absent = np.isnan(x).all(axis=0) & np.array([at not in table.text for at in has_x])
+    absent &= not expensive and bool(np.isfinite(x).any())
+    gaps = ~np.isfinite(x) & ~absent
+    gaps[np.ix_(list(reasons), [space.names.index(name) for name in swept])] = False
+    # A row that is marked as failed, or is quite empty, need not give its inputs. It is then dropped.
+    excused = np.isin(np.arange(len(x)), disowned) | np.isnan(np.c_[x, y]).all(axis=1)
+    for row, at in np.argwhere(gaps & ~excused[:, None])[:1]:
+        raise bad_input(table, row, space, at)
+
+    kept = np.flatnonzero(~gaps.any(axis=1))
+    lacking = (*compress(space.names, absent), *compress(outputs, [at is None for at in has_y]))
+    why = tuple(map(reasons.get, kept.tolist(), repeat("")))
+    runs = Runs.of(x, y, scatter, slopes)[kept]
+    return Rows(table.rows(kept), space, tuple(outputs), runs, why, lacking, tuple(notes))
+
+
+def _outputs(
+    table: Table,
+    outputs: Sequence[str],
+    columns: Sequence[int | None],
+    reasons: dict[int, str],
+    notes: list[str],
+) -> Array:
+    """(rows, outputs), with NaN for marks such as -999. A row that is left with nothing gains a reason."""
     y = np.full((len(table), len(outputs)), np.nan)
-    y[:, [at is not None for at in has_y]] = results.results([at for at in has_y if at is not None])
+    y[:, [at is not None for at in columns]] = table.results([at for at in columns if at is not None])
     marks = failure_marks(y)
     for output in np.flatnonzero(marks.any(axis=0)).tolist():
         mark = y[marks[:, output], output][0]
@@ -130,23 +161,7 @@ def checked_rows(
     for row in np.flatnonzero((marks | np.isnan(y)).all(axis=1)).tolist():
         marked = (f"{outputs[at]} is {y[row, at]:g}" for at in np.flatnonzero(marks[row]).tolist())
         reasons.setdefault(row, next(marked, "no result was given"))
-    y[marks] = np.nan
-    # A mark fills the whole row of a failed run, its scatter and derivatives too.
-    results = results.without_results(list(reasons), keep=has_x)
-    scatter, slopes = scatter_and_slopes(results, space, outputs)
-    runs = Runs.of(input_cells(table, space), y, scatter, slopes)
-
-    lacking = [
-        name for name, at in zip(names, columns, strict=True) if at is None and name not in space.constants
-    ]
-    if not expensive and np.isfinite(runs.x).any():
-        # In an array, a column of NaN is the only way to say that a cheap level lacks an input.
-        empty = np.isnan(runs.x).all(axis=0) & np.array([at not in table.text for at in has_x])
-        lacking = [name for name in names if name in lacking or name in np.array(space.names)[empty]]
-    placed = _placed(table, runs.x, space, list(reasons), lacking, swept)
-    check_log_scales(runs.x, space, table)
-    why = tuple(reasons.get(row, "") for row in placed.tolist())
-    return Rows(table.rows(placed), space, tuple(outputs), runs[placed], why, tuple(lacking), tuple(notes))
+    return np.where(marks, np.nan, y)
 
 
 def finished(table: Table, outputs: Sequence[str]) -> tuple[Table, list[str]]:
@@ -173,19 +188,6 @@ def stored_runs(rows: Sequence[Mapping[str, float]], space: Space, outputs: Sequ
     table = Table("The study", names, values.reshape(-1, len(names)))
     x, y = np.split(table.values[:, : len(space) + len(outputs)], [len(space)], axis=1)
     return Runs.of(x, y, *scatter_and_slopes(table, space, outputs, strict=False))
-
-
-def _placed(
-    table: Table, x: Array, space: Space, failed: list[int], lacking: Sequence[str], swept: Sequence[str]
-) -> Indices:
-    """The rows that give their inputs. A failed run may not, and is then dropped; any other must."""
-    gaps = ~np.isfinite(x) & ~np.isin(space.names, lacking)
-    gaps[np.ix_(failed, [space.names.index(name) for name in swept])] = False
-    excused = np.isin(np.arange(len(x)), list(failure_reasons(table))) | np.isnan(x).all(axis=1)
-    excused &= np.isin(np.arange(len(x)), failed)
-    for row, at in np.argwhere(gaps & ~excused[:, None])[:1]:
-        raise bad_input(table, row, space, at)
-    return np.flatnonzero(~gaps.any(axis=1))
 
 
 def _warn_of_slips(rows: Rows) -> None:

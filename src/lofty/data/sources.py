@@ -23,15 +23,7 @@ def opened(given: Any, source: str) -> Table | Pair:
         from lofty.data.readers import read_table  # Arrays need no pandas.
 
         return read_table(given)
-    is_pair = (
-        isinstance(given, tuple | list) and len(given) == 2 and not isinstance(given[0], str | os.PathLike)
-    )
-    # Two dicts are two rows if they have the same names, and X and Y if not.
-    if is_pair and not (
-        all(isinstance(part, Mapping) for part in given)
-        and given[0].keys() & given[1].keys()
-        and isinstance(given, list)
-    ):
+    if _is_pair(given):
         return given[0], given[1]
     if (columns := named_columns(given)) is None:
         raise DataError(
@@ -43,6 +35,13 @@ def opened(given: Any, source: str) -> Table | Pair:
     if indexed := [name for name in getattr(index, "names", ()) if name and name not in columns]:
         columns = columns.reset_index(indexed)
     return Table.of(columns, source)
+
+
+def _is_pair(given: Any) -> bool:
+    if not isinstance(given, tuple | list) or len(given) != 2 or isinstance(given[0], str | os.PathLike):
+        return False
+    two_rows = isinstance(given, list) and all(isinstance(part, Mapping) for part in given)
+    return not (two_rows and given[0].keys() & given[1].keys())
 
 
 def one_table(level: Table | Pair, space: Space, outputs: Sequence[str], source: str) -> Table:

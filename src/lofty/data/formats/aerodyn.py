@@ -25,8 +25,9 @@ def read(lines: Iterable[str], source: str) -> Iterator[pd.DataFrame]:
     for number, line in enumerate(lines, 1):
         text = line.partition("!")[0]
         if setting := _SETTING.match(text):
-            value = min(readings(setting[1]).values(), default=float("nan"))
-            stated[setting[2].lower().replace("ctrl", "userprop")] = value
+            if not (values := readings(setting[1]).values()):
+                raise DataError(f"{source}: line {number} gives no number for {setting[2]}.")
+            stated[setting[2].lower().replace("ctrl", "userprop")] = min(values)
         elif stated["numalf"] > 0 and text.strip():
             stated["numalf"] -= 1
             rows.append(Row(number, text.replace(",", " ").split()))
