@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import lofty
+from lofty.solvers.queues import Ticket
 from lofty.solvers.runners import WORKER
 from lofty.study.store import Store
 
@@ -63,6 +64,12 @@ def test_a_study_with_runs_pending_adopts_their_outcomes_and_submits_the_rest_ag
     assert old.lines("cancelled") == ["4", "5"][started_after_the_upgrade:]
     old.write("run.sh", "exit 1")
     assert "Changed: script run.sh" in old.run(code=2)
+
+
+def test_status_says_why_a_job_waits_and_how_often_it_was_repeated(old):
+    store = Store(Path("out"))
+    Ticket("slurm", "4", repeats=2, waits_for="QOSMaxJobsPerUserLimit").write(store.trail(store.records[4]))
+    assert "(repeat 2 of 3) is waiting: QOSMaxJobsPerUserLimit" in old.lofty("status", "out").out
 
 
 def test_a_study_that_an_earlier_lofty_is_still_running_is_not_migrated_under_it(old):

@@ -110,9 +110,8 @@ class Study:
             candidates = as_points(candidates, given, "candidates")
         self.state.refresh()
         acquisition = Acquisition(self.definition, self.state, self._fitter, level)
-        points = self.definition.named(
-            level, acquisition.choose(whole(count, "The number of points"), candidates)
-        )
+        chosen = acquisition.choose(whole(count, "The number of points"), candidates)
+        points = self.definition.named(level, chosen)
         records = self.state.plan(level, points, "hand", new_round=level == self.definition.top)
         self.save_table()
         return tables.columns((record.point for record in records), names)
@@ -224,9 +223,9 @@ class Study:
 
     def save_table(self) -> bool:
         """Returns whether runs.csv is up to date."""
-        return not self.path or update_copy(
-            self.path / "runs.csv", lambda path: write_csv(self.table(), path)
-        )
+        if not self.path:
+            return True
+        return update_copy(self.path / "runs.csv", lambda path: write_csv(self.table(), path))
 
     def save_model(self) -> bool:
         """Returns whether model.npz is up to date. What `lofty status` says of it is stored too."""
@@ -239,10 +238,8 @@ class Study:
         remarks = list(getattr(model, "notes", ()))
         with self.state.editing():
             notes = self.state.notes
-            notes.history = [entry for entry in notes.history if entry[0] < spent] + [(spent, errors)] * bool(
-                errors
-            )
-            notes.remarks = remarks
+            earlier = [entry for entry in notes.history if entry[0] < spent]
+            notes.history, notes.remarks = [*earlier, (spent, errors)] if errors else earlier, remarks
         return update_copy(self.path / "model.npz", model.save)
 
     def _ended(self) -> int:
