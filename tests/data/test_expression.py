@@ -64,7 +64,7 @@ def test_a_space_allows_what_meets_its_constraints():
         False,
         False,
     ]
-    for text in ("a == b", "a + b", "c <= 1"):
+    for text in ("a**2 == b", "a + b", "c <= 1"):
         with pytest.raises(DataError):
             Space.from_bounds(bounds, [text])
 
