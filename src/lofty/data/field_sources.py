@@ -15,6 +15,7 @@ import numpy as np
 from lofty.data import limits
 from lofty.data.arrays import Array, Indices
 from lofty.data.failures import failure_marks, failure_reasons, unfinished
+from lofty.data.field_cells import is_packed, packed, unpacked
 from lofty.data.field_tables import listed_files, split_long, value_column
 from lofty.data.fields import Field, FieldData, FieldRuns, Snapshot
 from lofty.data.meshes import common_points, on_points
@@ -55,12 +56,27 @@ class Tickets:
         """Like `sources.opened`, with a ticket in place of each run's field."""
         if self.declared and isinstance(level, str | os.PathLike) and Path(level, "inputs.csv").is_file():
             level = Path(level, "inputs.csv")
-        level = opened(self._in_columns(level, source), source)
+        level = opened(self.in_columns(level, source), source)
         if not isinstance(level, Table):
             X, Y = level
             Y = {next(iter(self.declared), "field"): Y} if _holds_fields(Y) else Y
-            return X, self._in_columns(Y, source)
+            return X, self.in_columns(Y, source)
         return self._in_table(level) if self.declared else level
+
+    def in_row(self, row: Mapping[str, Any], outputs: Sequence[str]) -> dict[str, float]:
+        """A stored row, with tickets in place of those of its fields that are outputs."""
+        fields = [name for name in outputs if is_packed(row.get(name))]
+        numbers = {name: cell for name, cell in row.items() if not is_packed(cell)}
+        return numbers | {name: self._ticket(name, unpacked(row[name])) for name in fields}
+
+    def out_of_row(self, row: Mapping[str, float]) -> dict[str, Any]:
+        """A row to store, with packed fields in place of its tickets."""
+        names = list(row)
+        fields = [names[at] for name in self.names for at in match([name], names) if at is not None]
+        return {
+            **row,
+            **{name: packed(self.snapshots[row[name]]) for name in fields if row[name] in self.snapshots},
+        }
 
     def outputs(self, named: tuple[str, ...], has_inputs: bool) -> tuple[str, ...]:
         """The outputs with the declared fields. Given only inputs, every other column is an output anyway."""
@@ -95,7 +111,8 @@ class Tickets:
             raise DataError(f"{what} is one number for each run, but is a field in another level.")
         return Found(runs.x[rows], [self.snapshots[ticket] for ticket in tickets], runs.run[rows])
 
-    def _in_columns(self, given: Any, source: str) -> Any:
+    def in_columns(self, given: Any, source: str) -> Any:
+        """Named columns, with tickets in those that hold Fields. Anything else is passed on."""
         columns = named_columns(given)
         found = {} if columns is None else {name: c for name, c in columns.items() if _holds_fields(c)}
         if not found:
@@ -136,15 +153,17 @@ class Tickets:
             if not (isinstance(cell, Field) or cell is None or (isinstance(cell, float) and np.isnan(cell))):
                 raise DataError(f"{source}: {name} must have a Field or None for each run, not {cell!r:.40}.")
             runs += cell.snapshots() if isinstance(cell, Field) else [None]
+        return np.array([self._ticket(name, snapshot) for snapshot in runs])
+
+    def _ticket(self, name: str, snapshot: Snapshot | None) -> float:
         if name not in self.names:
             self.names.append(name)
-        tickets = np.full(len(runs), np.nan)
-        for row, snapshot in enumerate(runs):
-            if snapshot and np.isfinite(snapshot.values).any():
-                # All are close to 1, so that none looks like a failure's mark or like another unit.
-                tickets[row] = ticket = 1 + (1 + len(self.snapshots)) / 2**30
-                self.snapshots[ticket] = snapshot
-        return tickets
+        if not snapshot or not np.isfinite(snapshot.values).any():
+            return np.nan
+        # All are close to 1, so that none looks like a failure's mark or like another unit.
+        ticket = 1 + (1 + len(self.snapshots)) / 2**30
+        self.snapshots[ticket] = snapshot
+        return ticket
 
 
 def _holds_fields(cells: Any) -> bool:
@@ -156,7 +175,8 @@ def _holds_fields(cells: Any) -> bool:
 
 
 def _names_files(table: Table, column: int) -> bool:
-    return column in table.text and bool(np.isnan(table.values[:, column]).all())
+    """Whether it holds no numbers. An empty column, as in a study's runs.csv, names no file in any row."""
+    return bool(np.isnan(table.values[:, column]).all())
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def read_field(path: str | os.PathLike[str], name: str = "Cp", coords: Sequence[
         raise DataError(f"{table.source} has no rows, so it holds no {name}.")
     if (column := value_column(table, name)) is None:
         column = table.locate([name])[0]
-    axes = _axis_columns(table, name, coords, taken=[column])
+    axes = _axis_columns(table, name, coords, taken=[column], alone=3)
     return Field(table.results([column])[:, 0], _coordinates(table, axes), _names(table, axes))
 
 
@@ -122,11 +122,16 @@ def _check_distinct(table: Table, coords: Array, rows: Indices, column: int) -> 
         )
 
 
-def _axis_columns(table: Table, name: str, coords: Sequence[str], taken: Sequence[int]) -> list[int]:
+def _axis_columns(
+    table: Table, name: str, coords: Sequence[str], taken: Sequence[int], alone: int = 0
+) -> list[int]:
+    """Those named, or those with usual names; or else all the others, if there are at most `alone`."""
     if coords:
         return table.locate(coords)
     if found := [at for at in table.match(AXES) if at is not None and at not in taken]:
         return found
+    if 0 < len(others := [at for at in range(len(table.names)) if at not in taken]) <= alone:
+        return others
     raise DataError(
         f"{table.source} does not say where the points of {name} are. Name the columns of its coordinates, "
         f"as in --field {name}:x,side (in Python, fields={{{name!r}: ['x', 'side']}}). "

@@ -8,6 +8,7 @@ import numpy as np
 from lofty.data.bounds import as_number
 from lofty.data.companions import companion_columns
 from lofty.data.failures import failure_marks, failure_reasons
+from lofty.data.field_cells import ReadField, field_cells
 from lofty.data.names import listed, match
 from lofty.data.table import Table
 from lofty.errors import DataError, RunFailed
@@ -16,8 +17,17 @@ LARGEST = 1e30
 """Only a solver that has diverged gives more than this."""
 
 
-def result_rows(result: Any, outputs: Sequence[str], swept: Sequence[str] = ()) -> list[dict[str, float]]:
-    """A solver's answer as rows of numbers. A sweep keeps its good rows; with none, the run has failed."""
+def result_rows(
+    result: Any,
+    outputs: Sequence[str],
+    swept: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    read: ReadField | None = None,
+) -> list[dict[str, Any]]:
+    """A solver's answer as rows of numbers and packed fields, which may lack the `optional` outputs.
+
+    A sweep keeps its good rows; with none, the run has failed.
+    """
     if hasattr(result, "to_dict"):
         result = result.to_dict("records") if hasattr(result, "columns") else result.to_dict()
     rows = [result] if isinstance(result, Mapping) else result
@@ -28,15 +38,18 @@ def result_rows(result: Any, outputs: Sequence[str], swept: Sequence[str] = ()) 
         raise RunFailed(
             f"the solver gave {len(rows)} rows for one point: name the inputs it varies in `sweep`"
         )
-    good, faults = [], []
+    good: list[dict[str, Any]] = []
+    faults = []
     for row in rows:
         try:
-            good.append(_numbers({str(key): value for key, value in row.items()}, [*swept, *outputs]))
+            cells = {str(key): value for key, value in row.items()}
+            fields = field_cells(cells, outputs, read)
+            needed = [name for name in outputs if name not in fields and name not in optional]
+            good.append(_numbers(cells, [*swept, *needed]) | fields)
         except (RunFailed, DataError) as fault:
             faults.append(str(fault))
-    marks = failure_marks(
-        np.array([[row[name] for name in outputs] for row in good]).reshape(-1, len(outputs))
-    )
+    numbers = [[as_number(row.get(name)) for name in outputs] for row in good]
+    marks = failure_marks(np.array(numbers).reshape(-1, len(outputs)))
     faults += [f"{outputs[at]} is {good[row][outputs[at]]:g}" for row, at in np.argwhere(marks)]
     if not (good := [row for row, marked in zip(good, marks, strict=True) if not marked.any()]):
         raise RunFailed(faults[0] if faults else "the solver gave no rows")

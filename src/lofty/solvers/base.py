@@ -3,10 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lofty.data.fields import Field
 
 Point = dict[str, float]
-Result = Mapping[str, float] | Sequence[Mapping[str, float]]
-"""A run's outputs by name or, from a sweep, one row for each value of the swept inputs."""
+Result = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+"""A run's numbers and Fields by name or, from a sweep, one row for each value of the swept inputs."""
 
 
 class Solver(ABC):
@@ -28,6 +32,13 @@ class Solver(ABC):
 
     def collect(self, folder: Path) -> Result | None:
         """Read a finished run's results from its folder again. None if this solver cannot."""
+        return None
+
+    def read_field(self, name: str, row: Point, folder: Path) -> "Field | None":
+        """A field that `run` did not return, from the run's folder. `row` has the results that it goes with.
+
+        None if there is no such field. A solver that has this can add a field to runs already made.
+        """
         return None
 
     def salvage(self, folder: Path) -> Result | None:

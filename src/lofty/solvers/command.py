@@ -7,14 +7,19 @@ import shutil
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lofty.data.names import listed, suggestion
 from lofty.errors import DataError, NotInstalled, RunFailed
 from lofty.solvers.base import Point, Result, Solver
+from lofty.solvers.field_files import FieldFile
 from lofty.solvers.process import end_group, ending, is_logging, run_program, with_last_lines
 from lofty.solvers.results import Results
 from lofty.solvers.scripts import SUFFIXES
 from lofty.solvers.template import Template, filled, rounded, split_field
+
+if TYPE_CHECKING:
+    from lofty.data.fields import Field
 
 LOG = "log.txt"
 EXIT = ".exit"
@@ -46,6 +51,8 @@ class Command(Solver):
     timeout: float | None = None
     scripts: dict[str, str] = field(default_factory=dict)
     """The fingerprints that `script_files` must still have when a run starts."""
+    fields: dict[str, FieldFile] = field(default_factory=dict)
+    """Where each field is. They are not among `outputs`."""
 
     def script_files(self) -> list[Path]:
         """The scripts, case files and programs of the user's own that it names outside the template."""
@@ -123,7 +130,7 @@ class Command(Solver):
         if self.template:
             self.template.fill(point, folder)
             # What was left in the template by a trial must never pass for this run's results.
-            for stale in [*self.results.files(folder), folder / LOG]:
+            for stale in [*self._written(folder), folder / LOG]:
                 stale.unlink(missing_ok=True)
         try:
             run_program([*_RECORDING, *self._filled(point, folder)], folder, timeout=self.timeout, log=LOG)
@@ -136,9 +143,21 @@ class Command(Solver):
                 time.sleep(0.5)
             how = "was killed" if code is None else ending(128 - code if 128 < code < 160 else code)
             raise RunFailed(with_last_lines(f"the command {how}", folder / LOG)) from None
+        for file in (file for file in self.fields.values() if not file.files(folder)):
+            raise RunFailed(with_last_lines(f"the command wrote no {file.pattern}", folder / LOG))
         return self.collect(folder)
 
+    def read_field(self, name: str, row: Point, folder: Path) -> "Field | None":
+        return self.fields[name].read(folder, row) if name in self.fields else None
+
+    def _written(self, folder: Path) -> list[Path]:
+        return self.results.files(folder) + [
+            path for file in self.fields.values() for path in file.files(folder)
+        ]
+
     def collect(self, folder: Path) -> Result:
+        if not self.outputs and not self.swept:
+            return {}
         if not self.results.files(folder):
             given = {place.parts[0] for _, place in self.template.files()} if self.template else set()
             made = sorted({path.name for path in folder.glob("[!.]*")} - given - {LOG})
@@ -157,7 +176,7 @@ class Command(Solver):
                 return None
             time.sleep(0.05)
         # Until a command has exited with 0, whatever it has written may be interim.
-        if _exit_record(folder)[1] != 0 or any(map(_is_torn, self.results.files(folder))):
+        if _exit_record(folder)[1] != 0 or any(map(_is_torn, self._written(folder))):
             return None
         return self.collect(folder)
 
@@ -165,7 +184,8 @@ class Command(Solver):
         args: list[str] = []
         for arg in self.args:
             arg = _FIELD.sub(lambda found: filled(found["name"], point) or found[0], arg)
-            written = arg == self.results.pattern or args[-1:] in (["-o"], ["--output"], ["--out"])
+            patterns = [self.results.pattern, *(file.pattern for file in self.fields.values())]
+            written = arg in patterns or args[-1:] in (["-o"], ["--output"], ["--out"])
             with contextlib.suppress(OSError):  # Too long for the name of a file.
                 if (folder / arg).is_file():
                     arg = arg if args or os.sep in arg else f"./{arg}"

@@ -9,12 +9,15 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lofty.errors import DataError, LoftyError
 from lofty.solvers.base import Point, Result, Solver
 from lofty.solvers.job import AnySolver
 from lofty.solvers.scripts import module_files
+
+if TYPE_CHECKING:
+    from lofty.data.fields import Field
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,10 @@ class Imported(Solver):
     def collect(self, folder: Path) -> Result | None:
         solver = self.loaded()
         return solver.collect(folder) if isinstance(solver, Solver) else None
+
+    def read_field(self, name: str, row: Point, folder: Path) -> "Field | None":
+        solver = self.loaded()
+        return solver.read_field(name, row, folder) if isinstance(solver, Solver) else None
 
     def salvage(self, folder: Path) -> Result | None:
         solver = self.loaded()

@@ -26,6 +26,8 @@ from lofty.solvers.outcome import Outcome, Row
 if TYPE_CHECKING:
     from filelock import FileLock
 
+    from lofty.data.field_cells import ReadField
+
 AnySolver = Solver | Callable[[Point], Result]
 
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT)]
@@ -111,17 +113,27 @@ class Job:
     folder: Path | None = None
     """An absolute path. Without one, nothing is kept."""
     key: str = ""
+    optional: tuple[str, ...] = ()
+    """The outputs that it may lack: a cheap level's fields."""
 
     @property
     def trail(self) -> Trail:
         assert self.folder is not None
         return Trail(self.folder, self.key)
 
-    def rows(self, result: Result) -> list[Row]:
+    def rows(self, result: Result, folder: Path | None = None) -> list[Row]:
         """The solver's answer, once it has passed the checks on all results. Raises `RunFailed` if not."""
         from lofty.data.results import result_rows  # `lofty status` does without NumPy.
 
-        return result_rows(result, self.outputs, self.swept)
+        return result_rows(
+            result, self.outputs, self.swept, self.optional, self.field_reader(folder or self.folder)
+        )
+
+    def field_reader(self, folder: Path | None) -> "ReadField | None":
+        solver = self.solver
+        if folder is None or not isinstance(solver, Solver):
+            return None
+        return lambda name, row: solver.read_field(name, row, folder)
 
 
 def perform(
@@ -195,7 +207,7 @@ def _attempt(job: Job, folder: Path) -> Outcome:
     try:
         result = job.solver.run(point, folder) if isinstance(job.solver, Solver) else job.solver(point)
         seconds = time.perf_counter() - start
-        return Outcome(job.rows(result), "", seconds)
+        return Outcome(job.rows(result, folder), "", seconds)
     except RunFailed as failure:
         reason = str(failure) or "the solver gave no reason"
     except (Exception, SystemExit) as error:

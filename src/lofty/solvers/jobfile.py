@@ -26,6 +26,8 @@ def read_job(path: Path) -> Job | None:
             keys["solver"], extra="forbid"
         )
         outputs, swept = tuple(keys["outputs"]), tuple(keys["swept"])
-        return Job(solver, keys["point"], outputs, swept, Path(keys["folder"]), keys["key"])
+        return Job(
+            solver, keys["point"], outputs, swept, Path(keys["folder"]), keys["key"], tuple(keys["optional"])
+        )
     except (ValueError, KeyError):
         return None

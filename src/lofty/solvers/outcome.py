@@ -1,8 +1,10 @@
 """How a run ended."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-Row = dict[str, float]
+Row = dict[str, Any]
+"""Numbers, and fields as `data.field_cells` packs them."""
 
 
 @dataclass(frozen=True)

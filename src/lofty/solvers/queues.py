@@ -14,6 +14,7 @@ import time
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lofty.errors import LoftyError, NotInstalled
 from lofty.solvers.base import Point, Result, Solver
@@ -23,6 +24,9 @@ from lofty.solvers.outcome import Outcome
 from lofty.solvers.process import with_last_lines
 from lofty.solvers.runners import WORKER, Runner, in_thread
 from lofty.solvers.schedulers import SCHEDULERS, Listed, Queue, SchedulerError
+
+if TYPE_CHECKING:
+    from lofty.data.fields import Field
 
 ENDINGS = {
     "CANCELLED": "the queue cancelled the job",
@@ -66,6 +70,9 @@ class Queued(Solver):
 
     def collect(self, folder: Path) -> Result | None:
         return self.solver.collect(folder)
+
+    def read_field(self, name: str, row: Point, folder: Path) -> "Field | None":
+        return self.solver.read_field(name, row, folder)
 
     def salvage(self, folder: Path) -> Result | None:
         return self.solver.salvage(folder)

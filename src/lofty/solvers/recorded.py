@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lofty.data.arrays import Array
+from lofty.data.field_sources import Tickets
 from lofty.data.points import as_table
 from lofty.errors import RunFailed
 from lofty.solvers.base import Point, Result, Solver
@@ -17,7 +18,10 @@ class Recorded(Solver):
 
     def __init__(self, frame: Any) -> None:
         """`frame` is a DataFrame, or a dict of columns, with the inputs and outputs."""
-        self._table = as_table(frame, (), "The recorded table")
+        self._tickets = Tickets({}, ())
+        self._table = as_table(
+            self._tickets.in_columns(frame, "The recorded table"), (), "The recorded table"
+        )
         self._indexes: dict[tuple[str, ...], dict[tuple[float, ...], list[int]]] = {}
 
     def points(self, names: Sequence[str]) -> Array:
@@ -29,7 +33,8 @@ class Recorded(Solver):
     def run(self, point: Point, folder: Path) -> Result:
         if not (rows := self._rows(point)):
             raise RunFailed("the recorded table has no such point")
-        return [dict(zip(self._table.names, row, strict=True)) for row in self._table.values[rows].tolist()]
+        found = (dict(zip(self._table.names, row, strict=True)) for row in self._table.values[rows].tolist())
+        return [self._tickets.out_of_row(row) for row in found]
 
     def _rows(self, point: Point) -> list[int]:
         if (names := tuple(point)) not in self._indexes:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from lofty.data.field_cells import keeping_fields
 from lofty.errors import DataError, RunFailed
 from lofty.solvers.base import Solver
 from lofty.solvers.command import LOG
 from lofty.solvers.convergence import Unsettled
-from lofty.solvers.job import Job, Trail
+from lofty.solvers.job import Trail
 from lofty.solvers.outcome import Outcome, Row
 from lofty.solvers.process import is_logging
 from lofty.solvers.queues import cancel_job
@@ -57,7 +58,7 @@ def recollect(study: Study, solvers: Mapping[str, Solver], runs: Sequence[int]) 
         outcome = trail.outcome()
         if record.status != "pending" or not (outcome or is_being_made(trail)):
             try:
-                rows = _rows(dispatch.job(record), vouched=True)
+                rows = _rows(dispatch, record, vouched=True)
                 outcome = Outcome(rows, "", record.seconds) if rows else outcome
             except RunFailed as failure:
                 if record.status == "pending" or (
@@ -85,11 +86,15 @@ def reread(dispatch: Dispatch, level: str, everything: bool) -> None:
     With `everything`, as when the way of reading them has changed, all are read: so are failed runs
     whose solver finished, for the fault may have been in the reading. No good run is lost by it.
     """
-    state, outputs, changed = dispatch.state, set(dispatch.definition.outputs), {}
+    state, outputs, changed = (
+        dispatch.state,
+        {*dispatch.definition.outputs} - {*dispatch.definition.fields},
+        {},
+    )
     for record in state.at(level, "ok", "failed"):
         if record.origin == "solver" and (everything or (record.rows and outputs - record.rows[0].keys())):
             try:
-                if rows := _rows(dispatch.job(record), vouched=bool(record.rows)):
+                if rows := _rows(dispatch, record, vouched=bool(record.rows)):
                     changed[record.run] = record, replace(record, status="ok", rows=rows, reason="")
             except (RunFailed, OSError) as failure:
                 if not record.rows:
@@ -105,11 +110,13 @@ def is_being_made(trail: Trail) -> bool:
     return trail.is_running() or trail.file("queue").exists() or is_logging(trail.folder / LOG)
 
 
-def _rows(job: Job, vouched: bool) -> list[Row]:
+def _rows(dispatch: Dispatch, record: Record, vouched: bool) -> list[Row]:
     """What a run's folder holds. Unless it is `vouched` for, only if its solver is seen to have ended."""
+    job = dispatch.job(record)
+    job = replace(job, optional=tuple(dispatch.definition.fields)) if record.rows else job
     assert isinstance(job.solver, Solver)
     result = (job.solver.collect if vouched else job.solver.salvage)(job.trail.folder)
-    return [] if result is None else job.rows(result)
+    return [] if result is None else keeping_fields(job.rows(result), record.rows, job.swept)
 
 
 def _records(study: Study, runs: Sequence[int], done: str, statuses: Sequence[Status]) -> list[Record]:

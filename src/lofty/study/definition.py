@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from lofty.data import limits
 from lofty.data.arrays import Array, Mask
+from lofty.data.field_sources import Declared, declared_fields
 from lofty.data.names import as_names, listed, suggestion
 from lofty.data.space import Bounds, Space
 from lofty.errors import DataError
@@ -35,6 +36,8 @@ class Definition:
     method: str
     seed: int
     options: Any
+    fields: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The outputs that were declared to be fields, with the names of their coordinates in tables."""
 
     @classmethod
     def checked(
@@ -49,9 +52,12 @@ class Definition:
         seed: int,
         options: Any,
         sweep: Sweeps,
+        fields: Declared = None,
     ) -> Self:
         space = Space.from_bounds(bounds, constraints)
-        outputs, levels = as_names(outputs, "outputs"), as_names(levels, "levels")
+        declared, levels = declared_fields(fields), as_names(levels, "levels")
+        outputs = as_names(outputs, "outputs") if len(outputs) or not declared else ()
+        outputs = (*outputs, *(name for name in declared if name not in outputs))
         limits.check(len(space), limits.INPUTS, "inputs", "The study")
         limits.check(len(outputs), limits.OUTPUTS, "outputs", "The study")
         for name in (*space.names, *outputs):
@@ -83,6 +89,7 @@ class Definition:
             method,
             whole(seed, "seed", least=0),
             get_method(method).checked(options),
+            declared,
         )
         if space.constraints:  # This raises if they leave no room.
             draw(
@@ -103,6 +110,10 @@ class Definition:
 
     def swept(self, level: str) -> tuple[str, ...]:
         return self.sweeps.get(level, ())
+
+    def optional(self, level: str) -> tuple[str, ...]:
+        """The outputs that a run may lack: at a cheap level, the fields, if it has anything else to give."""
+        return tuple(self.fields) if level != self.top and len(self.fields) < len(self.outputs) else ()
 
     def given(self, level: str) -> tuple[str, ...]:
         """The inputs that a run at this level is given."""
@@ -144,6 +155,7 @@ class Definition:
             "seed": self.seed,
             "options": json.loads(json.dumps(asdict(self.options))),
             "sweep": {level: list(names) for level, names in self.sweeps.items()},
+            "fields": {name: list(axes) for name, axes in self.fields.items()},
         }
 
     def check_continues(self, state: State) -> None:

@@ -51,6 +51,5 @@ class Dispatch:
     def job(self, record: Record) -> Job:
         definition, solver = self.definition, self.solvers[record.level]
         folder = self.state.trail(record).folder if self.state.folder else None
-        return Job(
-            solver, record.point, definition.outputs, definition.swept(record.level), folder, record.key
-        )
+        swept, optional = definition.swept(record.level), definition.optional(record.level)
+        return Job(solver, record.point, definition.outputs, swept, folder, record.key, optional)

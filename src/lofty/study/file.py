@@ -26,6 +26,7 @@ EXAMPLES = {
     "command": '["sh", "run.sh", "{alpha}"]',
     "python": '"models.py:panel"',
     "sweep": '["alpha"]',
+    "fields": '["Cp"]',
     "runs": "15",
     "timeout": "7200 (seconds)",
     "target": "0.05",
@@ -70,6 +71,12 @@ class QueueTable(_Table):
     options: dict[str, str | int | bool] = {}
 
 
+class FieldTable(_Table):
+    file: Text
+    column: Text | None = None
+    coords: list[Text] = []
+
+
 class LevelTable(_Table):
     runs: Annotated[int, Field(ge=0)] | None = None
     table: Text | None = None
@@ -83,6 +90,14 @@ class LevelTable(_Table):
     timeout: Positive | None = None
     queue: QueueTable | None = None
     sweep: list[str] = []
+    fields: dict[str, FieldTable] = {}
+
+    @field_validator("fields", mode="before")
+    @classmethod
+    def _files(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            raise ValueError('give the file of each, as in fields = { Cp = "surface_flow.csv" }.')
+        return {name: {"file": keys} if isinstance(keys, str) else keys for name, keys in fields.items()}
 
     @field_validator("converged", mode="before")
     @classmethod
@@ -94,16 +109,22 @@ class LevelTable(_Table):
         if self.python and self.command:
             raise ValueError("a level has one solver. Remove either python or command.")
         needs = {"options": ["python"], "timeout": ["python", "command"], "queue": ["python", "command"]}
-        needs |= {key: ["command"] for key in ("template", "results", "columns", "converged")}
+        needs |= {key: ["command"] for key in ("template", "results", "columns", "converged", "fields")}
         for key in sorted(self.model_fields_set & needs.keys()):
             if not self.model_fields_set.intersection(needs[key]):
                 raise ValueError(f"{key} goes with {' or '.join(needs[key])}. Add that, or remove {key}.")
-        if (
-            Path(self.results).is_absolute()
-            or ".." in Path(self.results).parts
-            or not Path(self.results).name
-        ):
-            raise ValueError("results must name a file inside the run's own folder, where the command runs.")
+        files = {"results": self.results} | {
+            f"fields.{name}": keys.file for name, keys in self.fields.items()
+        }
+        for key, file in files.items():
+            if Path(file).is_absolute() or ".." in Path(file).parts or not Path(file).name:
+                raise ValueError(
+                    f"{key} must name a file inside the run's own folder, where the command runs."
+                )
+            if key != "results" and (unnamed := [name for name in self.sweep if f"{{{name}" not in file]):
+                raise ValueError(
+                    f'{key} needs a file for each row of the sweep, as in "cp_{{{unnamed[0]}}}.csv".'
+                )
         return self
 
 
@@ -119,6 +140,7 @@ class StudyFile(_Table):
     constraints: list[str] = []
     target: Positive | None = None
     max_failures: Count | None = None
+    fields: list[Text] | dict[str, list[Text]] = []
 
     @field_validator("inputs", mode="before")
     @classmethod
@@ -126,6 +148,12 @@ class StudyFile(_Table):
         if not isinstance(inputs, dict):
             raise ValueError("give each input a line under [inputs], as in alpha = [-4, 12].")
         return {name: _input(name, value) for name, value in inputs.items()}
+
+    @property
+    def all_fields(self) -> dict[str, list[str]]:
+        """Those that are declared at the top, and those whose file a level names."""
+        named = {name: keys.coords for level in self.levels.values() for name, keys in level.fields.items()}
+        return named | (self.fields if isinstance(self.fields, dict) else {name: [] for name in self.fields})
 
     @property
     def bounds(self) -> dict[str, list[Any]]:

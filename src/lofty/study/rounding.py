@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from lofty.data.arrays import Array, Indices
+from lofty.data.field_cells import is_packed
 from lofty.data.space import Space
 from lofty.study.state import Record
 from lofty.study.tables import columns
@@ -52,7 +53,8 @@ def _restored(new: dict[str, float], olds: Sequence[dict[str, float]]) -> dict[s
 
 def _agree(new: dict[str, float], old: dict[str, float]) -> bool:
     return all(
-        value == old[name] or any(value == float(f"{old[name]:.{digits}g}") for digits in DIGITS)
+        value == old[name]
+        or (not is_packed(old[name]) and any(value == float(f"{old[name]:.{digits}g}") for digits in DIGITS))
         for name, value in new.items()
         if name in old
     )

@@ -16,7 +16,7 @@ from lofty.study import schema
 from lofty.study.folder import BESIDE, STORE, driving
 from lofty.study.state import Record, State
 
-LARGEST_BYTES = 500_000_000
+LARGEST_BYTES = 4_000_000_000
 _APPLICATION = int.from_bytes(b"lfty")
 
 
@@ -58,6 +58,10 @@ class Store(State):
     def put(self, record: Record) -> None:
         assert self._db.in_transaction
         schema.write(self._db, record)
+        if self._pragma("page_count") * self._pragma("page_size") > LARGEST_BYTES:
+            raise DataError(
+                f"{self._path} would grow past {LARGEST_BYTES // 10**6} MB, which is lofty's limit."
+            )
         super().put(record)
 
     def drop(self, run: int) -> None:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from lofty.data.arrays import Array
+from lofty.data.field_sources import Declared
 from lofty.data.names import listed
 from lofty.data.points import as_points, named_columns
 from lofty.data.space import Bounds
@@ -25,6 +26,7 @@ from lofty.study import tables
 from lofty.study.acquisition import Acquisition
 from lofty.study.definition import Definition, Sweeps, budgets_of, whole
 from lofty.study.dispatch import Dispatch
+from lofty.study.fields import add_fields
 from lofty.study.fitting import Fitter
 from lofty.study.folder import Pace, driving, update_copy
 from lofty.study.loop import Loop, Room
@@ -45,7 +47,8 @@ class Study:
     `levels` go cheapest first, and `runs` is each one's budget of successful runs. `initial` is the size
     of the first expensive batch. `sweep` names the inputs that one run covers by itself, for all levels
     or in a dict by level. With a `path`, every run is stored in that folder, and the study carries on
-    from what is there.
+    from what is there. An output is a field if its solver gives a `Field` for it. One that is named in
+    `fields`, as for `fit`, may also come from tables, and cheap levels may lack it.
     """
 
     def __init__(
@@ -61,9 +64,10 @@ class Study:
         options: object = None,
         path: str | os.PathLike[str] | None = None,
         sweep: Sweeps = (),
+        fields: Declared = None,
     ) -> None:
         definition = Definition.checked(
-            bounds, outputs, levels, runs, initial, constraints, method, seed, options, sweep
+            bounds, outputs, levels, runs, initial, constraints, method, seed, options, sweep, fields
         )
         self._attach(definition, State() if path is None else Store(Path(path).expanduser(), create=True))
         self.define(definition)
@@ -189,6 +193,7 @@ class Study:
             )
             dispatch = Dispatch(definition, state, ordered, batch, jobs, executor)
             try:
+                add_fields(dispatch)
                 pending = planner.resume(excuse=not once)
                 stop = Loop(dispatch, planner, [show, save_table], [save_model], once).run(pending)
             except BaseException:

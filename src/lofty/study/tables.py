@@ -10,9 +10,12 @@ import numpy as np
 
 from lofty.data.arrays import Array
 from lofty.data.failures import failure_marks
+from lofty.data.field_cells import is_packed
+from lofty.data.field_sources import Tickets
 from lofty.data.rows import stored_runs
 from lofty.data.runs import Dataset, Runs
 from lofty.data.sweeps import find_sweeps
+from lofty.solvers.outcome import Row
 from lofty.study.definition import Definition
 from lofty.study.state import Record
 
@@ -27,22 +30,32 @@ def columns(rows: Iterable[dict[str, float]], names: Sequence[str]) -> Array:
 
 def check_numbers(definition: Definition, records: Iterable[Record]) -> None:
     """Raise ValueError if an input or output holds anything else."""
-    rows = (row | record.point for record in records for row in record.rows or [{}])
+    rows = (_numbers(row) | record.point for record in records for row in record.rows or [{}])
     if columns(rows, (*definition.space.names, *definition.outputs)).dtype.kind not in "fi":
         raise ValueError("a value is no number")
 
 
+def _numbers(row: Row) -> Row:
+    return {name: cell for name, cell in row.items() if not is_packed(cell)}
+
+
 def dataset(definition: Definition, records: Sequence[Record], units: Mapping[str, str]) -> Dataset:
     """`units` are those that were written with results. The model then refuses points in others."""
-    levels = tuple(_runs(definition, [r for r in records if r.level == level]) for level in definition.levels)
+    tickets, notes = Tickets({}, ()), list[str]()
+    levels = tuple(
+        _runs(definition, [r for r in records if r.level == level], tickets) for level in definition.levels
+    )
     named = zip(definition.space.names, definition.space.units, strict=True)
     space = replace(definition.space, units=tuple(unit or units.get(name, "") for name, unit in named))
-    return Dataset(space, definition.outputs, definition.levels, levels)
+    data = tickets.redeemed(Dataset(space, definition.outputs, definition.levels, levels), notes)
+    return replace(data, notes=tuple(notes))
 
 
-def _runs(definition: Definition, records: Sequence[Record]) -> Runs:
+def _runs(definition: Definition, records: Sequence[Record], tickets: Tickets) -> Runs:
     runs = stored_runs(
-        [row | r.point for r in records for row in r.rows], definition.space, definition.outputs
+        [tickets.in_row(row, definition.outputs) | r.point for r in records for row in r.rows],
+        definition.space,
+        definition.outputs,
     )
     run = np.array([r.run for r in records for _ in r.rows], dtype=int)
     rounds = np.unique([r.round for r in records for _ in r.rows], return_inverse=True)[1]
@@ -59,7 +72,7 @@ def frame(definition: Definition, records: Iterable[Record]) -> pd.DataFrame:
     numbers = [*definition.space.names, *definition.outputs, "seconds"]
     rows = [
         {
-            **row,
+            **_numbers(row),
             **r.point,
             "run": r.run,
             "level": r.level,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from lofty.data.field_sources import Tickets
 from lofty.data.rows import Rows, take_rows
 from lofty.study.definition import Definition
 from lofty.study.rounding import settled_by, unrounded
@@ -25,11 +26,21 @@ class Told:
     ) -> Self:
         """Without a `level`, rows go to the one that they name, or else to the most expensive."""
         level = level if level is None else definition.level(level)
+        tickets = Tickets(definition.fields, definition.space.names)
         taken = take_rows(
-            given, definition.space, definition.outputs, definition.levels, level, definition.sweeps, units
+            tickets.opened(given, "The table"),
+            definition.space,
+            definition.outputs,
+            definition.levels,
+            level,
+            definition.sweeps,
+            units,
         )
         return cls(
-            {name: _records(rows, name, definition.swept(name), origin) for name, rows in taken.items()},
+            {
+                name: _records(rows, name, definition.swept(name), origin, tickets)
+                for name, rows in taken.items()
+            },
             {name: unit for rows in taken.values() for name, unit in rows.units.items()},
             list(dict.fromkeys(note for rows in taken.values() for note in rows.notes)),
         )
@@ -41,7 +52,7 @@ class Told:
             return sum(_enter(definition, state, level, told) for level, told in self.records.items())
 
 
-def _records(rows: Rows, level: str, swept: Sequence[str], origin: Origin) -> list[Record]:
+def _records(rows: Rows, level: str, swept: Sequence[str], origin: Origin, tickets: Tickets) -> list[Record]:
     """A record for each row or, where the level sweeps, for each set of rows that share a point."""
     records: dict[object, Record] = {}
     for index, reason in enumerate(rows.reasons):
@@ -50,7 +61,7 @@ def _records(rows: Rows, level: str, swept: Sequence[str], origin: Origin) -> li
         failed = Record(level, point, origin, "failed", reason=reason)
         record = records.setdefault(_place(point) if swept else index, failed)
         if not reason:
-            record.rows.append(along | rows.results(index))
+            record.rows.append(along | tickets.out_of_row(rows.results(index)))
     return [replace(r, status="ok", reason="") if r.rows else r for r in records.values()]
 
 

@@ -7,15 +7,20 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from lofty.data.field_cells import is_packed, packed, unpacked
+from lofty.data.field_tables import read_field
 from lofty.data.names import listed
 from lofty.data.points import points_of
 from lofty.data.readers import read, read_table
 from lofty.data.writing import check_target, write_csv
 from lofty.errors import DataError
 from lofty.solvers.base import Point
+from lofty.solvers.outcome import Row
 from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import end_run
 from lofty.study.definition import Definition
@@ -65,7 +70,7 @@ def evaluate(
 
         def frame() -> pd.DataFrame:
             ended = outside | _by_name(state.at(level, "ok", "failed"))
-            return _frame(definition, (ended[name] for name in order if name in ended))
+            return _frame(definition, (ended[name] for name in order if name in ended), out)
 
         def write() -> bool:
             return not out or update_copy(out, lambda path: write_csv(frame(), path))
@@ -179,10 +184,36 @@ def _planned(state: State, level: str, wanted: Iterable[Record]) -> list[Record]
     return [stored[name] for name in names if stored[name].status == "pending"]
 
 
-def _frame(definition: Definition, records: Iterable[Record]) -> pd.DataFrame:
-    rows = [row | r.point | {"reason": r.reason} for r in records for row in r.rows or [{}]]
+def _frame(definition: Definition, records: Iterable[Record], out: Path | None) -> pd.DataFrame:
+    rows = [
+        _with_files(row, definition, out) | r.point | {"reason": r.reason}
+        for r in records
+        for row in r.rows or [{}]
+    ]
     reasons = ["reason"] if any(row["reason"] for row in rows) else []
     return pd.DataFrame(rows, columns=[*definition.space.names, *definition.outputs, *reasons])
+
+
+def _with_files(row: Row, definition: Definition, out: Path | None) -> Row:
+    """The row with each field written beside `out`, and that file's name in its place."""
+    row = dict(row)
+    for name in (name for name in definition.outputs if is_packed(row.get(name))):
+        file = f"{out.name}.fields/{hashlib.sha256(row[name].encode()).hexdigest()[:16]}.csv" if out else None
+        if out and file and not (out.parent / file).exists():
+            values, coords, axes = unpacked(row[name])
+            write_csv(
+                pd.DataFrame(np.column_stack([coords, values]), columns=[*axes, name]), out.parent / file
+            )
+        row[name] = file
+    return row
+
+
+def _from_file(cell: Any, name: str, out: Path) -> Any:
+    if not isinstance(cell, str) or not cell.startswith(f"{out.name}.fields/"):
+        return float(cell)
+    if not (path := out.parent / cell).is_file():
+        return np.nan
+    return packed(read_field(path, name, [*map(str, read(path))][:-1]).snapshots()[0])
 
 
 def _in_file(out: Path, definition: Definition, level: str) -> dict[str, Record]:
@@ -199,7 +230,8 @@ def _in_file(out: Path, definition: Definition, level: str) -> dict[str, Record]
         )
     found: dict[str, Record] = {}
     reasons = frame.get("reason", [None] * len(frame))
-    for values, reason in zip(frame[names].to_numpy(float).tolist(), reasons, strict=True):
+    for cells, reason in zip(frame[names].to_numpy(object).tolist(), reasons, strict=True):
+        values = [_from_file(cell, name, out) for cell, name in zip(cells, names, strict=True)]
         row = dict(zip(names, values, strict=True))
         record = _run_at(level, {name: row.pop(name) for name in given})
         if not any(map(pd.isna, values)):

@@ -14,6 +14,7 @@ from lofty.data.table import Table
 from lofty.errors import DataError, LoftyError
 from lofty.solvers.base import Solver
 from lofty.solvers.command import Command
+from lofty.solvers.field_files import FieldFile
 from lofty.solvers.imported import Imported
 from lofty.solvers.queues import Queued
 from lofty.solvers.results import Convergence, Results
@@ -52,6 +53,7 @@ class Setup:
                 seed=file.seed,
                 options=options_from(file.method, file.options),
                 sweep={name: level.sweep for name, level in file.levels.items()},
+                fields=file.all_fields,
             )
         return cls(path, file, definition)
 
@@ -136,12 +138,17 @@ class Setup:
     def local_solver(self, name: str) -> Command | Imported:
         """A level's solver, unchecked, and without its queue."""
         level = self.file.levels[name]
-        outputs, swept = self.definition.outputs, self.definition.swept(name)
+        outputs = tuple(output for output in self.definition.outputs if output not in self.definition.fields)
+        swept = self.definition.swept(name)
         if level.command:
             for key in level.columns.keys() - {*outputs, *swept}:
                 raise DataError(
                     f"columns names {key}, which is no output.{suggestion(key, outputs)} Write output "
                     '= "column".'
+                )
+            if lacking := [*self.definition.fields.keys() - {*level.fields, *self.definition.optional(name)}]:
+                raise DataError(
+                    f'say where its field is written, as in fields = {{ {lacking[0]} = "surface.csv" }}.'
                 )
             converged = Convergence(**level.converged.model_dump()) if level.converged else None
             return Command(
@@ -153,6 +160,10 @@ class Setup:
                 Results(level.results, level.columns, converged),
                 swept,
                 level.timeout,
+                fields={
+                    key: FieldFile(keys.file, keys.column or key, tuple(keys.coords))
+                    for key, keys in level.fields.items()
+                },
             )
         return Imported(str(level.python), level.options, self.home, level.timeout)
 

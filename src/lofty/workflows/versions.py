@@ -14,6 +14,7 @@ from lofty.solvers.scripts import ScriptEdited, fingerprints
 from lofty.solvers.template import Template
 from lofty.study import amending
 from lofty.study.dispatch import Dispatch
+from lofty.study.fields import add_fields
 from lofty.study.state import Settings, State
 from lofty.workflows.setup import Setup
 
@@ -28,6 +29,7 @@ class Version:
         self._solver = replace(solver, scripts=fingerprints(solver.script_files()))
         self._template = solver.template if isinstance(solver, Command) else None
         self._digests = self._template.digests() if self._template else {}
+        written = [self._table.results, *(keys.file for keys in self._table.fields.values())]
         parts: Settings = {"python": self._table.python, "command": self._table.command}
         parts |= {f"option {key}": value for key, value in self._table.options.items()}
         parts |= {
@@ -36,7 +38,7 @@ class Version:
         parts |= {
             f"template file {place}": digest
             for place, digest in self._digests.items()
-            if not Path(place).match(self._table.results)
+            if not any(map(Path(place).match, written))
         }
         self._identity: Settings = json.loads(json.dumps(parts, default=str))
         """What decides the numbers that it returns, as far as lofty can see."""
@@ -90,12 +92,15 @@ def read_as_now(setup: Setup, state: State, solvers: Mapping[str, Solver]) -> bo
     for level in solvers:
         reading = setup.file.levels[level].model_dump(include={"results", "columns", "converged"})
         reading["outputs"] = setup.file.outputs
+        if setup.file.levels[level].fields:
+            reading |= setup.file.levels[level].model_dump(include={"fields"})
         changed = state.notes.readings.get(level, reading) != reading
         amending.reread(dispatch, level, everything=changed)
         # A run that is under way will be read as it was told to at its start, and so must be read again.
         if not (changed and any(record.origin == "solver" for record in state.at(level, "pending"))):
             with state.editing():
                 state.notes.readings[level] = reading
+    add_fields(dispatch)
     return state.version != before
 
 

@@ -1,0 +1,25 @@
+"""Fields that were made outputs after their runs, and are still in those runs' folders."""
+
+from dataclasses import replace
+
+from lofty.data.field_cells import field_cells
+from lofty.errors import DataError, RunFailed
+from lofty.study.dispatch import Dispatch
+
+
+def add_fields(dispatch: Dispatch) -> None:
+    """A run whose folder cannot be read stays as it is, and `lofty status` counts it."""
+    state, outputs = dispatch.state, dispatch.definition.outputs
+    for level in dispatch.solvers if state.folder else ():
+        for record in state.at(level, "ok"):
+            if record.origin != "solver" or all(name in row for row in record.rows for name in outputs):
+                continue
+            read = dispatch.job(record).field_reader(state.trail(record).folder)
+            try:
+                rows = [row | field_cells(row, outputs, read) for row in record.rows]
+            except (DataError, RunFailed, OSError, ValueError):
+                continue
+            if rows != record.rows:
+                with state.editing():
+                    if state.records.get(record.run) == record:
+                        state.put(replace(record, rows=rows))
