@@ -69,7 +69,7 @@ def test_a_study_of_the_first_format_opens_and_carries_on(stored):
         (lambda path: os.truncate(path, 0), "damaged"),
         (lambda path: os.truncate(path, 5000), "damaged"),
         (lambda path: os.truncate(path, path.stat().st_size - 1), "damaged"),
-        (lambda path: os.truncate(path, 10**9), "limit"),
+        (lambda path: os.truncate(path, 5 * 10**9), "limit"),
         (Path.unlink, "holds no study"),
     ],
 )
