@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from lofty.cli.arguments import settings
+
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The study's folder.")]
 Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The study's folder.")]
@@ -55,12 +57,15 @@ def ask(
     out: Out,
     count: Annotated[int, typer.Option("-n", "--count", min=1, help="How many points.")] = 2,
     level: Level = None,
+    fix: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold an input. Repeatable.")
+    ] = None,
 ) -> None:
     """Print the next points, as CSV, to run by hand."""
     from lofty.data.writing import write_csv
     from lofty.workflows import study
 
-    write_csv(study.ask(study_file, out, count, level), sys.stdout)
+    write_csv(study.ask(study_file, out, count, level, settings(fix)), sys.stdout)
 
 
 def tell(

@@ -98,7 +98,7 @@ def name_columns(
 
 def _candidates(table: Table, inputs: Names, outputs: Names, group: str | None) -> Table:
     """The good rows, in the columns that may be inputs or outputs."""
-    table = finished(table, outputs or table.names[-3:-2])[0]
+    table = finished(table, outputs)[0]
     table = table.rows(np.delete(np.arange(len(table)), list(failure_reasons(table))))
     aside = {
         *companion_columns(table.names),

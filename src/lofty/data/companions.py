@@ -1,12 +1,13 @@
 """Columns that say more about an output: `CL_std` or `CL_sigma` is its scatter, `dCL_dalpha` a derivative."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from lofty.data.arrays import Array
-from lofty.data.names import listed, match, split_unit, suggestion
+from lofty.data.names import folded, listed, match, split_unit, suggestion
 from lofty.data.space import Space
 from lofty.data.table import Table
 from lofty.data.units import check_same_unit
@@ -45,12 +46,32 @@ def _position(name: str, among: Sequence[str]) -> int | None:
     return stems.index(name) if name in stems else at
 
 
+def in_usual_spelling(
+    row: Mapping[str, Any], inputs: Sequence[str], outputs: Sequence[str]
+) -> dict[str, Any]:
+    """A solver's row, with `cl_sigma` as `CL_std`: as the same row would be if it came from a table."""
+    keys, spelled = list(row), dict(row)
+    for column, (owner, by) in companion_columns(keys).items():
+        key, unit = keys[column], split_unit(keys[column])[1]
+        if by and (at := _position(by, inputs)) is not None:
+            by = inputs[at]
+        # The row has each output under its own name too, which tells `cl` for lift from `Cl` for roll.
+        same = (
+            name
+            for name in outputs
+            if folded(name) == folded(keys[owner]) and row.get(name) == row[keys[owner]]
+        )
+        if key not in outputs and (output := keys[owner] if keys[owner] in outputs else next(same, "")):
+            spelled[companion_name(output, by) + f" ({unit})" * bool(unit)] = spelled.pop(key)
+    return spelled
+
+
 def scatter_and_slopes(
-    table: Table, space: Space, outputs: Sequence[str], strict: bool = True
+    table: Table, space: Space, outputs: Sequence[str], doubts: list[str] | None = None
 ) -> tuple[Array | None, Array | None]:
     """(rows, outputs) and (rows, outputs, inputs), with NaN where unknown, or None if nothing is known.
 
-    Unless `strict`, what makes no sense is passed over.
+    What makes no sense raises or, if there is a list of `doubts`, is added to it and passed over.
     """
     taken = table.match([*outputs, *space.names])
     scatter = slopes = None
@@ -66,9 +87,10 @@ def scatter_and_slopes(
             elif (at := _slope_input(table, column, by, space)) is not None:
                 slopes = np.full((len(table), len(outputs), len(space)), np.nan) if slopes is None else slopes
                 slopes[:, output, at] = table.results([column])[:, 0]
-        except DataError:
-            if strict:
+        except DataError as error:
+            if doubts is None:
                 raise
+            doubts.append(str(error))
     return scatter, slopes
 
 

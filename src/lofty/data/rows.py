@@ -169,7 +169,11 @@ def finished(table: Table, outputs: Sequence[str]) -> tuple[Table, list[str]]:
     left_out = unfinished(table)
     if table.names[:3] == ("run", "level", "status") and {"seconds", "reason"} <= set(table.names):
         # A study's runs.csv gives no outputs for a pending or failed run, so any there were typed in.
-        status, empty = np.array(table.words(2)), np.isnan(table.only(outputs).values).all(axis=1)
+        last_output = table.names[table.names.index("seconds") - 1]
+        status, empty = (
+            np.array(table.words(2)),
+            np.isnan(table.only(outputs or [last_output]).values).all(axis=1),
+        )
         left_out = np.flatnonzero(empty | (status == "rejected")).tolist()
         stale = {
             row: word for row, word in table.text.get(2, {}).items() if word not in ("pending", "failed")
@@ -181,13 +185,18 @@ def finished(table: Table, outputs: Sequence[str]) -> tuple[Table, list[str]]:
     return table.rows(np.delete(np.arange(len(table)), left_out)), [note]
 
 
-def stored_runs(rows: Sequence[Mapping[str, float]], space: Space, outputs: Sequence[str]) -> Runs:
-    """Rows that have been through the door, each a dict of its inputs and results, as arrays again."""
+def stored_runs(
+    rows: Sequence[Mapping[str, float]], space: Space, outputs: Sequence[str], doubts: list[str] | None = None
+) -> Runs:
+    """Rows that have been through the door, each a dict of its inputs and results, as arrays again.
+
+    A solver may have given a derivative by no input. Its run stands, and a sentence is added to `doubts`.
+    """
     names = tuple(dict.fromkeys([*space.names, *outputs, *(name for row in rows for name in row)]))
     values = np.array([[row.get(name, np.nan) for name in names] for row in rows], dtype=float)
     table = Table("The study", names, values.reshape(-1, len(names)))
     x, y = np.split(table.values[:, : len(space) + len(outputs)], [len(space)], axis=1)
-    return Runs.of(x, y, *scatter_and_slopes(table, space, outputs, strict=False))
+    return Runs.of(x, y, *scatter_and_slopes(table, space, outputs, [] if doubts is None else doubts))
 
 
 def _warn_of_slips(rows: Rows) -> None:

@@ -68,6 +68,11 @@ class Space:
             self.names, np.array(lower), np.array(upper), np.array(log), self.constraints, *rest
         )
 
+    def only(self, names: Sequence[str]) -> Self:
+        """The space of some of its inputs, without the constraints."""
+        bounds = self.as_bounds()
+        return self.from_bounds({name: bounds[name] for name in names})
+
     def as_bounds(self) -> dict[str, Any]:
         """Bounds that JSON can hold, and from which `from_bounds` makes this space again."""
         bounds: dict[str, Any] = {}

@@ -153,6 +153,11 @@ class Table:
         spelled = ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
         return [text[row].strip() if row in text else spelled[at] for row, at in enumerate(which.tolist())]
 
+    def cells(self, row: int) -> dict[str, Any]:
+        """One row by name, with text as text."""
+        words = {self.names[at]: column[row] for at, column in self.text.items() if row in column}
+        return dict(zip(self.names, self.values[row].tolist(), strict=True)) | words
+
     def coded_values(self) -> Array:
         """The values, all finite, with a number for each distinct word in a column of text."""
         values = np.nan_to_num(self.values, posinf=0, neginf=0)

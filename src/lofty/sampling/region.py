@@ -54,17 +54,26 @@ class Region:
         return x
 
     def contains(self, x: Array) -> Mask:
-        """Which points, in the user's units, are in the bounds and constraints. A sweep is if any part is."""
-        space, allowed = self.space, np.zeros(len(x), dtype=bool)
-        for share in np.linspace(0, 1, PARTS_OF_A_SWEEP if self.swept.any() and space.rules else 1):
-            allowed |= space.allows(np.where(self.swept, space.from_unit(np.full(len(space), share)), x))
+        """Which points, in the user's units, are settable, and within the bounds and constraints."""
+        space = self.space
         inside = (x >= space.lower) & (x <= space.upper) & (x == space.settable(x))
         inside[:, list(self.held)] = x[:, list(self.held)] == list(self.held.values())
-        return np.asarray(allowed & (inside | self.swept).all(axis=1))
+        return np.asarray(self.meets_constraints(x) & (inside | self.swept).all(axis=1))
+
+    def meets_constraints(self, x: Array) -> Mask:
+        """A sweep does if any part of it does."""
+        space, allowed = self.space, np.full(len(x), not self.space.rules)
+        for share in np.linspace(0, 1, PARTS_OF_A_SWEEP if self.swept.any() else 1) if space.rules else ():
+            allowed |= space.allows(np.where(self.swept, space.from_unit(np.full(len(space), share)), x))
+        return allowed
 
     def folded(self, x: Array) -> Array:
-        """Points in the user's units, with each that lies in the redundant half turned into its image."""
-        return x if self.signs is None else np.where(self._gives_way(x)[:, None], x * self.signs, x)
+        """Points in the user's units, each turned into its mirror image if runs are made on that side."""
+        if self.signs is None:
+            return x
+        image = x * self.signs + 0.0
+        turned = self._gives_way(x) | (self._mirrors & self.contains(image) & ~self.contains(x))
+        return np.where(turned[:, None], image, x)
 
     def spread(self, uniform: Array) -> Array:
         """Uniform numbers as settable points of the unit box. An input's end stops get their full share."""
@@ -125,8 +134,13 @@ class Region:
         if self.signs is None or not (mirrored := x[:, (self.signs < 0) & ~self.swept]).size:
             return np.zeros(len(x), dtype=bool)
         negative = mirrored[np.arange(len(x)), (mirrored != 0).argmax(axis=1)] < 0
-        whole_sweep = (self.space.lower == -self.space.upper)[(self.signs < 0) & self.swept].all()
-        return np.asarray(negative & whole_sweep & self.contains(x * self.signs))
+        return np.asarray(negative & self._mirrors & self.contains(x * self.signs))
+
+    @cached_property
+    def _mirrors(self) -> bool:
+        """A sweep of a mirrored input stands for its image only if it covers both sides alike."""
+        lopsided = self.swept & (self.space.lower != -self.space.upper)
+        return self.signs is not None and not (lopsided & (self.signs < 0)).any()
 
     def _unheld(self) -> Space:
         held = {self.space.names[at]: (value, value) for at, value in self.held.items()}

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lofty.data.fields import Field
 
-Point = dict[str, float]
+Point = dict[str, Any]
+"""Numbers by name. For a solver, a choice is its text, and an input of whole numbers is an int."""
 Result = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 """A run's numbers and Fields by name or, from a sweep, one row for each value of the swept inputs."""
 

@@ -123,11 +123,13 @@ class Job:
 
     def rows(self, result: Result, folder: Path | None = None) -> list[Row]:
         """The solver's answer, once it has passed the checks on all results. Raises `RunFailed` if not."""
-        from lofty.data.results import result_rows  # `lofty status` does without NumPy.
+        from lofty.data.companions import in_usual_spelling  # `lofty status` does without NumPy.
+        from lofty.data.results import result_rows
 
-        return result_rows(
+        rows = result_rows(
             result, self.outputs, self.swept, self.optional, self.field_reader(folder or self.folder)
         )
+        return [in_usual_spelling(row, [*self.point, *self.swept], self.outputs) for row in rows]
 
     def field_reader(self, folder: Path | None) -> "ReadField | None":
         solver = self.solver

@@ -1,12 +1,16 @@
 """A table of runs already made, standing in for their solver."""
 
-from collections.abc import Sequence
+import math
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from lofty.data.arrays import Array
+from lofty.data.bounds import as_number
 from lofty.data.field_sources import Tickets
-from lofty.data.points import as_table
+from lofty.data.names import folded
+from lofty.data.points import as_table, points_in
+from lofty.data.space import Space
 from lofty.errors import RunFailed
 from lofty.solvers.base import Point, Result, Solver
 
@@ -22,10 +26,10 @@ class Recorded(Solver):
         self._table = as_table(
             self._tickets.in_columns(frame, "The recorded table"), (), "The recorded table"
         )
-        self._indexes: dict[tuple[str, ...], dict[tuple[float, ...], list[int]]] = {}
+        self._indexes: dict[tuple[str, ...], dict[tuple[float | str, ...], list[int]]] = {}
 
-    def points(self, names: Sequence[str]) -> Array:
-        return self._table.points(self._table.locate(names))
+    def points(self, space: Space) -> Array:
+        return points_in(self._table, space)
 
     def has(self, point: Point) -> bool:
         return bool(self._rows(point))
@@ -33,13 +37,20 @@ class Recorded(Solver):
     def run(self, point: Point, folder: Path) -> Result:
         if not (rows := self._rows(point)):
             raise RunFailed("the recorded table has no such point")
-        found = (dict(zip(self._table.names, row, strict=True)) for row in self._table.values[rows].tolist())
-        return [self._tickets.out_of_row(row) for row in found]
+        return [self._tickets.out_of_row(self._table.cells(row)) for row in rows]
 
     def _rows(self, point: Point) -> list[int]:
         if (names := tuple(point)) not in self._indexes:
-            index: dict[tuple[float, ...], list[int]] = {}
-            for row, values in enumerate(self.points(names).tolist()):
-                index.setdefault(tuple(values), []).append(row)
+            index: dict[tuple[float | str, ...], list[int]] = {}
+            columns = [at for at in self._table.match(names) if at is not None]
+            for row, values in enumerate(self._table.values.tolist()):
+                cells = (self._table.text.get(at, {}).get(row, values[at]) for at in columns)
+                index.setdefault(tuple(map(_key, cells)), []).append(row)
             self._indexes[names] = index
-        return self._indexes[names].get(tuple(point.values()), [])
+        given = compress(point.values(), [at is not None for at in self._table.match(names)])
+        return self._indexes[names].get(tuple(map(_key, given)), [])
+
+
+def _key(cell: float | str) -> float | str:
+    """A table holds the choice 0012 as twelve."""
+    return folded(str(cell)) if math.isnan(as_number(cell)) else as_number(cell)

@@ -2,20 +2,23 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from lofty.data import limits
+from lofty.data import limits as sizes
 from lofty.data.arrays import Array, Mask
 from lofty.data.field_sources import Declared, declared_fields
-from lofty.data.names import as_names, listed, suggestion
+from lofty.data.knowledge import checked_limits, checked_symmetry, mirror_signs
+from lofty.data.names import as_names, listed, match, suggestion
+from lofty.data.runs import Limit, Symmetry
 from lofty.data.space import Bounds, Space
 from lofty.errors import DataError
 from lofty.sampling.designs import draw
-from lofty.solvers.base import Point
+from lofty.sampling.region import Region
+from lofty.solvers.base import Point, Solver
 from lofty.study.state import Settings, State
 from lofty.surrogate.methods import get_method
 
@@ -38,6 +41,8 @@ class Definition:
     options: Any
     fields: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The outputs that were declared to be fields, with the names of their coordinates in tables."""
+    symmetry: Symmetry | None = None
+    limits: tuple[Limit, ...] = ()
 
     @classmethod
     def checked(
@@ -53,13 +58,15 @@ class Definition:
         options: Any,
         sweep: Sweeps,
         fields: Declared = None,
+        symmetry: Any = None,
+        limits: Any = None,
     ) -> Self:
         space = Space.from_bounds(bounds, constraints)
         declared, levels = declared_fields(fields), as_names(levels, "levels")
         outputs = as_names(outputs, "outputs") if len(outputs) or not declared else ()
         outputs = (*outputs, *(name for name in declared if name not in outputs))
-        limits.check(len(space), limits.INPUTS, "inputs", "The study")
-        limits.check(len(outputs), limits.OUTPUTS, "outputs", "The study")
+        sizes.check(len(space), sizes.INPUTS, "inputs", "The study")
+        sizes.check(len(outputs), sizes.OUTPUTS, "outputs", "The study")
         for name in (*space.names, *outputs):
             if name in RESERVED:
                 raise DataError(
@@ -75,6 +82,7 @@ class Definition:
                     f"Levels go cheapest first, and the last is modelled. Put {cheap} before {dear}."
                 )
         sweeps = sweep if isinstance(sweep, Mapping) else dict.fromkeys(levels, sweep)
+        mirror = checked_symmetry(symmetry, space, outputs)
         definition = cls(
             space,
             outputs,
@@ -90,11 +98,11 @@ class Definition:
             whole(seed, "seed", least=0),
             get_method(method).checked(options),
             declared,
+            mirror,
+            checked_limits(limits, outputs, mirror),
         )
         if space.constraints:  # This raises if they leave no room.
-            draw(
-                1, len(space), lambda unit: definition.allows_unit(levels[-1], unit), np.random.default_rng(0)
-            )
+            draw(1, len(space), definition.region(levels[-1]), np.random.default_rng(0))
         return definition
 
     @classmethod
@@ -127,20 +135,29 @@ class Definition:
         names = self.given(level)
         return [dict(zip(names, point, strict=True)) for point in points.tolist()]
 
+    def as_written(self, solver: object, point: Point) -> Point:
+        """A record's point, rounded as the solver's input file will have it."""
+        if not isinstance(solver, Solver):
+            return point
+        written = solver.as_written(self.space.spelled(point))
+        return {
+            name: point[name] if isinstance(value, str) else float(value) for name, value in written.items()
+        }
+
+    def region(self, level: str, held: Mapping[int, float] | None = None) -> Region:
+        """Where a level's runs may be made, with some inputs `held` by column."""
+        signs = mirror_signs(self.symmetry, self.space) if self.symmetry else None
+        return Region(self.space, ~self.is_given(level), held or {}, signs)
+
+    def padded(self, level: str, points: Array) -> Array:
+        """A level's points with a column for every input. Swept ones are NaN."""
+        x = np.full((len(points), len(self.space)), np.nan)
+        x[:, self.is_given(level)] = points
+        return x
+
     def allows(self, level: str, points: Array) -> Mask:
         """Which of a level's points the constraints allow. A sweep passes if any part of it does."""
-        space, allowed = self.space, np.zeros(len(points), dtype=bool)
-        for share in np.linspace(0, 1, 9 if self.swept(level) else 1):
-            x = np.repeat(space.from_unit(np.full((1, len(space)), share)), len(points), axis=0)
-            x[:, self.is_given(level)] = points
-            allowed |= space.allows(x)
-        return allowed
-
-    def allows_unit(self, level: str, unit: Array) -> Mask:
-        """The same for points of the unit box, which have every input."""
-        if not self.space.constraints:
-            return np.ones(len(unit), dtype=bool)
-        return self.allows(level, self.space.from_unit(unit)[:, self.is_given(level)])
+        return self.region(level).meets_constraints(self.padded(level, points))
 
     def stored(self) -> Settings:
         """The arguments of `checked`, in plain values. A new one with a default needs no new format."""
@@ -156,7 +173,31 @@ class Definition:
             "options": json.loads(json.dumps(asdict(self.options))),
             "sweep": {level: list(names) for level, names in self.sweeps.items()},
             "fields": {name: list(axes) for name, axes in self.fields.items()},
+            "symmetry": self.symmetry and {key: list(names) for key, names in asdict(self.symmetry).items()},
+            "limits": {name: [None if np.isinf(end) else end for end in ends] for name, *ends in self.limits},
         }
+
+    def renumber_choices(self, state: State) -> None:
+        """Records hold a choice's position, which follows it when the list is changed."""
+        if not state.notes.definition:
+            return
+        before, now = (
+            Space.from_bounds(state.notes.definition["bounds"]),
+            dict(zip(self.space.names, self.space.choices, strict=True)),
+        )
+        for name, old in zip(before.names, before.choices, strict=True):
+            new = now.get(name, old)
+            for record in [r for r in state.records.values() if name in r.point and new != old]:
+                choice = old[int(record.point[name])] if old else f"{record.point[name]:g}"
+                if (at := match([choice], new)[0]) is not None:
+                    state.put(replace(record, point=record.point | {name: float(at)}))
+                elif record.origin == "table" or record.status == "failed":
+                    state.drop(record.run)  # Tables are read afresh, and a failure holds no result.
+                else:
+                    raise DataError(
+                        f"Run {record.run} has {name} = {choice}, which is not among its choices now. "
+                        "Put that choice back, or start a new folder."
+                    )
 
     def check_continues(self, state: State) -> None:
         """Raise if the stored runs would mean nothing under this definition."""
@@ -172,13 +213,6 @@ class Definition:
                 "folder: a copy of runs.csv, with its columns mended, can be each level's `table`."
             )
         before = Space.from_bounds(old["bounds"])
-        for name, choices in zip(before.names, before.choices, strict=True):
-            now = self.space.choices[self.space.names.index(name)]
-            if now[: len(choices)] != choices or bool(now) != bool(choices):
-                raise DataError(
-                    f"The study's runs were made with other choices of {name}: {listed(choices) or 'none'}. "
-                    "Put those back, and any new ones after them; or start a new folder."
-                )
         for name, value in self.space.constants.items():
             lower = before.constants.get(name, value)
             if lower != value and all(r.point.get(name, value) != value for r in kept):
@@ -233,9 +267,9 @@ def level_among(name: str, levels: Sequence[str]) -> str:
 
 def whole(value: Any, what: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or not least <= int(value) <= (
-        2**63 if what == "seed" else limits.ROWS
+        2**63 if what == "seed" else sizes.ROWS
     ):
-        raise DataError(f"{what} must be a whole number from {least} to {limits.ROWS:,}, not {value!r}.")
+        raise DataError(f"{what} must be a whole number from {least} to {sizes.ROWS:,}, not {value!r}.")
     return int(value)
 
 
@@ -244,6 +278,11 @@ def _swept(names: Sequence[str], space: Space) -> tuple[str, ...]:
     for name in swept:
         if name not in space.names:
             raise DataError(f"sweep names {name}, which is no input.{suggestion(name, space.names)}")
+        at = space.names.index(name)
+        if space.choices[at] or space.equalities[0][:, at].any():
+            raise DataError(
+                f"sweep names {name}, but a run cannot sweep a choice, or an input of an equality."
+            )
     if len(swept) == len(space):
         raise DataError("sweep names every input, which leaves nothing to choose. Remove one, or the key.")
     return swept

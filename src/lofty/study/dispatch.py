@@ -52,4 +52,5 @@ class Dispatch:
         definition, solver = self.definition, self.solvers[record.level]
         folder = self.state.trail(record).folder if self.state.folder else None
         swept, optional = definition.swept(record.level), definition.optional(record.level)
-        return Job(solver, record.point, definition.outputs, swept, folder, record.key, optional)
+        point = definition.space.spelled(record.point)
+        return Job(solver, point, definition.outputs, swept, folder, record.key, optional)

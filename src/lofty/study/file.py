@@ -27,6 +27,10 @@ EXAMPLES = {
     "python": '"models.py:panel"',
     "sweep": '["alpha"]',
     "fields": '["Cp"]',
+    "values": "[2, 3, 4]",
+    "choices": '["E387", "S1223"]',
+    "symmetry": '{ inputs = ["beta"], odd = ["CY", "Cn"] }',
+    "limits": "{ eta = [0, 1], CD = [0, inf] }",
     "runs": "15",
     "timeout": "7200 (seconds)",
     "target": "0.05",
@@ -52,8 +56,17 @@ class _Table(BaseModel):
 
 
 class InputTable(_Table):
-    bounds: Annotated[list[float], Field(min_length=2, max_length=2)]
+    bounds: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    values: list[float] | None = None
+    choices: list[Any] | None = None
+    step: float | None = None
     scale: Literal["linear", "log"] = "linear"
+    unit: Text | None = None
+
+
+class SymmetryTable(_Table):
+    inputs: list[str]
+    odd: list[str] = []
 
 
 class ConvergedTable(_Table):
@@ -140,6 +153,8 @@ class StudyFile(_Table):
     constraints: list[str] = []
     target: Positive | None = None
     max_failures: Count | None = None
+    symmetry: SymmetryTable | None = None
+    limits: dict[str, list[float]] = {}
     fields: list[Text] | dict[str, list[Text]] = []
 
     @field_validator("inputs", mode="before")
@@ -156,8 +171,8 @@ class StudyFile(_Table):
         return named | (self.fields if isinstance(self.fields, dict) else {name: [] for name in self.fields})
 
     @property
-    def bounds(self) -> dict[str, list[Any]]:
-        return {name: [*table.bounds, table.scale] for name, table in self.inputs.items()}
+    def bounds(self) -> dict[str, dict[str, Any]]:
+        return {name: table.model_dump() for name, table in self.inputs.items()}
 
 
 def read_study_file(path: Path) -> StudyFile:
@@ -203,7 +218,10 @@ def _input(name: str, value: Any) -> Any:
     if len(ends) == 3 and ends[2] in ("log", "linear"):
         return {"bounds": ends[:2], "scale": ends[2]}
     if len(ends) != 2 or not all(type(end) in (int, float) for end in ends):
-        raise ValueError(f"{name} needs its lower and upper bound, as in {name} = [-4, 12], not {value!r}.")
+        raise ValueError(
+            f"{name} needs its lower and upper bound, as in {name} = [-4, 12], not {value!r}. To list its "
+            'settings, write { values = [2, 3, 4] } or { choices = ["E387", "S1223"] }.'
+        )
     return {"bounds": ends}
 
 

@@ -2,10 +2,11 @@
 
 import contextlib
 import math
+import re
 import statistics
 import warnings
 
-from lofty.errors import LoftyError
+from lofty.errors import DataWarning, LoftyError
 from lofty.study import tables
 from lofty.study.definition import Definition
 from lofty.study.state import Record, State
@@ -23,6 +24,7 @@ class Fitter:
     def __init__(self, definition: Definition, state: State) -> None:
         self._definition, self._state = definition, state
         self._fits: list[tuple[list[Record], Surrogate]] = []
+        self._warned: set[str] = set()
 
     @property
     def has_model(self) -> bool:
@@ -38,6 +40,11 @@ class Fitter:
             if fitted == records:
                 return model
         data = tables.dataset(definition, records, self._state.notes.all_units())
+        for note in data.notes:
+            # A note's counts grow with the runs, and it is still the same note.
+            if (kind := re.sub(r"-?[\d.]+(e[-+]\d+)?", "", note)) not in self._warned:
+                self._warned.add(kind)
+                warnings.warn(note, DataWarning, stacklevel=3)
         model = fit_dataset(data, definition.method, definition.seed, definition.options, self._previous())
         self._fits = [(records, model), *self._fits[:1]]  # The whole model, and one that lags.
         return model

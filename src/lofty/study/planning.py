@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from lofty.data.arrays import Array, Mask
-from lofty.solvers.base import Solver
 from lofty.solvers.job import AnySolver
 from lofty.solvers.recorded import Recorded
 from lofty.study.acquisition import Acquisition
@@ -136,7 +135,10 @@ class Planner(Plan):
     def _propose(self, level: str, count: int, budget: int | None = None) -> list[Record]:
         acquisition, solver = self._acquisition(level), self.solvers[level]
         if isinstance(solver, Recorded):
-            candidates = acquisition.untried(solver.points(self.definition.given(level)))
+            given = self.definition.space.only(self.definition.given(level))
+            candidates = acquisition.untried(solver.points(given))
+        elif (settings := acquisition.settings()) is not None:
+            candidates = self._runnable(acquisition, acquisition.untried(settings))
         elif len(points := self._runnable(acquisition, acquisition.choose(count, None, budget))):
             return self._plan(level, points)
         else:  # The solver's input file rounds them all to points that were tried, or are not allowed.
@@ -153,7 +155,8 @@ class Planner(Plan):
         points = columns((record.point for record in expensive), definition.given(level))
         points = self._runnable(acquisition, acquisition.untried(points[np.isfinite(points).all(axis=1)]))
         if isinstance(solver, Recorded):
-            points = points[np.array([*map(solver.has, definition.named(level, points))], dtype=bool)]
+            spelled = map(definition.space.spelled, definition.named(level, points))
+            points = points[np.array([*map(solver.has, spelled)], dtype=bool)]
         return self._plan(level, points[:most])
 
     def _plan(self, level: str, points: Array) -> list[Record]:
@@ -164,9 +167,8 @@ class Planner(Plan):
     def _runnable(self, acquisition: Acquisition, points: Array) -> Array:
         """The points as the solver will get them, less those that this spoils."""
         definition, level, solver = self.definition, acquisition.level, self.solvers[acquisition.level]
-        if not isinstance(solver, Solver):
-            return points
-        written = columns(map(solver.as_written, definition.named(level, points)), definition.given(level))
+        named = definition.named(level, points)
+        written = columns((definition.as_written(solver, point) for point in named), definition.given(level))
         if np.array_equal(written, points):
             return points
         fixed = np.isin(definition.given(level), list(definition.space.constants))
@@ -176,11 +178,14 @@ class Planner(Plan):
         """The bounds, the constraints or the template may have changed since it was planned."""
         level, solver = record.level, self.solvers[record.level]
         point = columns([record.point], self.definition.given(level))
-        if isinstance(solver, Solver) and solver.as_written(record.point) != record.point:
+        if self.definition.as_written(solver, record.point) != record.point:
             return False
         inside = isinstance(solver, Recorded) or self._in_bounds(level, point)[0]
         return bool(inside and self.definition.allows(level, point)[0])
 
     def _in_bounds(self, level: str, points: Array) -> Mask:
         space, given = self.definition.space, self.definition.is_given(level)
-        return np.asarray(((space.lower[given] <= points) & (points <= space.upper[given])).all(axis=1))
+        settable = space.settable(self.definition.padded(level, points))[:, given] == points
+        return np.asarray(
+            ((space.lower[given] <= points) & (points <= space.upper[given]) & settable).all(axis=1)
+        )

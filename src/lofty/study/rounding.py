@@ -1,7 +1,8 @@
 """Recognise a study's runs in results that people or spreadsheets have rounded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -9,6 +10,7 @@ from scipy.spatial import KDTree
 from lofty.data.arrays import Array, Indices
 from lofty.data.field_cells import is_packed
 from lofty.data.space import Space
+from lofty.sampling.region import Region
 from lofty.study.state import Record
 from lofty.study.tables import columns
 
@@ -18,11 +20,14 @@ DIGITS = range(6, 17)
 """How many significant digits a spreadsheet, or printf's %g, may keep of a number."""
 
 
-def settled_by(space: Space, pending: Sequence[Record], told: Sequence[Record]) -> list[int]:
-    """For each result, the pending run that it answers, or 0. The closest pairs are matched first."""
+def settled_by(region: Region, pending: Sequence[Record], told: Sequence[Record]) -> list[int]:
+    """For each result, the pending run that it answers, or 0. The closest pairs are matched first.
+
+    A result answers a run also from the stop that is nearest to it, and from its mirror image.
+    """
     runs = [0] * len(told)
     if pending and told:
-        gaps, nearest = _nearest(space, told, pending)
+        gaps, nearest = _nearest(region.space, told, pending, partial(_as_set, region))
         free = set(range(len(pending)))
         for index in gaps.argsort():
             # A point that a solver is working on is not given away to a mere neighbour.
@@ -60,10 +65,21 @@ def _agree(new: dict[str, float], old: dict[str, float]) -> bool:
     )
 
 
-def _nearest(space: Space, records: Sequence[Record], among: Sequence[Record]) -> tuple[Array, Indices]:
+def _as_set(region: Region, x: Array) -> Array:
+    """Far outside the bounds, a value is near no stop."""
+    within = abs(region.space.to_unit(x) - 0.5) < 0.55
+    return region.folded(np.where(within, region.space.settable(x), x))
+
+
+def _nearest(
+    space: Space,
+    records: Sequence[Record],
+    among: Sequence[Record],
+    moved: Callable[[Array], Array] = np.asarray,
+) -> tuple[Array, Indices]:
     """How far each record is from the nearest of the others, in the unit box, and which that is."""
     these, those = (
-        np.nan_to_num(space.to_unit(columns((r.point for r in side), space.names)))
+        np.nan_to_num(space.to_unit(moved(columns((r.point for r in side), space.names))))
         for side in (records, among)
     )
     gaps, nearest = KDTree(those).query(these, p=np.inf)

@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from lofty.data.arrays import Array
 from lofty.data.field_sources import Declared
 from lofty.data.names import listed
-from lofty.data.points import as_points, named_columns
+from lofty.data.points import held_values, named_columns, points_in, shown_points
 from lofty.data.space import Bounds
 from lofty.data.writing import write_csv
 from lofty.errors import DataError, LoftyError
@@ -48,7 +47,8 @@ class Study:
     of the first expensive batch. `sweep` names the inputs that one run covers by itself, for all levels
     or in a dict by level. With a `path`, every run is stored in that folder, and the study carries on
     from what is there. An output is a field if its solver gives a `Field` for it. One that is named in
-    `fields`, as for `fit`, may also come from tables, and cheap levels may lack it.
+    `fields`, as for `fit`, may also come from tables, and cheap levels may lack it. `bounds`, `symmetry`
+    and `limits` are as for `fit`. `constraints` are inequalities on the inputs, or linear equalities.
     """
 
     def __init__(
@@ -65,9 +65,23 @@ class Study:
         path: str | os.PathLike[str] | None = None,
         sweep: Sweeps = (),
         fields: Declared = None,
+        symmetry: Mapping[str, Sequence[str]] | None = None,
+        limits: Mapping[str, Sequence[float | None]] | None = None,
     ) -> None:
         definition = Definition.checked(
-            bounds, outputs, levels, runs, initial, constraints, method, seed, options, sweep, fields
+            bounds,
+            outputs,
+            levels,
+            runs,
+            initial,
+            constraints,
+            method,
+            seed,
+            options,
+            sweep,
+            fields,
+            symmetry,
+            limits,
         )
         self._attach(definition, State() if path is None else Store(Path(path).expanduser(), create=True))
         self.define(definition)
@@ -97,28 +111,45 @@ class Study:
         if json.dumps(stored := definition.stored()) != json.dumps(self.state.notes.definition):
             with self.state.editing():
                 definition.check_continues(self.state)
+                definition.renumber_choices(self.state)
                 self.state.notes.definition = stored
         self.definition = definition
 
-    def ask(self, count: int = 1, level: str | None = None, candidates: Any = None) -> Array:
-        """The next points, (count, inputs), which are now pending at that level. Swept inputs are NaN.
+    def ask(
+        self,
+        count: int = 1,
+        level: str | None = None,
+        candidates: Any = None,
+        fix: Mapping[str, float | str] | None = None,
+    ) -> Any:
+        """The next points, which are now pending.
 
-        Given `candidates`, the points are distinct rows of them.
+        Args:
+            count: How many.
+            level: By default the most expensive.
+            candidates: Points, (rows, inputs). If given, the answer is distinct rows of them.
+            fix: Inputs to hold, as in `{"flap": 10}`.
+
+        Returns:
+            (count, inputs), with NaN for swept inputs. A DataFrame if an input is a choice.
         """
         level = self.definition.level(level)
-        names, given = self.definition.space.names, self.definition.given(level)
+        space = self.definition.space
+        names, given = space.names, self.definition.given(level)
         if candidates is not None:
             named = named_columns(candidates) is not None or given == names
             whole_rows = not named and np.shape(candidates)[-1] == len(names)
             candidates = np.asarray(candidates)[..., np.isin(names, given)] if whole_rows else candidates
-            candidates = as_points(candidates, given, "candidates")
+            candidates = points_in(candidates, space.only(given), "candidates")
         self.state.refresh()
-        acquisition = Acquisition(self.definition, self.state, self._fitter, level)
+        acquisition = Acquisition(
+            self.definition, self.state, self._fitter, level, held=_held(fix or {}, self.definition, level)
+        )
         chosen = acquisition.choose(whole(count, "The number of points"), candidates)
         points = self.definition.named(level, chosen)
         records = self.state.plan(level, points, "hand", new_round=level == self.definition.top)
         self.save_table()
-        return tables.columns((record.point for record in records), names)
+        return shown_points(tables.columns((record.point for record in records), names), space)
 
     def tell(self, X: Any, Y: Any = None, level: str | None = None) -> int:
         """Add results, and return how many runs were news.
@@ -254,6 +285,18 @@ class Study:
         definition = self.definition
         runs = ", ".join(f"{self.state.count(level, 'ok')} {level}" for level in definition.levels)
         return f"Study of {listed(definition.outputs)} over {listed(definition.space.names)} (runs: {runs})"
+
+
+def _held(fix: Mapping[str, float | str], definition: Definition, level: str) -> dict[int, float]:
+    space = definition.space
+    held = {at: value for at, value in held_values(fix, space).items() if value is not None}
+    for at, value in held.items():
+        if space.names[at] in definition.swept(level):
+            raise DataError(f"{space.names[at]} cannot be held, since each run at level {level} sweeps it.")
+        if not space.lower[at] <= value <= space.upper[at]:
+            ends = f"[{space.lower[at]:g}, {space.upper[at]:g}]"
+            raise DataError(f"{space.names[at]} cannot be held at {value:g}, outside its bounds {ends}.")
+    return held
 
 
 def _check_solver(level: str, solver: AnySolver, definition: Definition) -> None:

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lofty.data.arrays import Array
+from lofty.data.companions import companion_name
 from lofty.data.failures import failure_marks
 from lofty.data.field_cells import is_packed
 from lofty.data.field_sources import Tickets
+from lofty.data.knowledge import contradictions
 from lofty.data.rows import stored_runs
 from lofty.data.runs import Dataset, Runs
 from lofty.data.sweeps import find_sweeps
@@ -43,23 +45,32 @@ def dataset(definition: Definition, records: Sequence[Record], units: Mapping[st
     """`units` are those that were written with results. The model then refuses points in others."""
     tickets, notes = Tickets({}, ()), list[str]()
     levels = tuple(
-        _runs(definition, [r for r in records if r.level == level], tickets) for level in definition.levels
+        _runs(definition, [r for r in records if r.level == level], tickets, notes)
+        for level in definition.levels
     )
     named = zip(definition.space.names, definition.space.units, strict=True)
     space = replace(definition.space, units=tuple(unit or units.get(name, "") for name, unit in named))
     data = tickets.redeemed(Dataset(space, definition.outputs, definition.levels, levels), notes)
-    return replace(data, notes=tuple(notes))
+    symmetry, limits = (
+        definition.symmetry,
+        tuple(limit for limit in definition.limits if limit[0] in data.outputs),
+    )
+    data = replace(data, symmetry=symmetry, limits=limits)
+    return replace(data, notes=tuple(dict.fromkeys([*notes, *contradictions(data)])))
 
 
-def _runs(definition: Definition, records: Sequence[Record], tickets: Tickets) -> Runs:
+def _runs(definition: Definition, records: Sequence[Record], tickets: Tickets, notes: list[str]) -> Runs:
     runs = stored_runs(
         [tickets.in_row(row, definition.outputs) | r.point for r in records for row in r.rows],
         definition.space,
         definition.outputs,
+        notes,
     )
     run = np.array([r.run for r in records for _ in r.rows], dtype=int)
     rounds = np.unique([r.round for r in records for _ in r.rows], return_inverse=True)[1]
-    if len(runs) == len(records) and (sweeps := find_sweeps(runs.x)):
+    if len(runs) == len(records) and (
+        sweeps := find_sweeps(runs.x, [not choices for choices in definition.space.choices])
+    ):
         run = sweeps[1]
     # Some marks of failure show only beside other runs' values, and lofty 0.1 stored them all.
     y = np.where(failure_marks(runs.y), np.nan, runs.y)
@@ -83,5 +94,26 @@ def frame(definition: Definition, records: Iterable[Record]) -> pd.DataFrame:
         for r in records
         for row in r.rows or [{}]
     ]
-    table = pd.DataFrame(rows, columns=["run", "level", "status", *numbers, "reason"])
-    return table.astype(dict.fromkeys(numbers, float)).round({"seconds": 3})
+    table = pd.DataFrame(
+        rows, columns=["run", "level", "status", *numbers, "reason", *companions(definition, rows)]
+    )
+    return with_choices(definition, table.astype(dict.fromkeys(numbers, float)).round({"seconds": 3}))
+
+
+def companions(definition: Definition, rows: Iterable[Row]) -> list[str]:
+    """The columns of scatter and derivatives that some row has."""
+    present = {name for row in rows for name in row} - {*definition.space.names, *definition.outputs}
+    names = (
+        companion_name(output, by) for by in (None, *definition.space.names) for output in definition.outputs
+    )
+    return [name for name in names if name in present]
+
+
+def with_choices(definition: Definition, table: pd.DataFrame) -> pd.DataFrame:
+    """The table with each choice as text."""
+    space = definition.space
+    return (
+        table.assign(**space.columns(table[list(space.names)].to_numpy(float)))
+        if any(space.choices)
+        else table
+    )

@@ -81,7 +81,7 @@ def _enter(definition: Definition, state: State, level: str, told: Sequence[Reco
         else:
             news.append(record)
         here.append(record)
-    settled = settled_by(definition.space, state.at(level, "pending"), news)
+    settled = settled_by(definition.region(level), state.at(level, "pending"), news)
     for record, run in zip(news, settled, strict=True):
         state.put(replace(record, run=run)) if run else state.add(record)
     return state.version - before

@@ -15,8 +15,9 @@ import pandas as pd
 from lofty.data.field_cells import is_packed, packed, unpacked
 from lofty.data.field_tables import read_field
 from lofty.data.names import listed
-from lofty.data.points import points_of
+from lofty.data.points import input_cells, points_in
 from lofty.data.readers import read, read_table
+from lofty.data.table import Table
 from lofty.data.writing import check_target, write_csv
 from lofty.errors import DataError
 from lofty.solvers.base import Point
@@ -30,7 +31,7 @@ from lofty.study.loop import Loop, Plan
 from lofty.study.progress import following
 from lofty.study.state import Record, State, new_key
 from lofty.study.store import Store
-from lofty.study.tables import columns
+from lofty.study.tables import columns, companions, with_choices
 from lofty.workflows.setup import Setup
 from lofty.workflows.versions import Version, read_as_now
 
@@ -55,8 +56,11 @@ def evaluate(
     definition = setup.definition
     level = level or definition.top
     solver, given = setup.checked_solver(level, out), definition.given(level)
-    x = points_of(read_table(points).named(given), given, definition.space.constants)
-    wanted = [_run_at(level, solver.as_written(point)) for point in definition.named(level, x)]
+    x = points_in(read_table(points), definition.space.only(given))
+    wanted = [
+        _run_at(definition, level, definition.as_written(solver, point))
+        for point in definition.named(level, x)
+    ]
     allowed = definition.allows(level, columns((record.point for record in wanted), given))
     outside = {r.folder: replace(r, reason=OUTSIDE) for r, ok in zip(wanted, allowed, strict=True) if not ok}
     if out:
@@ -111,6 +115,7 @@ def _kept(out: Path, definition: Definition, level: str) -> Iterator[State]:
         store = Store(home, create=True)
         with store.editing():
             notes = store.notes
+            definition.renumber_choices(store)
             notes.definition = definition.stored()
             # The solver says whose results these are, and not the name of its level.
             for record in [record for record in store.records.values() if record.level != level]:
@@ -139,9 +144,10 @@ def _scratch(queued: bool) -> Iterator[State]:
                     cancel_job(state.trail(record))
 
 
-def _run_at(level: str, point: Point) -> Record:
+def _run_at(definition: Definition, level: str, point: Point) -> Record:
     """Its folder's name is the same for a point that has been through a text file."""
-    digits = json.dumps([f"{value + 0.0:.12g}" for value in point.values()])
+    values = definition.space.spelled(point).values()
+    digits = json.dumps([value if isinstance(value, str) else f"{value + 0.0:.12g}" for value in values])
     return Record(level, point, "solver", folder=hashlib.sha256(digits.encode()).hexdigest()[:16])
 
 
@@ -191,7 +197,8 @@ def _frame(definition: Definition, records: Iterable[Record], out: Path | None) 
         for row in r.rows or [{}]
     ]
     reasons = ["reason"] if any(row["reason"] for row in rows) else []
-    return pd.DataFrame(rows, columns=[*definition.space.names, *definition.outputs, *reasons])
+    names = [*definition.space.names, *definition.outputs, *reasons, *companions(definition, rows)]
+    return with_choices(definition, pd.DataFrame(rows, columns=names))
 
 
 def _with_files(row: Row, definition: Definition, out: Path | None) -> Row:
@@ -223,17 +230,22 @@ def _in_file(out: Path, definition: Definition, level: str) -> dict[str, Record]
     if not out.is_file() or not out.stat().st_size:
         return {}
     frame, names, given = read(out), [*definition.space.names, *definition.outputs], definition.given(level)
-    if set(frame.columns) - {"reason"} != set(names):
+    extras = companions(definition, [dict.fromkeys(frame.columns, 0.0)])
+    if set(frame.columns) - {"reason", *extras} != set(names):
         raise DataError(
             f"{out} exists, with other columns than {listed(names)}, so it cannot be resumed. "
             "Give -o another file."
         )
+    frame[list(definition.space.names)] = input_cells(Table.of(frame, str(out)), definition.space)
     found: dict[str, Record] = {}
     reasons = frame.get("reason", [None] * len(frame))
-    for cells, reason in zip(frame[names].to_numpy(object).tolist(), reasons, strict=True):
+    for cells, more, reason in zip(
+        frame[names].to_numpy(object).tolist(), frame[extras].to_numpy(float).tolist(), reasons, strict=True
+    ):
         values = [_from_file(cell, name, out) for cell, name in zip(cells, names, strict=True)]
         row = dict(zip(names, values, strict=True))
-        record = _run_at(level, {name: row.pop(name) for name in given})
+        row |= {name: value for name, value in zip(extras, more, strict=True) if not np.isnan(value)}
+        record = _run_at(definition, level, {name: row.pop(name) for name in given})
         if not any(map(pd.isna, values)):
             if row not in (rows := found.setdefault(record.folder, replace(record, status="ok")).rows):
                 rows.append(row)

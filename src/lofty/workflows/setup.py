@@ -54,6 +54,8 @@ class Setup:
                 options=options_from(file.method, file.options),
                 sweep={name: level.sweep for name, level in file.levels.items()},
                 fields=file.all_fields,
+                symmetry=file.symmetry and file.symmetry.model_dump(),
+                limits=file.limits,
             )
         return cls(path, file, definition)
 

@@ -64,11 +64,15 @@ def next_steps(study: Study, study_file: Path, out: Path) -> str:
     return advice(study.state, setup.solved, setup.file.target is not None, study_file, out)
 
 
-def ask(study_file: Path, out: Path, count: int, level: str | None) -> pd.DataFrame:
+def ask(
+    study_file: Path, out: Path, count: int, level: str | None, fix: Mapping[str, str] | None = None
+) -> pd.DataFrame:
     """Points to run by hand, which are now pending."""
     setup = Setup.read(study_file)
     given = list(setup.definition.given(setup.definition.level(level)))
-    return pd.DataFrame(setup.open(out).ask(count, level), columns=setup.definition.space.names)[given]
+    return pd.DataFrame(setup.open(out).ask(count, level, fix=fix), columns=setup.definition.space.names)[
+        given
+    ]
 
 
 def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
@@ -134,7 +138,7 @@ def run_point(folder: Path, point: Mapping[str, float]) -> list[Row]:
     setup = Setup.of(folder)
     top = setup.definition.top
     asked = {name: float(point[name]) for name in setup.definition.given(top)}
-    given = setup.checked_solver(top, folder).as_written(asked)
+    given = setup.definition.as_written(setup.checked_solver(top, folder), asked)
     with driving(folder):
         study = setup.open(folder)
         solver = _same_solver(setup, study.state, top, vouched=False)
