@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
-from scipy.spatial import KDTree
 
 from lofty.data.arrays import Array, Indices
 from lofty.data.fields import Snapshot
@@ -52,6 +50,8 @@ def _round_the_nose(line: Line, sides: list[Line], nose: float) -> tuple[Array, 
 
 def _along(position: Array, values: Array, at: Array) -> Array:
     """A cubic that does not overshoot at a shock, and is level past the ends."""
+    from scipy.interpolate import PchipInterpolator  # Slow to import, and only fields need it.
+
     position, first = np.unique(position, return_index=True)
     if len(position) == 1:
         return values[:, np.zeros(len(at), dtype=int)]
@@ -74,6 +74,8 @@ def _scattered(values: Array, coords: Array, target: Array) -> Array:
 
 def nearest_points(coords: Array, target: Array, count: int) -> tuple[Array, Indices]:
     """The distance to each target's nearest points, and which they are: both (targets, count)."""
+    from scipy.spatial import KDTree
+
     coords, target = coords.reshape(len(coords), -1), target.reshape(len(target), -1)
     sizes = _sizes(coords)
     distances, nearest = KDTree(coords / sizes).query(target / sizes, list(range(1, count + 1)))
