@@ -109,6 +109,25 @@ def test_text_is_an_input_if_the_results_depend_on_it(seed, noise):
     assert "crew (text)" in data.notes[0]
 
 
+@pytest.mark.parametrize("names", [("None", "Slat"), ("0012", "2412", "E387"), ("-", "A", "failed")])
+def test_names_that_look_like_gaps_or_numbers_are_choices(tmp_path, names):
+    kind = np.arange(30) % len(names)
+    table = wing(30).assign(beta=0, foil=np.array(names)[kind], CL=lambda table: table.alpha + kind)
+    table.to_csv(tmp_path / "a.csv", index=False)
+    for given in (table, tmp_path / "a.csv"):
+        data = assemble([given], outputs="CL")
+        assert data.space.choices[-1] == names
+        assert len(set(data.levels[0].run)) == 30  # A choice's rows are no sweep.
+
+
+def test_a_gap_among_choices_or_a_label_that_matters_gets_a_message():
+    table = wing(30).assign(CL=lambda table: table.CL + np.arange(30) % 2)
+    with pytest.raises(lofty.DataError, match="row 1 of column device is empty"):
+        assemble([table.assign(device=[None, "slat"] * 15)], outputs="CL")
+    with pytest.raises(lofty.DataError, match="Cannot tell whether notes"):
+        assemble([table.assign(notes=["clean", "tripped"] * 15)], outputs="CL")
+
+
 def test_text_in_few_rows_or_in_a_cheap_level_alone_gets_a_message():
     with pytest.raises(lofty.DataError, match="Cannot tell whether crew"):
         assemble([wing(6).assign(crew=["day", "night"] * 3)], outputs="CL")

@@ -51,6 +51,20 @@ def test_a_failed_row_fails_at_every_door_among_others_or_alone(runs, failed, go
     assert result_rows(first, ["CL"])[0]["CL"] == runs.CL[0]
 
 
+@pytest.mark.parametrize(
+    ("column", "good", "bad"),
+    [
+        ("status", "", "diverged"),
+        ("status", "0", "failed"),
+        ("converged", "1", "error"),
+        ("success", "True", "False"),
+    ],
+)
+def test_a_files_word_for_failure_is_not_taken_for_an_empty_cell(tmp_path, column, good, bad):
+    (tmp_path / "a.csv").write_text(f"alpha,flap,CL,{column}\n1,0,0.1,{good}\n2,0,9,{bad}\n")
+    assert [bool(reason) for reason in taken(tmp_path / "a.csv")["high"].reasons] == [False, True]
+
+
 @pytest.mark.parametrize("values", [[999.0], [-999.37], [-999, -1200, -640], [9999, 8000], [3.3e20, 4.1e20]])
 def test_real_values_near_a_mark_are_results(runs, values):
     assert not any(taken(runs[: len(values)].assign(CL=values))["high"].reasons)
@@ -98,6 +112,11 @@ def test_a_table_of_one_level_is_not_taken_for_another(runs):
         taken(runs.assign(level="low"), "high")
     with pytest.raises(lofty.DataError, match="cheapest first"):
         assemble([runs.assign(level="fine"), runs.assign(level="coarse")], outputs="CL")
+
+
+def test_an_output_may_be_called_success(runs):
+    assert len(assemble([runs.assign(success=[0, 1] * 4)], outputs=["CL", "success"]).levels[0]) == 8
+    assert result_rows({"success": 0}, ["success"]) == [{"success": 0}]
 
 
 def test_an_input_may_be_called_level(runs):

@@ -13,6 +13,8 @@ from lofty.errors import DataError
 
 _CLEAR, _POSSIBLE = 4.0, 1.5
 """Log Bayes factors for an output depending on a column: enough to take it, and too much to drop it."""
+_UNLIKELY = 6.0
+"""How much more it takes for a column whose name is that of a label, such as `run` or `notes`."""
 _ENOUGH_TO_DROP = 20
 """In fewer rows, a dependence may well not show."""
 
@@ -92,7 +94,7 @@ def _evidence_by_name(
 def _evidence(table: Table, column: int, inputs: Sequence[str], outputs: Sequence[str]) -> float | None:
     """How much likelier the results are if they depend on a column. None if it cannot be an input."""
     name = table.names[column]
-    if not holds_text(table, column) or (roles.is_label(name) and not roles.names_a_case(name)):
+    if not holds_text(table, column) or roles.is_verdict(name):
         return None
     words, kind = np.unique([folded(word) for word in table.words(column)], return_inverse=True)
     if not 1 < len(words) <= min(len(table) / 2, limits.CHOICES):
@@ -102,4 +104,4 @@ def _evidence(table: Table, column: int, inputs: Sequence[str], outputs: Sequenc
     described = x[first][:, (x == x[first][kind]).all(axis=0)]
     if not y.size or (described.size and len(np.unique(described, axis=0)) == len(words)):
         return None  # Other inputs tell its kinds apart already, as camber may tell airfoils.
-    return evidence_of_kinds(x, kind, y)
+    return evidence_of_kinds(x, kind, y) - _UNLIKELY * roles.is_label(name)

@@ -99,7 +99,7 @@ def name_columns(
 def _candidates(table: Table, inputs: Names, outputs: Names, group: str | None) -> Table:
     """The good rows, in the columns that may be inputs or outputs."""
     table = finished(table, outputs)[0]
-    table = table.rows(np.delete(np.arange(len(table)), list(failure_reasons(table))))
+    table = table.rows(np.delete(np.arange(len(table)), list(failure_reasons(table, inputs + outputs))))
     aside = {
         *companion_columns(table.names),
         *table.match(["level", "fidelity"][: 2 * _has_one_level(table)]),
@@ -141,7 +141,10 @@ def _own_names(values: Any, group: str | None) -> Names:
     if (columns := named_columns(values)) is None:
         return ()
     names = as_names([str(name) for name in columns], "A table's header")
-    aside = {*companion_columns(names), *match(["status", "converged", *filter(None, [group])], names)}
+    aside = {
+        *companion_columns(names),
+        *match(["status", "converged", *filter(None, [group])], names),
+    }
     return tuple(name for at, name in enumerate(names) if at not in aside)
 
 

@@ -1,11 +1,13 @@
 """The ways in which a table says that a run failed."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from lofty.data.arrays import Array, Mask
 from lofty.data.names import folded
+from lofty.data.roles import VERDICTS
 from lofty.data.table import Table
 
 _FAILED = re.compile(
@@ -16,10 +18,14 @@ _NO_RUN = re.compile(r"(reject|pending|queued|running|planned).*")
 _NINES = [10**digits - 1 for digits in range(3, 10)]
 
 
-def failure_reasons(table: Table) -> dict[int, str]:
-    """The rows that a `status` or `converged` column disowns, whatever numbers they hold, and why."""
+def failure_reasons(table: Table, used: Sequence[str] = ()) -> dict[int, str]:
+    """The rows that a column such as `status` disowns, whatever numbers they hold, and why.
+
+    `used` are the inputs and outputs. One of them may have such a name, and then says nothing of failure.
+    """
     reasons = {}
-    for name, patterns in (("converged", (_NO, _FAILED)), ("status", (_FAILED, _NO_RUN))):
+    for name in (name for name in VERDICTS if name not in map(folded, used)):
+        patterns = (_FAILED, _NO_RUN if name == "status" else _NO)
         for row, word in _words(table, name).items():
             if any(pattern.fullmatch(folded(word)) for pattern in patterns):
                 reasons[row] = f"{name} is {'false' if word == '0' else word[:80]}"
@@ -33,7 +39,9 @@ def unfinished(table: Table) -> list[int]:
 
 def _words(table: Table, name: str) -> dict[int, str]:
     column = table.match([name])[0]
-    return {} if column is None else dict(enumerate(table.words(column)))
+    if column is None or np.nansum(table.values[:, column] % 1):  # A success rate is a result.
+        return {}
+    return dict(enumerate(table.words(column)))
 
 
 def failure_marks(y: Array) -> Mask:

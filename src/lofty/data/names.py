@@ -42,6 +42,11 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
+def is_padded(word: str) -> bool:
+    """Among names, 0012 is one more, and not twelve."""
+    return len(word) > 1 and word[0] == "0" and word.isdecimal()
+
+
 def plain(name: str) -> str:
     """What is left to compare of `Alpha (deg)` or `Top Xtr`."""
     return re.sub(r"\s+", "_", _USUAL_UNIT.sub("", folded(name)))

@@ -57,7 +57,7 @@ def input_cells(table: Table, space: Space) -> Array:
         if column is not None:
             choices = space.choices[at]
             x[:, at] = _positions(table, column, choices) if choices else table.values[:, column]
-        if name in space.constants:
+        if name in space.constants and (column is None or not space.choices[at]):
             x[np.array(table.words(column)) == "" if column is not None else slice(None), at] = (
                 space.constants[name]
             )
@@ -69,6 +69,7 @@ def _positions(table: Table, column: int, choices: Sequence[str]) -> Array:
     # A file's reader takes the name 0012 for twelve.
     known |= {f"{as_number(choice):.15g}": at for at, choice in enumerate(choices)}
     known |= {folded(choice): at for at, choice in enumerate(choices)}
+    known |= {word: known[truth] for word, truth in (("0", "false"), ("1", "true")) if truth in known}
     words = table.words(column)
     found = {word: known.get(folded(word), np.nan) for word in set(words)}
     return np.array([found[word] for word in words], dtype=float)

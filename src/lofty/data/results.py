@@ -61,7 +61,7 @@ def _numbers(row: Mapping[str, Any], needed: Sequence[str]) -> dict[str, float]:
     keys, numbers = list(row), {key: as_number(value) for key, value in row.items()}
     words = {at: {0: value} for at, value in enumerate(row.values()) if isinstance(value, str)}
     table = Table("the results", tuple(keys), np.array([list(numbers.values())]), words)
-    if reason := failure_reasons(table).get(0):
+    if reason := failure_reasons(table, needed).get(0):
         raise RunFailed(reason)
     found = match(needed, keys, "the results")
     for name, at in zip(needed, found, strict=True):

@@ -4,6 +4,8 @@ import re
 
 from lofty.data.names import plain
 
+VERDICTS = ("success", "converged", "status")
+"""Columns that say whether a run failed."""
 _REYNOLDS = r"re|re_?[clx]|re[/_]1e6|reynolds.*"
 _SETTING = (
     rf"{_REYNOLDS}|alpha|alfa|aoa|\u03b1|angle_of_attack|beta|aos|mach.*|ma|m|m_?inf|ncrit|[xul]_?\d+|x"
@@ -12,7 +14,7 @@ _LABEL = (
     r"(run|case|test|point|pt|sample|row|eval|job|sim|simulation|design|trial|exp|experiment|config|scan|seq"
     r"|serial|record|entry|batch|repeat|rep|polar|s|sr|sl|doe|dp)[_.-]*(id|no|nr|num|number|index|idx|name|#)\.?"
     r"|run|case|test|point|pt|sample|row|eval|job|trial|scan|seq|serial|repeat|batch|round|seed"
-    r"|id|idx|index|level_0|no\.?|nr\.?|#|unnamed:.*|.*[_.]id|interface|status|converged|reason|operator"
+    r"|id|idx|index|level_0|no\.?|nr\.?|#|unnamed:.*|.*[_.]id|interface|status|converged|success|reason|operator"
     r"|(.*_)?(date|datetime|timestamp|notes?|comments?|remarks?|file|filename|path)"
     r"|(.*_)?(iters?|iterations?)|n?iters?|(wall|cpu|run|solve|solver|elapsed)_?(time|hours|h|s|seconds|clock).*"
     r"|seconds|elapsed|cores"
@@ -40,9 +42,9 @@ def is_label(name: str) -> bool:
     return not name.strip() or bool(re.fullmatch(_LABEL, plain(name)))
 
 
-def names_a_case(name: str) -> bool:
-    """A label whose text may stand for a configuration."""
-    return bool(re.fullmatch(r"case|test|(case|config|design|polar).+|.*_id", plain(name)))
+def is_verdict(name: str) -> bool:
+    """A label that says how a run went."""
+    return plain(name) in (*VERDICTS, "reason")
 
 
 def is_iteration(name: str) -> bool:

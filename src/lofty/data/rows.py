@@ -119,7 +119,7 @@ def checked_rows(
     if len(table) and (expensive or set(has_x) == {None} or set(has_y) == {None}):
         table.locate([*varied, *outputs] if expensive else varied if set(has_x) == {None} else outputs)
 
-    reasons = failure_reasons(table)
+    reasons = failure_reasons(table, [*space.names, *outputs])
     disowned = list(reasons)
     y = _outputs(table.without_results(disowned, keep=has_x), outputs, has_y, reasons, notes)
     # A mark may fill the whole row of a failed run, its scatter and derivatives too.

@@ -220,6 +220,11 @@ def _numbers(cells: Any) -> tuple[Array, dict[int, str]]:
             # Python would read the label 1_2 as twelve.
             numbers[row] = float(word.replace("_", "?"))
         except ValueError:
-            if word.strip() not in ("", "None", "<NA>", "NaT"):
+            if word.strip() and (isinstance(cells[row], str) or word not in ("None", "<NA>", "NaT")):
                 text[row] = word
+    if set(text.values()) == {"None"} and np.isfinite(numbers).any():
+        return numbers, {}
+    for row in np.flatnonzero(numbers % 1 == 0).tolist() if text else ():
+        if naming.is_padded(word := str(cells[row])):
+            numbers[row], text[row] = np.nan, word
     return numbers, text

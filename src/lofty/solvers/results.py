@@ -109,10 +109,11 @@ class Results:
 def _rows(table: "Table", names: Mapping[int, str], rows: Sequence[int]) -> list[dict[str, Any]]:
     """The named columns, with those that give their scatter or derivatives, or say that a row failed."""
     from lofty.data.companions import companion_columns, companion_name
+    from lofty.data.roles import VERDICTS
 
     companions = companion_columns(table.names).items()
     columns = {at: companion_name(names[owner], by) for at, (owner, by) in companions if owner in names}
-    columns |= {at: table.names[at] for at in table.match(["status", "converged"]) if at is not None}
+    columns |= {at: table.names[at] for at in table.match(VERDICTS) if at is not None}
     return [
         {
             name: table.text.get(at, {}).get(row, float(table.values[row, at]))

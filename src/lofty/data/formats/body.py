@@ -9,7 +9,7 @@ import pandas as pd
 
 from lofty.data.formats.cells import decimal_marks, is_missing, is_number, parse_column
 from lofty.data.formats.layout import Layout, Row, holds_units, is_rule, misfit, units_in
-from lofty.data.roles import is_setting
+from lofty.data.roles import is_setting, is_verdict
 from lofty.errors import DataError
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg|median|std\.? ?(dev)?|stdev):?", re.IGNORECASE)
@@ -37,7 +37,7 @@ class Body:
             return f"{self.layout.source}: line {lines[row]}, column {name},"
 
         values = (
-            parse_column(cells, self.marks, partial(place, name))
+            parse_column(cells, self.marks, partial(place, name), is_verdict(str(name)))
             for name, cells in zip(names, columns, strict=True)
         )
         return self.layout.labelled(pd.DataFrame(dict(enumerate(values)), index=lines))

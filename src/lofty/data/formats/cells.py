@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lofty.data.names import is_padded
 from lofty.data.writing import FORMULA_STARTS
 from lofty.errors import DataError
 
@@ -86,10 +87,13 @@ def with_points(texts: Sequence[str], marks: set[str]) -> Sequence[str] | None:
     return None if "." in marks or "." in "".join(texts) else [text.replace(",", ".") for text in texts]
 
 
-def parse_column(cells: Sequence[str], marks: set[str], place: Callable[[int], str]) -> Any:
+def parse_column(
+    cells: Sequence[str], marks: set[str], place: Callable[[int], str], verdicts: bool = False
+) -> Any:
     """An array of floats or, if some cells are text, of floats and strings.
 
-    `marks` are the decimal marks seen elsewhere in the file, and `place` names a row.
+    `marks` are the decimal marks seen elsewhere in the file, and `place` names a row. In a column of
+    `verdicts`, "failed" is what the cell says, and no missing number.
     """
     if "_" not in "".join(cells) and (plain := with_points(cells, marks)) is not None:
         with suppress(ValueError):
@@ -118,7 +122,10 @@ def parse_column(cells: Sequence[str], marks: set[str], place: Callable[[int], s
     words = [value for value in values.values() if isinstance(value, str)]
     has_text = not all(map(is_missing, words))
     # In a column of words, such as a status, "failed" is one more word.
-    if len(words) < len(values) or not has_text:
+    has_text |= verdicts and any(words)
+    if has_text:
+        values |= {cell: cell for cell in values if is_padded(cell)}
+    if not verdicts and (len(words) < len(values) or not has_text):
         values = {cell: np.nan if is_missing(cell) else value for cell, value in values.items()}
     return np.array([values[cell] if cell else np.nan for cell in cells], dtype=object if has_text else float)
 
