@@ -294,6 +294,33 @@ def sections(rng):
     return inputs, cheap[rng.integers(4)], solver(trip)
 
 
+def onset(rng):
+    """Nothing, or nearly so, until a shock or a separation sets in. The cheap solver has it elsewhere."""
+    inputs = rng.choice([1, 2, 2, 3, 3, 4])
+    direction = np.sort(importance(rng, inputs))[::-1] * np.r_[1, rng.choice([-1, 1], inputs - 1)]
+    place, power = rng.uniform(0, 0.3), rng.choice([1, 2, 2, 3, 4])
+    base, size = field(rng, importance(rng, inputs), 2), log_uniform(rng, 0.003, 0.1) * (rng.random() < 0.6)
+
+    def solver(place, direction):
+        return lambda u: (((u - 0.5) @ direction - place).clip(0) / 0.25) ** power + size * (5 + base(u))
+
+    other = direction * rng.normal(1, 0.1, inputs)
+    return inputs, solver(place + rng.normal(0, 0.06), other), solver(place, direction)
+
+
+def missing_physics(rng):
+    """A sizing formula over a narrow box. The cheap one lacks a term, which may have inputs of its own."""
+    inputs, span = rng.choice([2, 3, 4, 4, 5, 6]), log_uniform(rng, 0.1, 1)
+
+    def term(count):
+        powers = rng.choice([-2, -1, -0.5, 0.5, 1, 1, 2], inputs) * (rng.permutation(inputs) < count)
+        return lambda u: np.exp(np.log1p(span * (u.clip(-0.1) - 0.5)) @ powers)
+
+    main, lacking = term(inputs - rng.integers(2)), term(rng.integers(1, 4))
+    scale, size = rng.normal(1, 0.15), log_uniform(rng, 0.03, 1) * rng.choice([-1, 1])
+    return inputs, main, lambda u: scale * main(u) + size * lacking(u)
+
+
 FAMILIES = (
     smooth,
     power_laws,
@@ -344,13 +371,16 @@ def spoiled(rng, inputs, cheap, expensive, noisy):
     return cheap_solver, lambda u: expensive(u) + spread * scatter * rng.normal(size=len(u))
 
 
+def spoiled_pair(rng, family):
+    inputs, *pair = family(rng)
+    noisy = 0.15 if family in (power_laws, algebraic, products, onset, missing_physics) else 0.7
+    return inputs, *spoiled(rng, inputs, *pair, noisy)
+
+
 def generate(seed, cheap_runs=None, budget=None):
     rng = np.random.default_rng(seed)
     family = FAMILIES[seed % len(FAMILIES)]
-    inputs, *pair = family(rng)
-    cheap, expensive = spoiled(
-        rng, inputs, *pair, noisy=0.15 if family in (power_laws, algebraic, products) else 0.7
-    )
+    inputs, cheap, expensive = spoiled_pair(rng, family)
     budget = budget or int(rng.choice({1: [5, 7, 9], 2: [9, 11, 15, 15]}.get(inputs, [11, 15, 15, 21])))
     cheap_runs, live = cheap_runs or (60 if inputs == 1 else 100), rng.random() < 0.7
     sampler = qmc.LatinHypercube(inputs, rng=rng)

@@ -28,7 +28,9 @@ def test_the_likelihood_and_its_gradient(seed):
     rng = np.random.default_rng(seed)
     x, vector = rng.random((15, 2)), rng.normal(0, 0.5, 10)
     y = wavy(x)
-    data = Observations(x, y, Scaling(y.min(), np.ptp(y)), np.ones(2, bool), np.array([0, 3.0]), np.zeros(15))
+    data = Observations(
+        x, y, Scaling(y.min(), np.ptp(y)), np.ones(2, bool), np.array([0, 3.0]), *np.zeros((2, 15))
+    )
     fit = Likelihood(data, vector)
     target, log_slope = fit.scaling.standardise(y)
     density = multivariate_normal(cov=fit.kernel(x, x) + fit.noise * np.eye(15)).logpdf(target)
@@ -43,13 +45,11 @@ def test_leaving_out_runs_in_closed_form_equals_conditioning_on_the_rest(seed):
     root, y, run = rng.normal(size=(9, 12)), rng.normal(size=9), np.array([0, 1, 1, 2, 3, 1, 3, 4, 5])
     gram = root @ root.T
     whitener = np.linalg.inv(np.linalg.cholesky(gram))
-    errors, variances, densities = leave_out(whitener, np.linalg.solve(gram, y), run)
+    errors, variances = leave_out(whitener, np.linalg.solve(gram, y), run)
     for out in (run == number for number in range(6)):
         gain = gram[out][:, ~out] @ np.linalg.inv(gram[~out][:, ~out])
         miss, spread = y[out] - gain @ y[~out], gram[out][:, out] - gain @ gram[~out][:, out]
         np.testing.assert_allclose([errors[out], variances[out]], [miss, spread.diagonal()])
-        density = multivariate_normal(cov=spread).logpdf(miss) + out.sum() / 2 * np.log(2 * np.pi)
-        np.testing.assert_allclose(densities[out], density)
 
 
 def test_it_is_as_accurate_as_the_kriging_of_smt():

@@ -5,9 +5,10 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 import lofty
+from lofty.models.belief import Belief
 from lofty.sampling.base import Request
 from lofty.sampling.designs import draw, latin_hypercube
-from lofty.sampling.variance import _Belief
+from lofty.sampling.variance import _Choice
 
 NONE = np.empty((0, 2))
 
@@ -41,11 +42,11 @@ def test_a_runs_gain_is_the_variance_that_conditioning_on_it_removes(steps):
     rng = np.random.default_rng(0)
     root, noises = rng.normal(size=(2, 12, 12)), rng.random((2, 12))
     covariances = root @ root.mT
-    belief = _Belief(covariances, noises, steps, 12 // steps)
+    belief = _Choice(Belief(0 * noises, covariances, noises), steps, 12 // steps)
     for run, gain in enumerate(belief.gains()):
         seen = np.arange(12) // steps == run
         left = np.linalg.inv(np.linalg.inv(covariances) + np.eye(12) * (seen / noises)[:, None])
-        np.testing.assert_allclose(belief.given([run]).covariances, left, atol=1e-8)
+        np.testing.assert_allclose(belief.given([run]).belief.covariance, left, atol=1e-8)
         assert gain == pytest.approx((covariances - left).trace(axis1=1, axis2=2).sum())
 
 

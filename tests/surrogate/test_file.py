@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import zipfile
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import lofty
-from lofty.surrogate import file
+from lofty.surrogate import archive
 
 X = np.linspace(0, 1, 5)
 
@@ -26,11 +27,11 @@ def path(model, tmp_path):
 
 
 def replace_member(path, name, content, compression=zipfile.ZIP_STORED):
-    with zipfile.ZipFile(path) as archive:
-        members = {member: archive.read(member) for member in archive.namelist()}
-    with zipfile.ZipFile(path, "w", compression) as archive:
+    with zipfile.ZipFile(path) as old:
+        members = {member: old.read(member) for member in old.namelist()}
+    with zipfile.ZipFile(path, "w", compression) as new:
         for member, data in (members | {name: content}).items():
-            archive.writestr(member, data)
+            new.writestr(member, data)
 
 
 @pytest.mark.parametrize(
@@ -52,14 +53,14 @@ def test_a_small_file_that_unpacks_to_a_large_one(path):
 
 
 def test_a_layout_too_long_to_parse(path, monkeypatch):
-    monkeypatch.setattr(file, "_MOST_LAYOUT_BYTES", 100)
+    monkeypatch.setattr(archive, "_MOST_LAYOUT_BYTES", 100)
     with pytest.raises(lofty.DataError, match="not a lofty model"):
         lofty.load(path)
 
 
 def test_a_model_too_large_to_open_does_not_replace_the_old_one(model, path, monkeypatch):
     before = path.read_bytes()
-    monkeypatch.setattr(file, "MOST_BYTES", 1000)
+    monkeypatch.setattr(archive, "MOST_BYTES", 1000)
     with pytest.raises(lofty.DataError, match="fewer outputs"):
         model.save(path)
     assert path.read_bytes() == before
@@ -76,22 +77,25 @@ def test_a_changed_byte_gives_the_same_model_or_a_message(model, path):
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda data: {"outputs": ("y", "z")},
-        lambda data: {"outputs": ()},
-        lambda data: {"outputs": (3,)},
-        lambda data: {"level_names": ("low", "mid", "high")},
-        lambda data: {"space": replace(data.space, names=("a", "b"))},
-        lambda data: {"levels": (replace(data.levels[0], y=np.ones((5, 2))),)},
-        lambda data: {"levels": (replace(data.levels[0], run=np.arange(4)),)},
+        lambda layout: {"outputs": ["y", "z"]},
+        lambda layout: {"outputs": []},
+        lambda layout: {"outputs": [3]},
+        lambda layout: {"bounds": {"a": [0, 1], "b": [0, 1]}},
+        lambda layout: {"levels": [layout["levels"][0] | {"name": None}]},
+        lambda layout: {"levels": [layout["levels"][0] | {"y": layout["levels"][0]["run"]}]},
+        lambda layout: {"levels": [layout["levels"][0] | {"run": layout["probes"]["x"]}]},
     ],
 )
-def test_names_or_data_that_do_not_match_the_predictor(model, path, edit):
-    replace(model, data=replace(model.data, **edit(model.data))).save(path)
+def test_names_or_data_that_do_not_match(model, path, edit):
+    with zipfile.ZipFile(path) as stored:
+        layout = json.loads(np.load(io.BytesIO(stored.read("layout.npy"))).tobytes())
+    np.save(buffer := io.BytesIO(), np.frombuffer(json.dumps(layout | edit(layout)).encode(), np.uint8))
+    replace_member(path, "layout.npy", buffer.getvalue())
     with pytest.raises(lofty.DataError, match="damaged"):
         lofty.load(path)
 
 
 def test_a_predictor_with_fewer_outputs_than_all_the_other_parts(model, path):
     replace(lofty.fit((X, np.c_[X, X**2]), method="hk"), predictor=model.predictor).save(path)
-    with pytest.raises(lofty.DataError, match="damaged"):
-        lofty.load(path)
+    with pytest.warns(lofty.DataWarning, match="fitted again"):
+        assert lofty.load(path).predict(X).shape == (5, 2)

@@ -3,6 +3,7 @@ import json
 import pickle
 import subprocess
 import sys
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pytest
 
 import lofty
 from lofty.aero.cases import get_case
-from lofty.surrogate import file
+from lofty.surrogate import archive
 from lofty.surrogate.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
@@ -46,15 +47,48 @@ def test_a_saved_model_answers_the_same(method, tmp_path):
         )
 
 
-@pytest.mark.parametrize("name", ["auto", "hk", "atl-kriging"])
-def test_files_of_format_1_open_whole(name):
-    model, expected = (
-        lofty.load(FIXTURES / f"{name}.npz"),
-        json.loads((FIXTURES / "expected.json").read_text()),
-    )
-    x = expected["x"]
-    np.testing.assert_allclose([model.predict(x), *model.interval(x)], expected[name], rtol=1e-4)
-    assert [len(runs) for runs in model.data.levels] == [20, 6]
+def opened_from_format_1(name):
+    expected = json.loads((FIXTURES / "expected.json").read_text())
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model = lofty.load(FIXTURES / f"{name}.npz")
+    assert [len(runs) for runs in model.data.levels] == [20, 6] and model.method == name
+    return model, [str(warning.message) for warning in caught], expected["x"], np.array(expected[name])
+
+
+def test_a_network_of_format_1_keeps_its_fit():
+    model, warned, x, expected = opened_from_format_1("atl-kriging")
+    np.testing.assert_allclose([model.predict(x), *model.interval(x)], expected, rtol=1e-4)
+    assert not warned and model.options == lofty.NetworkOptions()
+
+
+@pytest.mark.parametrize("name", ["auto", "hk"])
+def test_a_process_of_format_1_is_fitted_again_within_its_old_intervals(name):
+    model, warned, x, (_, lower, upper) = opened_from_format_1(name)
+    assert len(warned) == 1 and "fitted again" in warned[0]
+    assert (lower < model.predict(x)).all() and (model.predict(x) < upper).all()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace('"version": 1', '"version": 0'),
+        lambda text: text.replace('"Guards"', '"Path"'),
+        lambda text: text.replace('"beyond_doubt"', '"renamed"'),
+    ],
+)
+def test_a_stale_fit_is_made_again_from_the_runs(saved, change, tmp_path):
+    (path := tmp_path / "stale.npz").write_bytes(rewritten(saved, change))
+    with pytest.warns(lofty.DataWarning, match="fitted again") as warned:
+        model = lofty.load(path)
+    assert len(warned) == 1
+    np.testing.assert_allclose(model.predict(TEST), lofty.load(saved).predict(TEST), rtol=1e-9)
+
+
+def test_a_changed_constant_cannot_move_a_stored_model_in_silence(saved, monkeypatch):
+    monkeypatch.setattr("lofty.models.bayes.kernel.REACH", 1.0)
+    with pytest.warns(lofty.DataWarning, match="fitted again"):
+        lofty.load(saved)
 
 
 def test_loading_and_predicting_need_no_heavy_library(saved):
@@ -87,8 +121,7 @@ def foreign_archive(**arrays):
         lambda path: pickle.dumps({"a": 1}),
         lambda path: foreign_archive(weights=np.ones(3)),
         lambda path: foreign_archive(layout=np.array([print], dtype=object)),
-        lambda path: rewritten(path, lambda text: text.replace('"Guards"', '"Path"')),
-        lambda path: rewritten(path, lambda text: text.replace('"guards"', '"other"')),
+        lambda path: rewritten(path, lambda text: text.replace('"levels"', '"other"')),
         lambda path: rewritten(path, lambda text: text.replace('"array_1"', '"array_9"')),
     ],
 )
@@ -100,16 +133,16 @@ def test_a_damaged_or_foreign_file_is_refused(saved, spoil, tmp_path):
 
 def test_a_later_format_is_refused(saved, tmp_path):
     (path := tmp_path / "new.npz").write_bytes(
-        rewritten(saved, lambda t: t.replace('format": 1', 'format": 2'))
+        rewritten(saved, lambda t: t.replace('format": 2', 'format": 3'))
     )
     with pytest.raises(lofty.DataError, match="Upgrade lofty"):
         lofty.load(path)
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(file, "MOST_BYTES", 10**6)
-    with zipfile.ZipFile(path := tmp_path / "big.npz", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("layout.npy", bytes(2 * 10**6))
+    monkeypatch.setattr(archive, "MOST_BYTES", 10**6)
+    with zipfile.ZipFile(path := tmp_path / "big.npz", "w", zipfile.ZIP_DEFLATED) as bomb:
+        bomb.writestr("layout.npy", bytes(2 * 10**6))
     with pytest.raises(lofty.DataError, match="unpacks to"):
         lofty.load(path)
 
@@ -140,7 +173,7 @@ def test_mistakes_are_named(saved):
         lofty.fit((HIGH, response(HIGH)), options=lofty.NetworkOptions())
 
 
-@pytest.mark.parametrize("method", ["auto", "hk", "atl"])
+@pytest.mark.parametrize("method", ["auto", "atl"])
 def test_tripped_xfoil_helps_lift_and_noise_does_not(method):
     case = get_case("airfoil")
     cheap, expensive = case.cheap[:100], case.pool[:15]
@@ -149,9 +182,18 @@ def test_tripped_xfoil_helps_lift_and_noise_does_not(method):
         lofty.fit(low, expensive, outputs=["CL"], bounds=case.bounds, method=method).assess()
         for low in (cheap, noise)
     )
-    assert helped["CL"].verdict == "helps" or method == "hk"
+    assert helped["CL"].verdict == "helps"
     assert not_helped["CL"].verdict != "helps"
     assert "follows the expensive runs poorly" in str(not_helped)
+
+
+def test_waves_help_hk_and_noise_does_not():
+    def waves(x):
+        return np.sin(9 * x[:, 0]) * np.cos(5 * x[:, 1])
+
+    noise, expensive = np.random.default_rng(1).normal(size=len(LOW)), (HIGH, 1.2 * waves(HIGH) + HIGH[:, 0])
+    assert lofty.fit((LOW, waves(LOW)), expensive, method="hk").assess()["y"].verdict == "helps"
+    assert lofty.fit((LOW, noise), expensive, method="hk").assess()["y"].verdict != "helps"
 
 
 def test_a_reversed_sign_is_pointed_out():

@@ -1,6 +1,6 @@
-"""Cross-validation on the expensive runs, and the verdict on the cheap ones."""
+"""How far each output can be trusted, and the verdict on the cheap runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,17 +8,14 @@ import numpy as np
 
 from lofty.data.arrays import Array
 from lofty.data.runs import Runs
-from lofty.models.base import GaussianOutput, Predictor
 from lofty.models.kriging import fit_kriging
-from lofty.models.per_output import PerOutput
 
-Refit = Callable[[Sequence[Runs]], Predictor]
-
-MOST_FOLDS = 10
 LEAST_RUNS = 3
-"""With fewer expensive runs, cross-validation says nothing."""
+"""With fewer expensive runs, nothing can be said of the error."""
+NEGLIGIBLE = 0.005
+"""Errors that differ by less than this share of the output's spread make no difference."""
 CLEAR_RATIO = 1.25
-"""Errors that are closer than this make no difference."""
+"""Errors that are closer than this ratio make none either."""
 LEAST_CORRELATION = 0.5
 """A modest gain from a cheap level that follows the expensive runs less well than this is taken for luck."""
 HUGE_RATIO = 2.0
@@ -38,47 +35,17 @@ class Assessment:
     """How far one output can be trusted. Errors are RMSE over the expensive runs' standard deviation."""
 
     error: float
-    error_without_cheap: float
+    """To expect over the whole box."""
     rmse: float
     """The same as `error`, in the output's units."""
+    cross_validated: float
+    """Of the expensive runs, each predicted without itself. It cannot know of places where none lies."""
+    error_without_cheap: float
+    """The same as `cross_validated`, for a model of the expensive runs alone."""
     correlation: float
     """Of the expensive runs with the model of the cheaper levels. Below 0, the signs are reversed."""
     verdict: str
     """The cheap data "helps", "makes no difference" or "misleads"; "unknown" without enough runs."""
-
-
-def hold_out(model: Predictor, levels: Sequence[Runs], refit: Refit) -> HeldOut:
-    """Leave out whole runs: each in turn where the model can do that in closed form, else in folds."""
-    top = levels[-1]
-    known = np.isfinite(top.y)
-    held = _in_closed_form(model, top)
-    if held is None:
-        held = np.full((3, *top.y.shape), np.nan)
-        folds = top.run % (MOST_FOLDS if len(top) < 1000 else 4)
-        for out in (folds == fold for fold in np.unique(folds)):
-            # An output that only this fold has cannot be learned without it: it gets a placeholder.
-            orphaned = ~known[~out].any(0)
-            if not orphaned.all():
-                kept = top[~out]
-                kept.y[0, orphaned] = 0.0
-                fitted = refit([*levels[:-1], kept])
-                held[:, out] = fitted.mean(top.x[out]), *fitted.interval(top.x[out], 0.95)
-                held[:, out[:, None] & orphaned] = np.nan
-    enough = [len(np.unique(top.run[rows])) >= LEAST_RUNS for rows in known.T]
-    return HeldOut(*np.where(known & enough, held, np.nan))
-
-
-def _in_closed_form(model: Predictor, top: Runs) -> Array | None:
-    if not isinstance(model, PerOutput):
-        return None
-    held = np.full((3, *top.y.shape), np.nan)
-    for column, single in enumerate(model.models):
-        runs = top.output(column)
-        if not isinstance(single, GaussianOutput) or (left_out := single.left_out(runs.run)) is None:
-            return None
-        mean, half = runs.y[:, 0] - left_out[0], 1.96 * np.sqrt(left_out[1])
-        held[:, np.isfinite(top.y[:, column]), column] = mean, mean - half, mean + half
-    return held
 
 
 def scaled_error(y: Array, predicted: Array) -> float:
@@ -89,27 +56,28 @@ def scaled_error(y: Array, predicted: Array) -> float:
     return float(np.sqrt(np.mean((predicted - y)[rows] ** 2)) / (y[rows].std() or 1.0))
 
 
-def assess_output(cheap: Sequence[Runs], top: Runs, column: int, helped: Array, alone: Array) -> Assessment:
-    """Judge one output by the expensive rows' held-out predictions, with the cheap levels and without."""
-    runs, rows = top.output(column), np.isfinite(top.y[:, column])
-    y, helped, alone = runs.y[:, 0], helped[rows, column], alone[rows, column]
-    error, without = scaled_error(y, helped), scaled_error(y, alone)
-    below = [level for level in (level.output(column) for level in cheap) if len(level)]
-    if not below or np.isnan(error + without):
-        return Assessment(error, np.nan, error * float(y.std()), np.nan, "unknown")
+def assess_output(
+    cheap: Sequence[Runs], runs: Runs, helped: Array, alone: Array, error: float, rmse: float
+) -> Assessment:
+    """Judge one output by its expensive rows' held-out predictions, with the cheap levels and without."""
+    y = runs.y[:, 0]
+    held, without = scaled_error(y, helped), scaled_error(y, alone)
+    below = [level for level in cheap if len(level)]
+    if not below or np.isnan(held + without):
+        return Assessment(error, rmse, held, np.nan, np.nan, "unknown")
     misses, misses_alone = (
-        np.bincount(runs.run, abs(held - y))[np.unique(runs.run)] for held in (helped, alone)
+        np.bincount(runs.run, abs(each - y))[np.unique(runs.run)] for each in (helped, alone)
     )
     gains = (misses_alone - misses) / (misses_alone + misses + 1e-6 * y.std() + np.finfo(float).tiny)
     # A gain that rests on one run may be luck: it must stand out from the scatter between runs.
     sureness = gains.mean() * np.sqrt(len(gains)) / (gains.std(ddof=1) + 1e-9)
     verdict, correlation = "makes no difference", _correlation(below[-1], runs)
-    clear = without > CLEAR_RATIO * error and sureness > 2 and abs(correlation) > LEAST_CORRELATION
-    if clear or without > HUGE_RATIO * error:
+    clear = without > CLEAR_RATIO * held and sureness > 2 and abs(correlation) > LEAST_CORRELATION
+    if without > held + NEGLIGIBLE and (clear or without > HUGE_RATIO * held):
         verdict = "helps"
-    elif error > CLEAR_RATIO * without and sureness < -2:
+    elif held > max(CLEAR_RATIO * without, without + NEGLIGIBLE) and sureness < -2:
         verdict = "misleads"
-    return Assessment(error, without, error * float(y.std()), correlation, verdict)
+    return Assessment(error, rmse, held, without, correlation, verdict)
 
 
 def _correlation(cheap: Runs, expensive: Runs) -> float:

@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from lofty.data.arrays import Array, Indices
+from lofty.models.belief import Belief
 
 
 class Predictor(Protocol):
@@ -22,19 +23,11 @@ class Predictor(Protocol):
     def gradient(self, x: Array) -> Array:
         """(points, outputs, inputs): the exact derivative of `mean`."""
 
+    def belief(self, x: Array, levels: Indices | None = None) -> Belief:
+        """The joint posterior at the points, each at its level. By default that is the most expensive."""
+
 
 @runtime_checkable
 class HasDropout(Protocol):
     def dropout_samples(self, x: Array, passes: int, rng: np.random.Generator) -> Array:
         """(passes, points, outputs), in standardised outputs."""
-
-
-@runtime_checkable
-class GaussianOutput(Protocol):
-    """One output of a model that is built of Gaussian processes."""
-
-    def covariance(self, x: Array) -> tuple[Array, Array]:
-        """The posterior covariance between the points, and the variance of a run's noise at each."""
-
-    def left_out(self, run: Indices) -> tuple[Array, Array] | None:
-        """Each training row's error and variance when predicted without its run, if known in closed form."""

@@ -1,18 +1,25 @@
-"""What the data says of an output whatever the model: that it is constant, or never negative."""
+"""What holds of an output whatever the model: its limits, that it keeps its sign, or that it is constant."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import stdtrit
 
 from lofty.data.arrays import Array
 from lofty.data.runs import Runs
+from lofty.models.belief import FREEDOM
 from lofty.models.kriging import fit_kriging
 
 FLAT_SLOPE = 0.6
 """An output flattens out if its slope among its lowest values is under this share of its slope elsewhere."""
 JUDGED_ROWS = 50
+KNEE = 0.1
+"""An output starts to bend away from a limit at this share of the gap between that limit and the runs."""
+_QUANTILES = stdtrit(FREEDOM, (np.arange(32) + 0.5) / 32)
+TYPICAL_ERRORS = _QUANTILES / _QUANTILES.std()
+SIDES = np.array([1.0, -1.0])
 
 
 @dataclass(frozen=True)
@@ -21,39 +28,68 @@ class Guards:
 
     constants: Array
     """Each output's only value, or NaN."""
+    limits: Array
     knees: Array
-    """The value below which each output bends away from zero, or NaN if it may be negative."""
+    """(2, outputs): the lower and upper limits; and how far inside each the output bends away, or else 0."""
+
+    def __bool__(self) -> bool:
+        """Whether the map changes anything."""
+        return bool(self.knees.any() or np.isfinite(self.constants).any())
 
     def apply(self, y: Array) -> Array:
-        bent = y < self.knees
-        if bent.any():
-            y = np.where(bent, self.knees * self.slope(y), y)
-        return np.where(np.isnan(self.constants), y, self.constants)
+        for side, limit, knee in zip(SIDES, self.limits, self.knees, strict=True):
+            if knee.any():
+                bent = limit + side * knee * _bending(side * (y - limit), knee)
+                y = np.where((knee > 0) & (side * (y - limit) < knee), bent, y)
+        return np.where(np.isnan(self.constants), y, np.nan_to_num(self.constants))
 
     def slope(self, y: Array) -> Array:
-        return np.exp(np.fmin(y / self.knees - 1, 0.0)) * np.isnan(self.constants)
+        slope: Array = np.ones_like(y) * np.isnan(self.constants)
+        for side, limit, knee in zip(SIDES, self.limits, self.knees, strict=True):
+            slope *= np.where(knee > 0, _bending(side * (y - limit), knee), 1.0)
+        return slope
+
+    def shrinkage(self, mean: Array, spread: Array) -> Array:
+        """The share of the spread that the map leaves, for (points, outputs)."""
+        mapped = self.apply(mean + spread * TYPICAL_ERRORS[:, None, None])
+        left = np.divide(mapped.std(0), spread, out=np.ones_like(spread), where=spread > 0)
+        return np.where(self.knees.any(0), left, 1.0) * np.isnan(self.constants)
 
 
-def find_guards(levels: Sequence[Runs]) -> Guards:
-    outputs = [[runs.output(column) for runs in levels] for column in range(levels[-1].y.shape[1])]
-    return Guards(
-        np.array([_constant(runs) for runs in outputs]), np.array([_knee(runs) for runs in outputs])
-    )
+def _bending(inside: Array, knee: Array) -> Array:
+    bending: Array = np.exp(np.minimum(inside / np.where(knee > 0, knee, 1.0) - 1, 0.0))
+    return bending
 
 
-def _constant(levels: list[Runs]) -> float:
-    top = levels[-1].y
-    # Two equal values may be chance, as in a symmetric response, unless the cheap levels are flat too.
-    enough = 3 if any(len(runs) and np.ptp(runs.y) for runs in levels) else 2
-    return float(top[0, 0]) if len(top) >= enough and not np.ptp(top) else np.nan
+def find_guards(levels: Sequence[Runs], declared: Array, odd: Sequence[bool]) -> Guards:
+    """`declared` (2, outputs) holds the user's limits, with infinities for open ends."""
+    constants, limits, knees = np.full(len(odd), np.nan), np.zeros(declared.shape), np.zeros(declared.shape)
+    for column, ends in enumerate(declared.T):
+        own = [runs.output(column) for runs in levels]
+        y = own[-1].y[:, 0]
+        # Equal results may be chance, or all short of an onset, unless the cheap levels are flat too.
+        if (
+            len(y) > 1
+            and not any(len(runs) and np.ptp(runs.y) for runs in own)
+            and not (odd[column] and y[0])
+        ):
+            constants[column] = np.clip(y[0], *ends)
+        for end, (side, limit) in enumerate(zip(SIDES, ends, strict=True)):
+            if np.isfinite(limit):
+                span = min(np.ptp(y) or abs(y[0] - limit) or 1.0, ends[1] - ends[0])
+                gap = (abs(limit) - abs(y)).min() if odd[column] else (side * (y - limit)).min()
+                limits[end, column], knees[end, column] = limit, np.clip(KNEE * gap, 1e-3 * span, 0.02 * span)
+            elif not odd[column] and _keeps_sign([replace(runs, y=side * runs.y) for runs in own]):
+                knees[end, column] = KNEE * (side * y).min()
+    return Guards(constants, limits, knees)
 
 
-def _knee(levels: list[Runs]) -> float:
-    lowest = float(levels[-1].y.min())
+def _keeps_sign(levels: list[Runs]) -> bool:
+    """Whether the output is positive, and flattens out towards zero as drag does."""
     varied = [runs for runs in levels if len(runs) >= 5 and np.ptp(runs.y)]
-    if lowest <= 0 or any(runs.y.min() < -0.05 * np.ptp(runs.y) for runs in varied):
-        return np.nan
-    return 0.1 * lowest if any(map(_flattens, varied)) else np.nan
+    if levels[-1].y.min() <= 0 or any(runs.y.min() < -0.05 * np.ptp(runs.y) for runs in varied):
+        return False
+    return any(map(_flattens, varied))
 
 
 def _flattens(runs: Runs) -> bool:

@@ -1,17 +1,17 @@
-"""Hierarchical kriging, the paper's Method 5: each level is a multiple of the one below, plus kriging."""
+"""Hierarchical kriging: each level is a multiple of the one below, plus kriging."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
 
-from lofty.data.arrays import Array, Indices
+from lofty.data.arrays import Array, Indices, Mask
 from lofty.data.runs import Runs
-from lofty.models.base import Predictor
-from lofty.models.kriging import MOST_CENTRES, Kriging, fit_kriging
-from lofty.models.per_output import PerOutput
+from lofty.models.kriging import Kriging, fit_kriging
+from lofty.models.slopes import as_values
+
+MOST_SPIKES = 4
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,8 @@ class Hierarchy:
     """One output at one level. The level below is a trend, and one more input of the kriging."""
 
     kriging: Kriging
-    below: "Hierarchy | None"
+    source: "Hierarchy | None"
+    """The level below."""
     slope: float
     """The multiple of the level below that was taken out before kriging."""
     centre: float
@@ -34,112 +35,149 @@ class Hierarchy:
 
     def gradient(self, x: Array) -> Array:
         gradient = self.kriging.gradient(self._inputs(x)[0])
-        if self.below is None:
+        if self.source is None:
             return gradient
-        return gradient[:, :-1] + self._sensitivity(gradient)[:, None] * self.below.gradient(x)
+        return gradient[:, :-1] + self._sensitivity(gradient)[:, None] * self.source.gradient(x)
 
     def variance(self, x: Array) -> Array:
         """Of the response itself, without noise."""
         inputs = self._inputs(x)[0]
         variance = self.kriging.variance(inputs)
-        if self.below is not None:
-            variance += self._sensitivity(self.kriging.gradient(inputs)) ** 2 * self.below.variance(x)
+        if self.source is not None:
+            variance += self._sensitivity(self.kriging.gradient(inputs)) ** 2 * self.source.variance(x)
         return variance
 
-    def covariance(self, x: Array) -> tuple[Array, Array]:
+    def run_variance(self, x: Array) -> Array:
+        """Of what a new run would return."""
+        return self.variance(x) + self.kriging.noise
+
+    def covariance(self, a: Array, b: Array | None = None) -> Array:
+        """Of the response itself, between the points `a` and `b`. By default, between `a` and `a`."""
+        left, right = self._inputs(a)[0], None if b is None else self._inputs(b)[0]
+        covariance = self.kriging.covariance(left, right)
+        if self.source is not None:
+            slopes = [self._sensitivity(self.kriging.gradient(x)) for x in (left, right) if x is not None]
+            covariance += slopes[0][:, None] * slopes[-1] * self.source.covariance(a, b)
+        return covariance
+
+    def joint(self, x: Array, depths: Indices) -> tuple[Array, Array, Array]:
+        """The mean, covariance and noise of rows at several levels. Depth 0 is this one, and 1 the next."""
+        own, inputs = depths == 0, self._inputs(x)[0]
+        mean, noise = self.mean(x), np.full(len(x), self.kriging.noise)
+        covariance = self.kriging.covariance(inputs) * np.outer(own, own)
+        if self.source is not None:
+            cheap, error, cheap_noise = self.source.joint(x, np.maximum(depths - 1, 0))
+            loads = np.where(own, self._sensitivity(self.kriging.gradient(inputs)), 1.0)
+            covariance += np.outer(loads, loads) * error
+            mean, noise = np.where(own, mean, cheap), np.where(own, noise, cheap_noise)
+        return mean, covariance, noise
+
+    def revised(self, x: Array, pulls: Array) -> "Hierarchy":
+        """The model whose mean has moved by `covariance(., x) @ pulls`, to first order."""
         inputs = self._inputs(x)[0]
-        return self.kriging.covariance(inputs, inputs), np.full(len(x), self.kriging.noise)
-
-    def std(self, x: Array) -> Array:
-        return np.asarray(np.sqrt(self.variance(x) + self.kriging.noise))
-
-    def draws(self, x: Array) -> tuple[Array, Array]:
-        """The mean and variance of a new run, as a member of an average with a single draw."""
-        return self.mean(x)[None], self.std(x)[None] ** 2
-
-    def interval(self, x: Array, level: float) -> tuple[Array, Array]:
-        mean, half = self.mean(x), stdtrit(len(self.kriging.centres) + 1, 0.5 + level / 2) * self.std(x)
-        return mean - half, mean + half
-
-    def left_out(self, run: Indices) -> tuple[Array, Array] | None:
-        return self.kriging.left_out(run) if self.kriging.exact else None
+        below = self.source and self.source.revised(
+            x, pulls * self._sensitivity(self.kriging.gradient(inputs))
+        )
+        return replace(self, kriging=self.kriging.revised(inputs, pulls), source=below)
 
     def _inputs(self, x: Array) -> tuple[Array, Array | float]:
-        if self.below is None:
+        if self.source is None:
             return x, 0.0
-        below = self.below.mean(x)
-        return np.column_stack([x, self.below.as_input(below)]), below
+        below = self.source.mean(x)
+        return np.column_stack([x, self.source.as_input(below)]), below
 
     def as_input(self, values: Array) -> Array:
         """This level's values, spread about as the unit interval is."""
         return 0.5 + (values - self.centre) / (4 * self.spread)
 
     def _sensitivity(self, gradient: Array) -> Array:
-        assert self.below
-        return self.slope + gradient[:, -1] / (4 * self.below.spread)
+        assert self.source
+        return self.slope + gradient[:, -1] / (4 * self.source.spread)
 
 
-def expected_slope(cheap: Array, expensive: Array) -> float:
-    """1, as for two solvers of one quantity, unless the runs show other units or another sign."""
-    if len(cheap) < 2 or not np.ptp(cheap):
-        return 1.0
-    slope = float(np.cov(cheap, expensive)[0, 1] / cheap.var(ddof=1))
-    if len(cheap) == 2:
-        return slope if abs(slope) > 30 or abs(expensive).max() < abs(cheap).max() / 30 else 1.0
-    ratio = expensive.std() / cheap.std()
-    return 1.0 if 1 / 4 < ratio < 4 and slope > -0.5 * ratio else slope
+def robust_spread(y: Array) -> float:
+    """The root mean square about the median, which one wild value cannot swell."""
+    off = np.sort(abs(y - np.median(y)))
+    if len(off) > 4 and off[-2]:
+        off[-1] = min(off[-1], 2 * off[-2])
+    return float(np.sqrt(np.mean(off**2)))
+
+
+def expected_slope(cheap: Array, expensive: Array, cheap_spread: float) -> float:
+    """1, as for two solvers of one quantity, unless the runs clearly show other units or another sign.
+
+    `cheap` is the cheap level at the expensive runs, and `cheap_spread` its spread over the whole box.
+    """
+    spread, own = robust_spread(cheap), robust_spread(expensive)
+    usual = min(np.median(abs(y - np.median(y))) / (robust_spread(y) or 1.0) for y in (cheap, expensive))
+    if spread < 0.2 * cheap_spread or usual < 0.1:
+        # The runs have seen too little of the response to compare its sizes, or only its onset.
+        sizes = np.median(abs(expensive)) / (np.median(abs(cheap)) or np.inf)
+        if 0 < sizes < 1 / 30 and abs(cheap).min() > cheap_spread:
+            return float(sizes)
+        return max(own / cheap_spread, float(sizes)) if own > 4 * cheap_spread else 1.0
+    ranks = np.corrcoef(cheap.argsort().argsort(), expensive.argsort().argsort())[0, 1]
+    limit = 4 if (abs(ranks) > 0.8 and len(cheap) > 2) or len(cheap) > 7 else 30
+    size = 1.0 if 1 / limit < own / spread < limit else own / spread
+    return -size if ranks < -0.7 and (len(cheap) > 3 or size != 1) else size
 
 
 def fit_level(runs: Runs, below: Hierarchy | None, *, flexible: bool) -> Hierarchy:
     """Fit one output on top of the level below. If `flexible`, it may be any function of that level."""
+    fingerprint = _fingerprint(runs)
+    if flexible:
+        runs = as_values(runs[~_spikes(runs.y[:, 0])])
     x, y, slope = runs.x, runs.y[:, 0], 0.0
+    scatter = None if runs.scatter is None else runs.scatter[:, 0]
     if below is None:
-        kriging = fit_kriging(x, y, robust=flexible and len(x) >= 20)
+        kriging = fit_kriging(x, y, scatter=scatter, robust=flexible and len(x) >= 20)
     else:
         cheap = below.mean(np.nan_to_num(x, nan=0.5))
-        slope, last = expected_slope(cheap, y), np.arange(x.shape[1] + 1) == x.shape[1]
+        slope, last = expected_slope(cheap, y, below.spread), np.arange(x.shape[1] + 1) == x.shape[1]
         kriging = fit_kriging(
             np.column_stack([x, below.as_input(cheap)]),
             y - slope * cheap,
+            scatter=scatter,
             trend=last & (len(y) > 2),
             ignored=last & (not flexible),
             least_span=0.0 if len(y) > 2 else abs(slope) * below.spread,
         )
     spread = y.std() if len(y) > 2 or below is None else abs(slope) * below.spread
-    return Hierarchy(
-        kriging, below, slope, float(y.mean()), float(spread or abs(y[0]) or 1.0), _fingerprint(runs)
-    )
+    return Hierarchy(kriging, below, slope, float(y.mean()), float(spread or abs(y[0]) or 1.0), fingerprint)
 
 
-def fit_chain(levels: Sequence[Runs], earlier: Hierarchy | None, *, flexible: bool) -> list[Hierarchy]:
-    """A model of each level of one output that has rows. Levels that `earlier` has unchanged are kept."""
+def _spikes(y: Array) -> Mask:
+    """The few values, if any, that lie far beyond all the others, on a log scale too.
+
+    They would set the scale of the fit, which could then no longer tell that they are wild.
+    """
+    spikes, few = np.zeros(len(y), dtype=bool), min(len(y) // 20, MOST_SPIKES)
+    for signed in (y, -y):
+        ranked = np.sort(signed)
+        for kept in range(len(y) - few, len(y)):
+            ends = ranked[[few, kept - 1, kept]]
+            rest, gap = np.diff(np.log(ends) if ends[0] > 0 else ends)
+            # Where most values are equal, the few others are an onset.
+            varied = np.ptp(ranked[len(y) // 4 : -len(y) // 4]) > 0.05 * (ends[1] - ends[0])
+            if varied and gap > rest and ends[2] - ends[1] > 2 * (ends[1] - ends[0]):
+                spikes |= signed >= ends[2]
+    return spikes
+
+
+def fit_chain(levels: Sequence[Runs], earlier: Hierarchy | None, *, flexible: bool) -> Hierarchy | None:
+    """A model of the last level, on top of the others. Levels that `earlier` has unchanged are kept."""
     kept: list[Hierarchy] = []
     while earlier is not None:
-        kept, earlier = [earlier, *kept], earlier.below
+        kept, earlier = [earlier, *kept], earlier.source
     chain: list[Hierarchy] = []
-    for index, runs in enumerate(filter(len, levels)):
+    for index, runs in enumerate(levels):
         if index < len(kept) and kept[index].fingerprint == _fingerprint(runs):
             chain.append(kept[index])
         else:
             chain, kept = [*chain, fit_level(runs, chain[-1] if chain else None, flexible=flexible)], []
-    return chain
-
-
-def fit_hierarchical(
-    levels: Sequence[Runs], options: object, seed: int, previous: Predictor | None
-) -> Predictor:
-    def fit_output(column: int) -> Hierarchy:
-        earlier = previous.models[column] if isinstance(previous, PerOutput) else None
-        own = [runs.output(column) for runs in levels]
-        model = fit_chain(own, earlier, flexible=False)[-1]
-        if model.below and 5 <= len(own[-1]) <= MOST_CENTRES:
-            # A cheap level that is wrong in places can be worse than none.
-            alone = fit_level(own[-1], None, flexible=False)
-            return min(model, alone, key=lambda each: np.std(each.kriging.left_out(own[-1].run)[0]))
-        return model
-
-    return PerOutput(tuple(map(fit_output, range(levels[-1].y.shape[1]))))
+    return chain[-1] if chain else None
 
 
 def _fingerprint(runs: Runs) -> str:
-    return hashlib.blake2b(runs.x.tobytes() + runs.y.tobytes(), digest_size=16).hexdigest()
+    parts = (part.tobytes() for part in (runs.x, runs.y, runs.scatter, runs.slopes) if part is not None)
+    return hashlib.blake2b(b"".join(parts), digest_size=16).hexdigest()

@@ -91,10 +91,12 @@ class Kernel:
 
     def flat_part(self, a: Array, b: Array) -> Array:
         """All that `SHAPES` leave out: the trend, the constant, and the 1 of the Gaussian."""
-        return np.asarray((a * self.trend) @ b.T + (TREND_VARIANCE + self.variances[0]))
+        flat: Array = (a * self.trend) @ b.T + (TREND_VARIANCE + self.variances[0])
+        return flat
 
     def diagonal(self, x: Array) -> Array:
-        return np.asarray(TREND_VARIANCE + self.variances.sum() + x**2 @ self.trend)
+        variances: Array = TREND_VARIANCE + self.variances.sum() + x**2 @ self.trend
+        return variances
 
     def scaled(self, x: Array) -> Array:
         """(2, points, inputs): where the points lie for each part."""
@@ -122,13 +124,14 @@ class WeightedSum:
 
     def gradient(self, x: Array) -> Array:
         scaled = self._kernel.scaled(x)
-        rows, pulls = _as_rows(scaled), np.empty_like(scaled)
+        rows, pulls = _as_rows(scaled), np.zeros_like(scaled)
         for block in _blocks(len(x), self._weights.shape[1]):
             for part, decay in enumerate(DECAYS):
                 decays = decay(rows[part, block] @ self._columns[part])
                 own = (decays @ self._weights[part])[:, None] * scaled[part, block]
                 pulls[part, block] = (decays @ self._moments[part] - own) * self._kernel.rates[part]
-        return np.asarray(pulls.sum(0) * warp(x, self._kernel.bends)[1] + self._tilt)
+        slopes: Array = pulls.sum(0) * warp(x, self._kernel.bends)[1] + self._tilt
+        return slopes
 
 
 def _blocks(rows: int, columns: int) -> list[slice]:

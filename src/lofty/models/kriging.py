@@ -1,6 +1,6 @@
 """Kriging of one output: exact on up to `MOST_CENTRES` rows, and sparse on more."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -54,14 +54,23 @@ class Kriging:
         unexplained: Array = self.kernel.diagonal(x) - np.vecdot(explained, explained)
         return np.maximum(unexplained, 0.0) * slope**2
 
-    def covariance(self, a: Array, b: Array) -> Array:
-        (left, left_slope), (right, right_slope) = self._explained(a), self._explained(b)
-        return (self.kernel(a, b) - left @ right.T) * np.outer(left_slope, right_slope)
+    def covariance(self, a: Array, b: Array | None = None) -> Array:
+        """Of the response itself, between the points `a` and `b`. By default, between `a` and `a`."""
+        left, left_slope = self._explained(a)
+        right, right_slope = (left, left_slope) if b is None else self._explained(b)
+        return (self.kernel(a, a if b is None else b) - left @ right.T) * (left_slope[:, None] * right_slope)
+
+    def revised(self, x: Array, pulls: Array) -> "Kriging":
+        """The model whose mean has moved by `covariance(., x) @ pulls`. It has no variances."""
+        explained, slope = self._explained(x)
+        pulls = pulls * slope * np.sqrt(self.caution)
+        weights = np.r_[self.weights - pulls @ explained @ self.whitener, pulls]
+        return replace(self, centres=np.vstack([self.centres, x]), weights=weights)
 
     def left_out(self, run: Indices | None = None) -> tuple[Array, Array]:
         """Each centre's error and variance, when predicted without its run. By default each is a run."""
         run = np.arange(len(self.centres)) if run is None else run
-        errors, variances, _ = leave_out(self.whitener, self.weights, run)
+        errors, variances = leave_out(self.whitener, self.weights, run)
         observed = self._sum(self.centres) + self.nugget * self.weights
         predicted, slope = self.scaling.restore(observed - errors)
         return self.scaling.restore(observed)[0] - predicted, self.caution * variances * slope**2
@@ -82,16 +91,18 @@ def fit_kriging(
     trend: Mask | None = None,
     ignored: Mask | None = None,
     least_span: float = 0.0,
+    scatter: Array | None = None,
     robust: bool = False,
     hasty: bool = False,
 ) -> Kriging:
     """Fit one output. A column of NaN is an input that these rows lack.
 
     `trend` marks inputs with a linear trend, and `ignored` those that have nothing but that. `least_span`
-    says how far the output may vary, where the rows are too few to tell. A `robust` fit may warp the output,
-    and discounts wild rows. A `hasty` one takes a few steps from one start.
+    says how far the output may vary, where the rows are too few to tell. `scatter` is each row's known
+    standard deviation, or NaN. A `robust` fit may warp the output, and discounts wild rows. A `hasty` one
+    takes a few steps from one start.
     """
-    x = np.nan_to_num(x, nan=0.5)
+    x, scatter = np.nan_to_num(x, nan=0.5), np.zeros(len(y)) if scatter is None else np.nan_to_num(scatter)
     varies = (np.ptp(x, axis=0) > 0) | (len(x) < 3)
     varies = varies if ignored is None else varies & ~ignored
     linear = np.zeros(x.shape[1]) if trend is None else TREND_VARIANCE * 12.0 * trend
@@ -102,16 +113,16 @@ def fit_kriging(
     start = prior(x.shape[1], robust)[0] if hasty else None
     for size, steps in TUNING:
         rows = np.sort(order[:size])
-        data = Observations(x[rows], y[rows], scaling, varies, linear, np.zeros(len(rows)))
+        data = Observations(x[rows], y[rows], scaling, varies, linear, np.zeros(len(rows)), scatter[rows])
         fit, freedom = tune(data, robust, start, TRIAL_STEPS if hasty else steps)
         start = fit.vector
         if len(rows) == len(x):
             caution = 1 + OPTIMISM * freedom / len(x)
             return Kriging(fit.kernel, fit.scaling, x, fit.weights, fit.whitener, fit.noise, caution, True)
-    return _sparse(fit, x, y)
+    return _sparse(fit, x, y, scatter)
 
 
-def _sparse(fit: Likelihood, x: Array, y: Array) -> Kriging:
+def _sparse(fit: Likelihood, x: Array, y: Array, scatter: Array) -> Kriging:
     """Let every row speak through the subset that was tuned on (the FITC approximation)."""
     kernel, centres = fit.kernel, fit.data.x
     identity = np.eye(len(centres))
@@ -120,11 +131,14 @@ def _sparse(fit: Likelihood, x: Array, y: Array) -> Kriging:
         return np.asarray(lapack.dtrtri(np.linalg.cholesky(matrix), lower=1)[0])
 
     root = whiten(kernel(centres, centres) + 1e-12 * kernel.diagonal(centres).max() * identity)
+    noise = fit.noise + fit.scaling.variances(y, scatter)
     precision, pull = identity.copy(), np.zeros(len(centres))
     for start in range(0, len(x), BLOCK):
         block = x[start : start + BLOCK]
         features = kernel(block, centres) @ root.T
-        spread = np.sqrt(fit.noise + np.maximum(kernel.diagonal(block) - (features**2).sum(1), 0.0))
+        spread = np.sqrt(
+            noise[start : start + BLOCK] + np.maximum(kernel.diagonal(block) - (features**2).sum(1), 0.0)
+        )
         features /= spread[:, None]
         precision += features.T @ features
         pull += (fit.scaling.standardise(y[start : start + BLOCK])[0] / spread) @ features

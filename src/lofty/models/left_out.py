@@ -5,20 +5,17 @@ import numpy as np
 from lofty.data.arrays import Array, Indices
 
 
-def leave_out(whitener: Array, weights: Array, run: Indices) -> tuple[Array, Array, Array]:
-    """For each row: its error and variance without its run, and the log density of that whole run.
+def leave_out(whitener: Array, weights: Array, run: Indices) -> tuple[Array, Array]:
+    """For each row: its error and variance without its run.
 
     Leading axes of `whitener` (..., rows, rows) and `weights` (..., rows) are separate processes.
     """
     variances = 1 / (whitener**2).sum(-2)
     errors = weights * variances
-    densities = -0.5 * (errors * weights + np.log(variances))
     for sweep in np.flatnonzero(np.bincount(run) > 1):
         rows = np.flatnonzero(run == sweep)
         # Through QR, since the precision of a dense sweep is too ill-conditioned to form.
         root = np.linalg.inv(np.linalg.qr(whitener[..., rows], mode="r"))
         whitened = np.vecdot(root.mT, weights[..., None, rows])
         errors[..., rows], variances[..., rows] = np.vecdot(root, whitened[..., None, :]), (root**2).sum(-1)
-        log_spreads = np.log(abs(root.diagonal(0, -2, -1)))
-        densities[..., rows] = -(0.5 * whitened**2 + log_spreads).sum(-1, keepdims=True)
-    return errors, variances, densities
+    return errors, variances

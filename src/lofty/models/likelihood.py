@@ -56,6 +56,8 @@ class Observations:
     trend: Array
     doubts: Array
     """Extra noise variance on rows that were found to be wild."""
+    scatter: Array
+    """The known standard deviation of each row, in the output's units."""
 
 
 class Likelihood:
@@ -75,7 +77,8 @@ class Likelihood:
         for variance, part in zip(self.kernel.variances, self._parts, strict=True):
             gram += variance * part
         self._parts[0] += 1
-        gram[np.diag_indices_from(gram)] += self.noise + data.doubts
+        known = self.scaling.variances(data.y, data.scatter) if data.scatter.any() else 0.0
+        gram[np.diag_indices_from(gram)] += self.noise + data.doubts + known
         self._root, failed = lapack.dpotrf(gram.T, lower=1, overwrite_a=1)
         self._target, self._log_slope = self.scaling.standardise(data.y)
         self.weights = lapack.dpotrs(self._root, self._target, lower=1)[0]

@@ -53,6 +53,10 @@ class Scaling:
         warped, slope = warp((y - self.lowest) / self.span, self.bend)
         return (warped - self.centre) / self.spread, float(np.log(slope / self.spread).sum())
 
+    def variances(self, y: Array, scatter: Array) -> Array:
+        """Of the modelled values, given the standard deviations of the output."""
+        return (scatter * warp((y - self.lowest) / self.span, self.bend)[1] / (self.span * self.spread)) ** 2
+
     def restore(self, modelled: Array) -> tuple[Array, Array]:
         """The output in its own units, and the slope of that map."""
         unit, slope = unwarp(self.centre + self.spread * modelled, self.bend)

@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 
 from lofty.data.arrays import Array
-from lofty.models.base import GaussianOutput
+from lofty.models.belief import Belief
 from lofty.models.kernel import matern, squared_distances
-from lofty.models.per_output import PerOutput
 from lofty.sampling.base import Request
 from lofty.sampling.designs import latin_hypercube, pool
 
@@ -41,23 +40,18 @@ def reduce_variance(request: Request) -> Array:
 
     x = rows(np.vstack([options, request.pending]))
     distant, runs = _by_distance(x, rows(request.done)[-MOST_REMEMBERED:]), len(options)
-    beliefs, informed = [distant], len(request.done) >= LEAST_RUNS
-    if informed:
-        model = request.model()
-        assert isinstance(model, PerOutput)
-        beliefs = [_by_model(output, x, distant) for output in model.models]
-    covariances, noises = map(np.array, zip(*beliefs, strict=True))
-    belief = _Belief(covariances, noises, steps, runs).given(range(runs, runs + len(request.pending)))
+    informed = len(request.done) >= LEAST_RUNS
+    belief = _blended(request.model().belief(x), distant) if informed else distant
+    choice = _Choice(belief, steps, runs).given(range(runs, runs + len(request.pending)))
     planned = max(request.count, min(PLANNED - len(request.done) - len(request.pending), runs))
-    return options[_greedy(belief, request.count, range(runs) if informed else _plan(belief, planned))]
+    return options[_greedy(choice, request.count, range(runs) if informed else _plan(choice, planned))]
 
 
 @dataclass(frozen=True)
-class _Belief:
-    """Each output's covariance and noise at some rows, of which each `steps` in turn make one run."""
+class _Choice:
+    """A belief about some rows, of which each `steps` in turn make one run."""
 
-    covariances: Array
-    noises: Array
+    belief: Belief
     steps: int
     options: int
     """The first runs, which may be chosen, and over which the variance is summed."""
@@ -65,49 +59,50 @@ class _Belief:
     def given(self, runs: Sequence[int]) -> Self:
         """The covariance after a run does not depend on its result."""
         rows = (self.steps * np.array(runs, dtype=int)[:, None] + np.arange(self.steps)).ravel()
-        cross = self.covariances[:, rows]
-        own = cross[:, :, rows] + self.noises[:, rows, None] * np.eye(len(rows))
-        return replace(self, covariances=self.covariances - cross.mT @ np.linalg.solve(own, cross))
+        return replace(self, belief=self.belief.given(rows))
 
     def gains(self) -> Array:
         """How much each option would lower the variance, summed over them all and the outputs."""
-        rows, shape = self.options * self.steps, (len(self.noises), self.options, self.steps)
-        reach = self.covariances[:, :rows, :rows].reshape(*shape, rows)
+        rows, shape = self.options * self.steps, (len(self.belief.noise), self.options, self.steps)
+        reach = self.belief.covariance[:, :rows, :rows].reshape(*shape, rows)
         own = np.einsum("orirj->orij", reach.reshape(*shape, *shape[1:]))
-        own = own + self.noises[:, :rows].reshape(*shape, 1) * np.eye(self.steps)
+        own = own + self.belief.noise[:, :rows].reshape(*shape, 1) * np.eye(self.steps)
         return np.asarray(np.linalg.solve(own, reach @ reach.mT).trace(axis1=2, axis2=3).sum(0))
 
 
-def _greedy(belief: _Belief, count: int, among: Iterable[int]) -> list[int]:
+def _greedy(choice: _Choice, count: int, among: Iterable[int]) -> list[int]:
     chosen: list[int] = []
     left = list(among)
     for _ in range(count):
         if chosen:
-            belief = belief.given(chosen[-1:])
-        chosen.append(left.pop(belief.gains()[left].argmax()))
+            choice = choice.given(chosen[-1:])
+        chosen.append(left.pop(choice.gains()[left].argmax()))
     return chosen
 
 
-def _plan(belief: _Belief, count: int) -> list[int]:
+def _plan(choice: _Choice, count: int) -> list[int]:
     """Runs that are good together. One by one, the first would go to the middle and spoil the spacing."""
-    plan = _greedy(belief, count, range(belief.options))
+    plan = _greedy(choice, count, range(choice.options))
     for _ in range(EXCHANGES):
         plan = plan[1:]
-        plan += _greedy(belief.given(plan), 1, np.delete(np.arange(belief.options), plan).tolist())
+        plan += _greedy(choice.given(plan), 1, np.delete(np.arange(choice.options), plan).tolist())
     return plan
 
 
-def _by_distance(x: Array, done: Array) -> tuple[Array, Array]:
-    """The covariance and noise of an unknown smooth function, scaled to a mean variance of 1."""
+def _by_distance(x: Array, done: Array) -> Belief:
+    """An unknown smooth function, scaled to a mean variance of 1."""
     both, count, noise = np.vstack([x, done]) / (0.7 * np.sqrt(x.shape[1])), len(x), 1e-4
     prior = matern(squared_distances(both, both)) + 5
     cross, known = prior[:count, count:], prior[count:, count:] + noise * np.eye(len(done))
     covariance = prior[:count, :count] - cross @ np.linalg.solve(known, cross.T)
     size = covariance.diagonal().mean()
-    return covariance / size, np.full(count, noise / size)
+    return Belief(np.zeros((1, count)), covariance[None] / size, np.full((1, count), noise / size))
 
 
-def _by_model(output: GaussianOutput, x: Array, distant: tuple[Array, Array]) -> tuple[Array, Array]:
-    covariance, noise = output.covariance(x)
-    size = abs(covariance.diagonal()).mean() + noise.mean() + np.finfo(float).tiny
-    return covariance / size + DOUBT * distant[0], noise / size + DOUBT * distant[1]
+def _blended(model: Belief, distant: Belief) -> Belief:
+    """Each output counts alike, whatever its units."""
+    sizes = (abs(model.covariance.diagonal(0, 1, 2)) + model.noise).mean(1, keepdims=True) + np.finfo(
+        float
+    ).tiny
+    covariance = model.covariance / sizes[..., None] + DOUBT * distant.covariance
+    return Belief(model.mean, covariance, model.noise / sizes + DOUBT * distant.noise)

@@ -10,7 +10,7 @@ from lofty.errors import DataWarning, LoftyError
 from lofty.study import tables
 from lofty.study.definition import Definition
 from lofty.study.state import Record, State
-from lofty.surrogate.model import Surrogate, fit_dataset, load
+from lofty.surrogate.model import Surrogate, fit_dataset, load_if_fitted
 
 FEW = 60
 QUICK = 1.0
@@ -67,7 +67,7 @@ class Fitter:
         """An earlier fit only saves time, so one that cannot be used is nothing to speak of."""
         if self._fits:
             return self._fits[0][1]
-        with contextlib.suppress(LoftyError, OSError), warnings.catch_warnings(action="ignore"):
+        with contextlib.suppress(LoftyError, OSError):
             if self._state.folder:
-                return load(self._state.folder / "model.npz")
+                return load_if_fitted(self._state.folder / "model.npz")
         return None

@@ -271,7 +271,7 @@ class Study:
             return update_copy(self.path / "model.npz", lambda path: path.unlink(missing_ok=True))
         model, spent = self.model, self.state.count(self.definition.top, "ok")
         errors = {name: float(error) for name, error in model.errors().items() if np.isfinite(error)}
-        remarks = list(getattr(model, "notes", ()))
+        remarks = list(model.notes)
         with self.state.editing():
             notes = self.state.notes
             earlier = [entry for entry in notes.history if entry[0] < spent]

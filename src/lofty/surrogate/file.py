@@ -1,172 +1,135 @@
-"""The model file: a NumPy archive of arrays, with JSON that says how they fit together. Never pickle."""
+"""The model file: a permanent part under explicit keys, and a fitted cache that may go stale."""
 
 import dataclasses
-import json
-import math
-import tokenize
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lofty.data import limits
-from lofty.data.runs import Dataset, Runs
+from lofty.data.arrays import Array
+from lofty.data.runs import Dataset, Runs, Symmetry
 from lofty.data.space import Space
-from lofty.data.writing import replacing
 from lofty.errors import DataError
-from lofty.models.bayes.features import Features
-from lofty.models.bayes.logarithm import Exponential
-from lofty.models.bayes.model import Average
-from lofty.models.bayes.terms import Patches, Polynomials, Terms
-from lofty.models.bayes.transfer import Transfer
+from lofty.models.base import Predictor
 from lofty.models.guards import Guards
-from lofty.models.hierarchical import Hierarchy
-from lofty.models.kernel import Kernel
-from lofty.models.kriging import Kriging
-from lofty.models.network.evidence import Evidence
-from lofty.models.network.layers import Network, Trained
-from lofty.models.network.model import HiddenError, NetworkModel
-from lofty.models.network.options import CriterionWeights, LossWeights, NetworkOptions
-from lofty.models.per_output import PerOutput
-from lofty.models.warp import Scaling
-from lofty.surrogate.methods import NoOptions
+from lofty.models.network.options import CriterionWeights, LossWeights
+from lofty.surrogate import cache, format_1
+from lofty.surrogate.archive import DAMAGE, Reader, reading_archive, write_archive
+from lofty.surrogate.methods import get_method
+from lofty.surrogate.preparation import guards_of
 
-FORMAT = 1
-MOST_BYTES = 4 * 2**30
-_MOST_LAYOUT_BYTES = 20_000_000
-_MOST_COMPRESSION = 100
-"""lofty does not compress a model, and one that is zipped afterwards shrinks far less than this."""
-
-PARTS = (
-    Average,
-    CriterionWeights,
-    Dataset,
-    Evidence,
-    Exponential,
-    Features,
-    Guards,
-    HiddenError,
-    Hierarchy,
-    Kernel,
-    Kriging,
-    LossWeights,
-    Network,
-    NetworkModel,
-    NetworkOptions,
-    NoOptions,
-    Patches,
-    PerOutput,
-    Polynomials,
-    Runs,
-    Scaling,
-    Space,
-    Terms,
-    Trained,
-    Transfer,
-)
-"""The only classes that a file can make. Their names and fields are the format."""
+FORMAT = 2
+RUN_KEYS = ("x", "y", "run", "round", "scatter", "slopes")
+NESTED_OPTIONS = {"loss": LossWeights, "criterion": CriterionWeights}
+PROBES = 3
+PROBE_TOLERANCE = 0.01
+"""Of the stored standard deviation. Another machine's rounding moves a prediction by far less."""
 
 
-def write_model(path: Path, fields: dict[str, Any]) -> None:
-    arrays: dict[str, Any] = {}
-    layout = {"lofty_format": FORMAT, "fields": {name: _pack(part, arrays) for name, part in fields.items()}}
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, layout=np.frombuffer(json.dumps(layout).encode(), dtype=np.uint8), **arrays)
-        if draft.stat().st_size > MOST_BYTES:
-            raise DataError(
-                f"{path} would be over {MOST_BYTES >> 30} GB, which lofty cannot open. "
-                "Fit fewer outputs in each model."
-            )
+class Contents(NamedTuple):
+    """All that a fit needs."""
+
+    data: Dataset
+    method: str
+    seed: int
+    options: Any
 
 
-@contextmanager
-def reading_model(path: Path) -> Iterator[dict[str, Any]]:
-    """The model's fields. An error in putting them together is blamed on the file."""
-    if not path.is_file():
-        raise DataError(f"There is no model file {path}. Make one with `lofty fit` or `model.save`.")
-    with path.open("rb") as file:
-        try:
-            yield _read_fields(file, path)
-        except DataError:
-            raise
-        except MemoryError:
-            raise DataError(f"There is not enough memory to open {path}.") from None
-        except _DAMAGE as error:
-            raise DataError(
-                f"{path} is not a lofty model, or is cut short or damaged. Copy or fit it again."
-            ) from error
+def write_model(path: Path, contents: Contents, predictor: Predictor, guards: Guards) -> None:
+    data, space = contents.data, contents.data.space
+    x = space.from_unit(np.random.default_rng(0).random((PROBES, len(space))))
+    levels = zip(data.level_names, data.levels, strict=True)
+    layout = {
+        "lofty_format": FORMAT,
+        "bounds": space.as_bounds(),
+        "constraints": space.constraints,
+        "outputs": data.outputs,
+        "levels": [{"name": name} | {key: getattr(runs, key) for key in RUN_KEYS} for name, runs in levels],
+        "notes": data.notes,
+        "symmetry": data.symmetry and {"inputs": data.symmetry.inputs, "odd": data.symmetry.odd},
+        "limits": data.limits,
+        "method": contents.method,
+        "seed": contents.seed,
+        "options": dataclasses.asdict(contents.options),
+        "probes": {"x": x} | _answers(predictor, guards, space.to_unit(x)),
+        "cache": {"version": cache.VERSION, "predictor": cache.pack(predictor), "guards": cache.pack(guards)},
+    }
+    write_archive(path, layout)
 
 
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError, tokenize.TokenError),
-    *(ValueError, LookupError, TypeError, AttributeError, AssertionError, ArithmeticError),
-)
-
-
-def _read_fields(file: IO[bytes], path: Path) -> dict[str, Any]:
-    with zipfile.ZipFile(file) as archive:
-        size = sum(entry.file_size for entry in archive.infolist())
-        if size > min(MOST_BYTES, _MOST_COMPRESSION * path.stat().st_size):
-            raise DataError(
-                f"{path} unpacks to {size / 2**20:,.0f} MB, so it is not a lofty model: one is at most "
-                f"{MOST_BYTES >> 30} GB, and {_MOST_COMPRESSION} times its size on disk."
-            )
-        if archive.getinfo("layout.npy").file_size > _MOST_LAYOUT_BYTES:
-            raise ValueError("the layout is too long")
-        layout = json.loads(_read_array(archive, "layout").tobytes())
+def read_model(path: Path) -> tuple[Contents, tuple[Predictor, Guards] | None]:
+    """The permanent part, and the fitted part if this version of lofty gives the same answers with it."""
+    with reading_archive(path) as (layout, array):
         if layout["lofty_format"] > FORMAT:
             raise DataError(
                 f"{path} has format {layout['lofty_format']}, and this lofty reads up to {FORMAT}. "
                 "Upgrade lofty to open it."
             )
-        array = cache(partial(_read_array, archive))
-        return {name: _unpack(part, array) for name, part in layout["fields"].items()}
+        if layout["lofty_format"] == 1:
+            layout = format_1.migrated(layout, array)
+        method = layout["method"]
+        options = _options(get_method(method).options, layout["options"])
+        contents = Contents(_dataset(layout, array), method, layout["seed"], options)
+        try:
+            return contents, _fitted(layout, array, contents.data)
+        except DAMAGE:
+            return contents, None
 
 
-def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
-    """Numbers only. NumPy would set aside whatever room a header claims, so that is checked first."""
-    entry = archive.getinfo(f"{name}.npy")
-    with archive.open(entry) as member:
-        np.lib.format.read_magic(member)
-        shape, _, kind = np.lib.format.read_array_header_1_0(member)
-        filled = member.tell() + math.prod(shape) * kind.itemsize == entry.file_size
-        if kind.kind not in "fiub" or not filled or max(shape, default=0) > max(entry.file_size, limits.ROWS):
-            raise ValueError(f"{name} is not the array that its header describes")
-        member.seek(0)
-        array: NDArray[Any] = np.lib.format.read_array(member, allow_pickle=False)
-        return array
+def _dataset(layout: dict[str, Any], array: Reader) -> Dataset:
+    space, symmetry = Space.from_bounds(layout["bounds"], layout["constraints"]), layout["symmetry"]
+    data = Dataset(
+        space,
+        tuple(layout["outputs"]),
+        tuple(level["name"] for level in layout["levels"]),
+        tuple(
+            Runs(**{key: level[key] and array(level[key]) for key in RUN_KEYS}) for level in layout["levels"]
+        ),
+        tuple(layout["notes"]),
+        symmetry and Symmetry(tuple(symmetry["inputs"]), tuple(symmetry["odd"])),
+        tuple((name, float(lower), float(upper)) for name, lower, upper in layout["limits"]),
+    )
+    inputs, outputs = len(space), len(set(data.outputs))
+    if {*map(type, (*data.outputs, *data.level_names))} != {str}:
+        raise ValueError("a name is no text")
+    for runs in data.levels:
+        shapes = [(inputs,), (outputs,), (), (), (outputs,), (outputs, inputs)]
+        for key, shape in zip(RUN_KEYS, shapes, strict=True):
+            if (part := getattr(runs, key)) is not None and part.shape != (len(runs), *shape):
+                raise ValueError(f"the runs' {key} does not match the names")
+    return data
 
 
-def _pack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
-    if isinstance(value, np.ndarray):
-        # Members share their cheap level's arrays, which are most of the file.
-        name = next((name for name, known in arrays.items() if known is value), f"array_{len(arrays)}")
-        arrays[name] = value
-        return {"array": name}
-    if isinstance(value, tuple | list):
-        return [_pack(item, arrays) for item in value]
-    if dataclasses.is_dataclass(value):
-        if type(value) not in PARTS:
-            raise TypeError(f"{type(value).__name__} is not among the parts of a model file")
-        fields = {
-            field.name: _pack(getattr(value, field.name), arrays) for field in dataclasses.fields(value)
-        }
-        return {"part": type(value).__name__, "fields": fields}
-    return value.item() if isinstance(value, np.generic) else value
+def _options(kind: type[Any], stored: dict[str, Any]) -> Any:
+    """An option that the file lacks keeps its default."""
+
+    def value(name: str, given: Any) -> Any:
+        if isinstance(given, dict):
+            return NESTED_OPTIONS[name](**given)
+        return tuple(given) if isinstance(given, list) else given
+
+    return kind(**{name: value(name, given) for name, given in stored.items()})
 
 
-def _unpack(value: Any, array: Callable[[str], NDArray[Any]]) -> Any:
-    if isinstance(value, list):
-        return tuple(_unpack(item, array) for item in value)
-    if not isinstance(value, dict):
-        return value
-    if "array" in value:
-        return array(value["array"])
-    part = {part.__name__: part for part in PARTS}[value["part"]]
-    return part(**{name: _unpack(field, array) for name, field in value["fields"].items()})
+def _fitted(layout: dict[str, Any], array: Reader, data: Dataset) -> tuple[Predictor, Guards] | None:
+    stored = layout["cache"]
+    if stored["version"] != cache.VERSION:
+        return None
+    predictor = cache.unpack(stored["predictor"], array)
+    guards = cache.unpack(stored["guards"], array) if stored["guards"] else guards_of(data)
+    probes = {key: array(reference) for key, reference in layout["probes"].items()}
+    x = probes.get("x", data.levels[-1].x[:1])
+    answers = _answers(predictor, guards, data.space.to_unit(x))
+    for key, answer in answers.items():
+        if answer.shape != (len(x), len(data.outputs)):
+            return None
+        if (
+            probes
+            and not (abs(answer - probes[key]) <= PROBE_TOLERANCE * probes["std"] + 1e-9 * abs(answer)).all()
+        ):
+            return None
+    return predictor, guards
+
+
+def _answers(predictor: Predictor, guards: Guards, unit: Array) -> dict[str, Array]:
+    return {"mean": guards.apply(predictor.mean(unit)), "std": predictor.std(unit)}

@@ -1,14 +1,14 @@
-"""The table of methods: each is a model with a sampler."""
+"""The table of methods: each is a model with the sampler that it uses when a study has no goal."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from lofty.data.runs import Runs
+from lofty.data.runs import Dataset, Runs
 from lofty.errors import DataError
 from lofty.models.base import Predictor
-from lofty.models.bayes.fitting import fit_auto
-from lofty.models.hierarchical import fit_hierarchical
+from lofty.models.encoding import Encoded
+from lofty.models.fitting import FitProcess, fit_auto, fit_hierarchical, fit_posterior
 from lofty.models.network.fitting import fit_alone, fit_transferred
 from lofty.models.network.options import NetworkOptions
 from lofty.sampling.base import Sampler
@@ -16,6 +16,10 @@ from lofty.sampling.criterion_samplers import best_of_pool, gpr_assisted
 from lofty.sampling.criterion_search import fit_active, fit_active_kriging
 from lofty.sampling.designs import latin_hypercube
 from lofty.sampling.variance import reduce_variance
+from lofty.surrogate.preparation import choose_encoding, prepared, scattered_points
+
+Fit = Callable[[Dataset, Any, int, Predictor | None], Predictor]
+"""Takes the data, the options, the seed, and an earlier fit that may save time."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,7 @@ class NoOptions:
 
 @dataclass(frozen=True)
 class Method:
-    fit: Callable[[Sequence[Runs], Any, int, Predictor | None], Predictor]
-    """Takes the levels in the unit box, the options, the seed, and an earlier fit that may save time."""
+    fit: Fit
     choose: Sampler
     options: type[Any] = NoOptions
     pairs_cheap_runs: bool = False
@@ -40,14 +43,35 @@ class Method:
         raise DataError(f"This method takes {wanted}, not {type(options).__name__}.")
 
 
+def _process(fit_process: FitProcess) -> Fit:
+    def fit(data: Dataset, options: object, seed: int, previous: Predictor | None) -> Predictor:
+        encoding = choose_encoding(data)
+        levels = [prepared(runs, data.space, encoding)[0] for runs in data.levels]
+        earlier = previous.posterior if isinstance(previous, Encoded) else None
+        return Encoded(
+            fit_posterior(fit_process, levels, encoding(scattered_points(data)), seed, earlier), encoding
+        )
+
+    return fit
+
+
+def _network(fit_network: Callable[[Sequence[Runs], Any, int, Predictor | None], Predictor]) -> Fit:
+    def fit(data: Dataset, options: object, seed: int, previous: Predictor | None) -> Predictor:
+        if data.symmetry:
+            raise DataError("The paper's networks cannot take a symmetry. Use the method auto or hk.")
+        return fit_network([prepared(runs, data.space)[0] for runs in data.levels], options, seed, previous)
+
+    return fit
+
+
 METHODS = {
-    "auto": Method(fit_auto, reduce_variance, pairs_cheap_runs=True),
-    "atl": Method(fit_active, gpr_assisted, NetworkOptions),
-    "atl-kriging": Method(fit_active_kriging, gpr_assisted, NetworkOptions),
-    "atl-pool": Method(fit_active, best_of_pool, NetworkOptions),
-    "msd": Method(fit_transferred, latin_hypercube, NetworkOptions),
-    "mse": Method(fit_alone, latin_hypercube, NetworkOptions),
-    "hk": Method(fit_hierarchical, latin_hypercube),
+    "auto": Method(_process(fit_auto), reduce_variance, pairs_cheap_runs=True),
+    "atl": Method(_network(fit_active), gpr_assisted, NetworkOptions),
+    "atl-kriging": Method(_network(fit_active_kriging), gpr_assisted, NetworkOptions),
+    "atl-pool": Method(_network(fit_active), best_of_pool, NetworkOptions),
+    "msd": Method(_network(fit_transferred), latin_hypercube, NetworkOptions),
+    "mse": Method(_network(fit_alone), latin_hypercube, NetworkOptions),
+    "hk": Method(_process(fit_hierarchical), latin_hypercube),
 }
 
 

@@ -5,31 +5,41 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lofty.analysis.validation import LEAST_RUNS, HeldOut, assess_output, hold_out, scaled_error
-from lofty.data.arrays import Array, Indices
-from lofty.data.points import as_points
+from lofty.analysis.validation import LEAST_RUNS, HeldOut, assess_output
+from lofty.data.arrays import Array, Indices, Mask
+from lofty.data.names import as_names, locate
+from lofty.data.points import points_in
 from lofty.data.runs import Dataset, Runs
-from lofty.errors import DataError, ExtrapolationWarning
+from lofty.errors import DataError, DataWarning, ExtrapolationWarning
 from lofty.models.base import Predictor
-from lofty.models.guards import Guards, find_guards
+from lofty.models.belief import Belief
+from lofty.models.guards import Guards
+from lofty.models.selection import select
 from lofty.models.threads import one_thread
-from lofty.surrogate.file import reading_model, write_model
+from lofty.surrogate.file import Contents, read_model, write_model
+from lofty.surrogate.held_out import held_together, hold_out
 from lofty.surrogate.methods import get_method
-from lofty.surrogate.preparation import prepared
+from lofty.surrogate.notes import find_notes, wild_rows
+from lofty.surrogate.preparation import guards_of, scattered_points
+from lofty.surrogate.reach import Reach
 from lofty.surrogate.summary import Assessments
+
+if TYPE_CHECKING:
+    from lofty.export.grid import Grid
+    from lofty.export.writing import Export
 
 CHUNK = 256
 """Points are predicted this many at a time: the work stays in cache, and memory does not grow."""
-MARGIN = 0.05
-"""How far past the data, as a share of an input's range, a point may lie without a warning."""
+MOST_JOINT_POINTS = 5000
+"""A covariance grows as the square of the points, and a draw's cost as the cube."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,50 +66,112 @@ class Surrogate:
         return self.data.outputs
 
     def predict(self, X: Any) -> Any:
-        """The expected outputs: (points, outputs)."""
-        return self._labelled(X, self.guards.apply(_in_chunks(self.predictor.mean, self._points(X)[1])))
+        """The expected outputs, (points, outputs), at `X`, (points, inputs)."""
+        return self._labelled(X, _in_chunks(self.mean_at, self._points(X)))
 
     def std(self, X: Any) -> Any:
-        """The standard deviation of what a new expensive run would return: (points, outputs)."""
-        spread = _in_chunks(self.predictor.std, self._points(X)[1])
-        return self._labelled(X, spread * np.isnan(self.guards.constants))
+        """The standard deviation of what a new expensive run would return at `X`: (points, outputs)."""
+        return self._labelled(X, _in_chunks(self._std_at, self._points(X)))
 
     def interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any]:
-        """The lower and upper ends between which a new expensive run falls with this probability."""
+        """The lower and upper ends, each (points, outputs), for a new expensive run at `X`.
+
+        The run falls between them with the probability `level`.
+        """
         if not 0 < level < 1:
             raise DataError(f"The level of an interval lies between 0 and 1, as in 0.95, not {level}.")
-        ends = _in_chunks(lambda x: np.stack(self.predictor.interval(x, level), axis=1), self._points(X)[1])
-        ends = self.guards.apply(ends)
+        ends = _in_chunks(lambda x: np.stack(self.interval_at(x, level), axis=1), self._points(X))
         return self._labelled(X, ends[:, 0]), self._labelled(X, ends[:, 1])
 
     def gradient(self, X: Any) -> Array:
-        """The exact derivatives of `predict`, in the user's units: (points, outputs, inputs)."""
-        x, unit = self._points(X)
-        gradient = _in_chunks(self.predictor.gradient, unit) * self.data.space.unit_slope(x)[:, None]
-        if np.isnan(self.guards.knees).all() and np.isnan(self.guards.constants).all():
-            return gradient
-        return gradient * self.guards.slope(_in_chunks(self.predictor.mean, unit))[..., None]
+        """The exact derivatives of `predict` at `X`, in the user's units: (points, outputs, inputs)."""
+        return _in_chunks(self._gradient_at, self._points(X), CHUNK // 8)
 
-    def held_out(self) -> HeldOut:
-        """Each expensive row, as predicted without its run. NaN with fewer than three runs."""
-        return self._held_out
+    def sample(self, X: Any, count: int, seed: int = 0) -> Array:
+        """`count` joint draws of what expensive runs at `X` would return: (count, points, outputs).
+
+        They include a run's noise, as `std` does. The same `seed` gives the same draws.
+        """
+        rng, count = np.random.default_rng(_whole(seed, "The seed")), _whole(count, "The number of draws")
+        return self.guards.apply(self._belief(self._points(X)).draws(count, rng, noisy=True))
+
+    def covariance(self, X: Any) -> Array:
+        """The covariance between expensive runs at `X`: (outputs, points, points). Its diagonal is `std`²."""
+        belief = self._belief(self._points(X))
+        spreads = np.sqrt(np.maximum(belief.of_runs().diagonal(0, 1, 2), 0))
+        shrinkage = self.guards.shrinkage(belief.mean.T, spreads.T).T
+        return belief.of_runs() * shrinkage[..., None] * shrinkage[:, None]
+
+    def export(self, path: str | os.PathLike[str], grid: "Grid | None" = None) -> "Export":
+        """Write the model as a table or as code, for a program that has no lofty.
+
+        path: its suffix names the target. Tables: .csv, .xlsx, .mat, or .xml for JSBSim. Code: .c or .onnx.
+        grid: a table's breakpoints for some inputs, as {"alpha": "-4:20:1", "flap": [0, 10, 30]}. Those of
+            the others are chosen so that linear interpolation adds under a tenth of the stated error.
+
+        The result holds the paths that were written, and each output's RMS deviation from `predict`.
+        """
+        from lofty.export.writing import export  # It needs pandas, which predicting does not.
+
+        return export(self, path, grid)
+
+    def mean_at(self, x: Array) -> Array:
+        """`predict` for a plain array, (points, inputs), without checks. Exports record what this does."""
+        return self.guards.apply(self.predictor.mean(self.data.space.to_unit(x)))
+
+    def interval_at(self, x: Array, level: float) -> tuple[Array, Array]:
+        """`interval`, likewise."""
+        lower, upper = self.predictor.interval(self.data.space.to_unit(x), level)
+        return self.guards.apply(lower), self.guards.apply(upper)
+
+    def held_out(self, quick: bool = False) -> HeldOut:
+        """Each expensive row's `mean`, `lower` and `upper`, (rows, outputs), as predicted without its run.
+
+        They are NaN with fewer than three runs. A `quick` answer keeps the hyperparameters, which have seen
+        every run, so it is a little optimistic.
+        """
+        return self._hold_out(quick=True) if quick else self._held_out
 
     def errors(self) -> dict[str, float]:
-        """Each output's cross-validated RMSE, over the standard deviation of the expensive runs."""
-        errors = map(scaled_error, self.data.levels[-1].y.T, self._held_out.mean.T)
-        return dict(zip(self.outputs, errors, strict=True))
+        """Each output's RMSE to expect over the whole box, over the expensive runs' standard deviation."""
+        return dict(zip(self.outputs, self._errors[0].tolist(), strict=True))
 
     def assess(self) -> Assessments:
-        """For each output: the cross-validated error with the cheap data and without, and a verdict."""
+        """For each output: the error to expect, cross-validated errors, and a verdict on the cheap data."""
         return self._assessments
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What the model found in the runs: those that it discounted, and inputs that none has varied."""
+        return tuple(find_notes(self.data, self.predictor, self._wild, self.reach))
+
+    @cached_property
+    def reach(self) -> Reach:
+        """Where in the unit box the runs can speak."""
+        return Reach.of(self.data)
 
     def level(self, index: int) -> "Surrogate":
         """The model of a cheaper level, fitted to that level and those below it."""
         levels = self.data.levels[: index + 1 or None]
         return self if len(levels) == len(self.data.levels) else self._refitted(levels)
 
+    def only(self, outputs: Sequence[str]) -> "Surrogate":
+        """The same fit, for the named `outputs` alone. It predicts them sooner."""
+        data, columns = self.data, locate(as_names(outputs, "outputs"), self.outputs, "The model", "output")
+        names, levels = (
+            tuple(self.outputs[at] for at in columns),
+            tuple(runs.outputs(columns) for runs in data.levels),
+        )
+        symmetry = data.symmetry and replace(
+            data.symmetry, odd=tuple(n for n in data.symmetry.odd if n in names)
+        )
+        limits = tuple(limit for limit in data.limits if limit[0] in names)
+        data = replace(data, outputs=names, levels=levels, symmetry=symmetry, limits=limits, fields=())
+        guards = Guards(*(part[..., columns] for part in vars(self.guards).values()))
+        return Surrogate(data, self.method, self.seed, self.options, select(self.predictor, columns), guards)
+
     def learning_curve(self) -> tuple[Indices, Array]:
-        """Counts of expensive runs, and the cross-validated errors with so many: (counts, outputs)."""
+        """Counts of expensive runs, and the errors to expect with so many: (counts, outputs)."""
         *cheap, top = self.data.levels
         runs = np.unique(top.run)
         if len(np.unique(top.round)) == 1:  # The order of a file's rows is no history, and is often sorted.
@@ -111,7 +183,8 @@ class Surrogate:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and its data to one file, which replaces any old one only once it is whole."""
-        write_model(Path(path), {field.name: getattr(self, field.name) for field in fields(self)})
+        contents = Contents(self.data, self.method, self.seed, self.options)
+        write_model(Path(path), contents, self.predictor, self.guards)
 
     def __repr__(self) -> str:
         levels = zip(self.data.level_names, self.data.levels, strict=True)
@@ -123,54 +196,87 @@ class Surrogate:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.data.notes)
         return f"<p><b>{html.escape(repr(self))}</b></p>{self.assess()._repr_html_()}{notes}"
 
-    @cached_property
-    def _held_out(self) -> HeldOut:
-        levels, places = zip(*(prepared(runs, self.data.space) for runs in self.data.levels), strict=True)
+    def _std_at(self, x: Array) -> Array:
+        unit = self.data.space.to_unit(x)
+        spread = self.predictor.std(unit)
+        return spread * self.guards.shrinkage(self.predictor.mean(unit), spread) if self.guards else spread
 
-        def refit(kept: Sequence[Runs]) -> Predictor:
-            return get_method(self.method).fit(kept, self.options, self.seed, self.predictor)
+    def _gradient_at(self, x: Array) -> Array:
+        unit = self.data.space.to_unit(x)
+        gradient = self.predictor.gradient(unit) * self.data.space.unit_slope(x)[:, None]
+        return gradient * self.guards.slope(self.predictor.mean(unit))[..., None] if self.guards else gradient
+
+    def _belief(self, x: Array) -> Belief:
+        if len(x) > MOST_JOINT_POINTS:
+            raise DataError(
+                f"Draws and covariances are for at most {MOST_JOINT_POINTS:,} points, not {len(x):,}."
+            )
+        return self.predictor.belief(self.data.space.to_unit(x))
+
+    def _hold_out(self, quick: bool) -> HeldOut:
+        def refit(data: Dataset) -> Predictor:
+            return get_method(self.method).fit(data, self.options, self.seed, self.predictor)
 
         with one_thread():
-            held = hold_out(self.predictor, levels, refit)
-        return HeldOut(*(np.where(np.isnan(y), y, self.guards.apply(y))[places[-1]] for y in held))
+            held = hold_out(self.data, self.predictor, refit, self.seed, quick)
+        return HeldOut(*(np.where(np.isnan(y), y, self.guards.apply(y)) for y in held))
+
+    @cached_property
+    def _held_out(self) -> HeldOut:
+        return self._hold_out(quick=False)
+
+    @cached_property
+    def _wild(self) -> Mask:
+        return wild_rows(self.data, self.predictor)
+
+    @cached_property
+    def _believed(self) -> Runs:
+        """The expensive runs without the wild values, and with near twins counted as one run."""
+        top = self.data.levels[-1]
+        return replace(top, y=np.where(self._wild, np.nan, top.y), run=held_together(self.data))
+
+    @cached_property
+    def _errors(self) -> Array:
+        """(2, outputs): the errors to expect as shares, and in the outputs' units."""
+        x, top = self.data.space.from_unit(scattered_points(self.data)), self._believed
+        rmse = np.sqrt(np.mean(_in_chunks(self._std_at, x) ** 2, axis=0))
+        if self.method != "auto":
+            # Only the spread of `auto` was calibrated on other problems. The others' can be too narrow.
+            squares = np.ma.masked_invalid(self.held_out().mean - top.y) ** 2
+            rmse = np.fmax(rmse, np.sqrt(squares.mean(0).filled(np.nan)))
+        enough = [len(np.unique(top.run[np.isfinite(y)])) >= LEAST_RUNS for y in top.y.T]
+        # Runs that all lie short of an onset, or on a plane of symmetry, hardly vary.
+        spreads = np.maximum(np.nanstd(top.y, axis=0), 0.5 * _in_chunks(self.mean_at, x).std(0))
+        return np.where(enough, [rmse / np.where(spreads > 0, spreads, 1.0), rmse], np.nan)
 
     @cached_property
     def _assessments(self) -> Assessments:
-        *cheap, top = (replace(runs, x=self.data.space.to_unit(runs.x)) for runs in self.data.levels)
+        *cheap, top = (
+            replace(runs, x=self.data.space.to_unit(runs.x))
+            for runs in (*self.data.levels[:-1], self._believed)
+        )
         helped = self._held_out.mean
         alone = self._refitted(self.data.levels[-1:]).held_out().mean if any(map(len, cheap)) else helped
+        found = Assessments()
         with one_thread():
-            return Assessments(
-                (name, assess_output(cheap, top, column, helped, alone))
-                for column, name in enumerate(self.outputs)
-            )
+            for at, name in enumerate(self.outputs):
+                known = np.isfinite(top.y[:, at])
+                below, held = [runs.output(at) for runs in cheap], (helped[known, at], alone[known, at])
+                found[name] = assess_output(below, top.output(at), *held, *self._errors[:, at].tolist())
+        found.notes = self.notes
+        return found
 
     def _refitted(self, levels: Sequence[Runs]) -> "Surrogate":
         data = replace(self.data, levels=tuple(levels), level_names=self.data.level_names[: len(levels)])
         return fit_dataset(data, self.method, self.seed, self.options, previous=self)
 
-    def _points(self, X: Any) -> tuple[Array, Array]:
-        """The points in the user's units, and in the unit box."""
-        space, x = self.data.space, as_points(X, self.inputs, defaults=self.data.space.constants)
+    def _points(self, X: Any) -> Array:
+        space, x = self.data.space, points_in(X, self.data.space)
         if space.log.any() and (impossible := space.log & (x <= 0).any(0)).any():
             raise DataError(f"{self.inputs[impossible.argmax()]} has a log scale, so it must be above 0.")
-        unit, (lower, upper) = space.to_unit(x), self._trusted
-        if (outside := (unit < lower) | (unit > upper)).any():
-            names = ", ".join(np.array(self.inputs)[outside.any(0)])
-            message = f"Some points lie outside the range of the data in {names}: trust them less."
-            warnings.warn(message, ExtrapolationWarning, stacklevel=3)
-        return x, unit
-
-    @cached_property
-    def _trusted(self) -> tuple[Array, Array]:
-        """The range of the data, with the gap that so few rows leave at each end of the bounds."""
-        space = self.data.space
-        unit = space.to_unit(np.vstack([runs.x for runs in self.data.levels]))
-        first, last, gap = np.fmin.reduce(unit), np.fmax.reduce(unit), 2 / len(unit)
-        lower = np.minimum(first, np.maximum(first - gap, 0)) - MARGIN
-        upper = np.maximum(last, np.minimum(last + gap, 1)) + MARGIN
-        fixed = space.lower == space.upper
-        return np.where(fixed, first - 1e-9, lower), np.where(fixed, last + 1e-9, upper)
+        if warning := self.reach.warning(space.to_unit(x)):
+            warnings.warn(warning, ExtrapolationWarning, stacklevel=3)
+        return x
 
     def _labelled(self, X: Any, y: Array) -> Any:
         pandas = sys.modules.get("pandas")  # Whoever passes a DataFrame has imported it.
@@ -189,58 +295,57 @@ def fit_dataset(
     """Fit a model to checked data. `previous` only saves time: it never changes the result."""
     chosen = get_method(method)
     options = chosen.checked(options)
-    if not isinstance(seed, Integral) or seed < 0:
-        raise DataError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
-    for name, known in zip(data.outputs, np.isfinite(data.levels[-1].y).any(0), strict=True):
-        if not known:
+    seed = _whole(seed, "The seed")
+    for name, y in zip(data.outputs, data.levels[-1].y.T, strict=True):
+        if np.isnan(y).all():
             raise DataError(
                 f"There is no expensive run with a value of {name}, and a model needs at least one."
             )
-    levels = [prepared(runs, data.space)[0] for runs in data.levels]
     settings = (method, seed, options, data.space.names, data.outputs)
     alike = (
         previous
         and (previous.method, previous.seed, previous.options, previous.inputs, previous.outputs) == settings
     )
     with one_thread():
-        predictor = chosen.fit(levels, options, int(seed), previous.predictor if previous and alike else None)
-        return Surrogate(data, method, int(seed), options, predictor, find_guards(levels))
+        predictor = chosen.fit(data, options, seed, previous.predictor if previous and alike else None)
+        return Surrogate(data, method, seed, options, predictor, guards_of(data))
 
 
 def load(path: str | os.PathLike[str]) -> Surrogate:
-    """Open a model that `Surrogate.save` wrote."""
-    with reading_model(Path(path)) as parts:
-        model = Surrogate(**parts)
-        _probe(model)
-    return model
+    """Open a model that `Surrogate.save` wrote to `path`.
+
+    If another version of lofty fitted it, and this one would not give the same answers, it is fitted
+    again from the runs in the file, with a warning.
+    """
+    contents, fitted = read_model(Path(path))
+    if fitted:
+        return Surrogate(*contents, *fitted)
+    warnings.warn(
+        f"{path} was fitted by another version of lofty, so it is fitted again from its runs, and its "
+        "predictions may move. Save it again to keep the new fit.",
+        DataWarning,
+        stacklevel=2,
+    )
+    return fit_dataset(*contents)
 
 
-def _probe(model: Surrogate) -> None:
-    """Parts that do not fit together show here, and not at some later call."""
-    data, space, guards = model.data, model.data.space, model.guards
-    for names in (model.inputs, model.outputs, data.level_names):
-        if not isinstance(names, tuple) or {*map(type, names)} != {str}:
-            raise ValueError("a name is no text")
-    inputs, outputs = len(set(model.inputs)), len(set(model.outputs))
-    ends = model.predictor.interval(np.full((2, len(model._trusted[0])), 0.5), 0.5)
-    shapes: list[tuple[tuple[int, ...], list[Any]]] = [
-        ((inputs,), [model.inputs, space.lower, space.upper, space.log]),
-        ((outputs,), [model.outputs, guards.constants, guards.knees]),
-        ((len(data.levels),), [data.level_names]),
-        ((2, outputs), [*ends, *map(guards.apply, ends)]),
-    ]
-    for runs in data.levels:
-        rows = len(runs)
-        shapes += [((rows, inputs), [runs.x]), ((rows, outputs), [runs.y]), ((rows,), [runs.run, runs.round])]
-    if any(np.shape(part) != shape for shape, parts in shapes for part in parts):
-        raise ValueError("the parts differ in shape")
+def load_if_fitted(path: Path) -> Surrogate | None:
+    """The model in a file, unless it would have to be fitted again."""
+    contents, fitted = read_model(path)
+    return Surrogate(*contents, *fitted) if fitted else None
 
 
-def _in_chunks(function: Callable[[Array], Array], x: Array) -> Array:
-    if len(x) <= CHUNK:
+def _whole(value: object, what: str) -> int:
+    if not isinstance(value, Integral) or value < 0:
+        raise DataError(f"{what} must be a whole number, 0 or more, not {value!r}.")
+    return int(value)
+
+
+def _in_chunks(function: Callable[[Array], Array], x: Array, size: int = CHUNK) -> Array:
+    if len(x) <= size:
         return function(x)
     with one_thread():
-        return np.concatenate([function(x[start : start + CHUNK]) for start in range(0, len(x), CHUNK)])
+        return np.concatenate([function(x[start : start + size]) for start in range(0, len(x), size)])
 
 
 def _curve_counts(runs: int) -> list[int]:

@@ -1,19 +1,88 @@
-"""Put runs in the one form that models see, whatever order they came in."""
+"""Put runs in the one form that models see, whatever order their rows and columns came in."""
+
+import math
+from dataclasses import replace
 
 import numpy as np
 
-from lofty.data.arrays import Indices
-from lofty.data.runs import Runs
+from lofty.data.arrays import Array, Indices
+from lofty.data.runs import Dataset, Runs
 from lofty.data.space import Space
+from lofty.models.encoding import Encoding
+from lofty.models.guards import Guards, find_guards
+from lofty.sampling.designs import draw
+from lofty.sampling.region import Region
+
+PROBES = 300
 
 
-def prepared(runs: Runs, space: Space) -> tuple[Runs, Indices]:
+def prepared(runs: Runs, space: Space, encoding: Encoding | None = None) -> tuple[Runs, Indices]:
     """The distinct rows, sorted and in the unit box; and where each given row went."""
-    rows = np.nan_to_num(np.hstack([runs.x, runs.y]), nan=np.inf)
-    _, first, places = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    given = len(runs)
+    slopes = None if runs.slopes is None else runs.slopes / space.unit_slope(runs.x)[:, None]
+    runs = replace(runs, x=space.to_unit(runs.x), slopes=slopes)
+    runs = encoding.runs(runs) if encoding else runs
+    parts = (part for part in (runs.x, runs.y, runs.scatter, runs.slopes) if part is not None)
+    rows = np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
+    rows[:, : runs.x.shape[1]] = runs.x.round(12)  # A mirror image may differ from a run by rounding alone.
+    _, first, places = np.unique(
+        np.nan_to_num(rows, nan=np.inf), axis=0, return_index=True, return_inverse=True
+    )
     rounds = runs.round[first]
     np.minimum.at(rounds, places, runs.round)
     # Runs are numbered by where they first appear in the sorted rows.
     _, starts, labels = np.unique(runs.run[first], return_index=True, return_inverse=True)
-    numbers = starts.argsort().argsort()[labels]
-    return Runs(space.to_unit(runs.x[first]), runs.y[first], numbers, rounds), places
+    return replace(runs[first], run=starts.argsort().argsort()[labels], round=rounds), places[:given]
+
+
+def choose_encoding(data: Dataset) -> Encoding:
+    space, symmetry = data.space, data.symmetry
+    columns: list[tuple[float, ...]] = []
+    for at in _input_order(data):
+        lower, upper, count = space.lower[at], space.upper[at], len(space.choices[at])
+        if count > 2:
+            columns += [(at, count - 1, -choice, 1, 1) for choice in range(count)]
+        elif symmetry and space.names[at] in symmetry.inputs:
+            # The box is widened to hold the mirror images too, with zero at its middle.
+            start, end = (0.5 + np.array([lower, upper]) / (2 * max(abs(lower), abs(upper)) or 1.0)).tolist()
+            columns.append((at, end - start or 1.0, start - 0.5 * (start == end), 0, -1))
+        else:
+            columns.append((at, 1, 0, 0, 1))
+    inputs, stretches, shifts, marks, flips = np.array(columns, dtype=float).T
+    parities = np.where(_odd(data), -1.0, 1.0)
+    signs = np.where(np.nanmedian(np.vstack([runs.y for runs in data.levels]), axis=0) < 0, -1.0, 1.0)
+    return Encoding(inputs.astype(int), stretches, shifts, marks, flips, parities, signs)
+
+
+def guards_of(data: Dataset) -> Guards:
+    declared = np.repeat([[-np.inf], [np.inf]], len(data.outputs), axis=1)
+    for name, *ends in data.limits:
+        declared[:, data.outputs.index(name)] = ends
+    return find_guards([prepared(runs, data.space)[0] for runs in data.levels], declared, _odd(data))
+
+
+def scattered_points(data: Dataset) -> Array:
+    """Points of the unit box that stand for the whole space: they are settable, and meet the constraints."""
+    space, rng = data.space, np.random.default_rng(0)
+    if space.constraints:
+        points = draw(PROBES, len(space), Region(space, np.zeros(len(space), dtype=bool)), rng)
+        return np.resize(points, (PROBES, len(space)))
+    points = np.empty((PROBES, len(space)))
+    points[:, _input_order(data)] = rng.random(points.shape)
+    for at, stops in space.stops.items():
+        if space.choices[at]:
+            points[:, at] = np.floor(points[:, at] * len(stops)) / max(len(stops) - 1, 1)
+    return space.to_unit(space.from_unit(points))
+
+
+def _odd(data: Dataset) -> list[bool]:
+    return [bool(data.symmetry and name in data.symmetry.odd) for name in data.outputs]
+
+
+def _input_order(data: Dataset) -> list[int]:
+    """By how strongly the outputs follow each input at the level with the most runs, and then by name."""
+    runs = max(data.levels, key=len)
+    x = np.nan_to_num(data.space.to_unit(runs.x) - 0.5)
+    y = np.nan_to_num(runs.y / np.fmax.reduce(abs(runs.y), initial=1e-300))
+    strengths = abs(x.T @ (y - y.mean(0))).sum(1) if len(runs) else np.zeros(x.shape[1])
+    return sorted(range(x.shape[1]), key=lambda at: (-round(float(strengths[at]), 8), data.space.names[at]))

@@ -5,18 +5,23 @@ import math
 
 from lofty.analysis.validation import Assessment
 
-HEADER = ("output", "error", "RMSE", "error without cheap data", "the cheap data")
-NOTE = "Errors are cross-validated, as a share of the standard deviation of the expensive runs."
+HEADER = ("output", "error", "RMSE", "cross-validated", "without cheap data", "the cheap data")
+KEY = (
+    "The error is that to expect over the whole box. The other two are at the expensive runs, each held out.",
+    "All are shares of the standard deviation of those runs.",
+)
 
 
 class Assessments(dict[str, Assessment]):
-    """Each output's `Assessment`, by name. It prints as a table."""
+    """Each output's `Assessment`, by name. It prints as a table, with the model's `notes` under it."""
+
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         rows = [HEADER, *self._rows()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([*lines, NOTE])
+        return "\n".join([*lines, *KEY, *self.notes])
 
     __repr__ = __str__
 
@@ -25,11 +30,12 @@ class Assessments(dict[str, Assessment]):
             return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
         body = "".join(line("td", row) for row in self._rows())
-        return f"<table>{line('th', HEADER)}{body}</table><p>{NOTE}</p>"
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in (" ".join(KEY), *self.notes))
+        return f"<table>{line('th', HEADER)}{body}</table>{notes}"
 
     def _rows(self) -> list[tuple[str, ...]]:
         return [
-            (name, _number(one.error, ".2%"), _number(one.rmse, ".3g"),
+            (name, _number(one.error, ".2%"), _number(one.rmse, ".3g"), _number(one.cross_validated, ".2%"),
              _number(one.error_without_cheap, ".2%"), _verdict(one))
             for name, one in self.items()
         ]  # fmt: skip

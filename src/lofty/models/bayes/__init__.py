@@ -1,1 +1,1 @@
-"""The default model: an average over the ways in which two solvers may differ."""
+"""The model of `auto`: the cheap level plus a difference, averaged over what that difference may be."""

@@ -1,142 +1,138 @@
-"""What the difference between two solvers may depend on: the inputs, and the cheap level's response."""
+"""What the difference between two solvers may depend on: the inputs, and the cheap level's response.
+
+Everything here also takes complex numbers, which is how the model gets its exact gradient.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from lofty.data.arrays import Array, Indices
 from lofty.models.hierarchical import Hierarchy
-from lofty.models.warp import LEAST_BEND, warp
 
-UNIT_SPREAD = 12**-0.5
-BEND = 1.5
-RESPONSE_BENDS = np.array([2.5, -2.5])
 MOVED_INPUTS = 2
-"""Only the inputs that matter most are moved: each costs three more readings of the source."""
-SHIFT, SQUEEZE = 0.05, 0.05
-MOVES = ((1, -1, 0), (0, 0, 1), (1, 1, 0))
-"""How the source changes if an input is shifted, stretched or smeared, from its readings when shifted
-up, shifted down and squeezed."""
+"""The source is also read a little to each side along the inputs that matter most to it."""
+MOVE = 0.05
+MOST_PAIRED_INPUTS = 10
+SOURCE_TERMS = (
+    *("trend", "parabolas", "level below"),
+    *(f"{move} {rank + 1}" for rank in range(MOVED_INPUTS) for move in ("shift", "stretch", "smear")),
+)
 
 
-class Columns(NamedTuple):
-    """Where each kind of feature stands. Column 0 is the constant."""
+class Values(NamedTuple):
+    """The features at some points, with a row for each point. Each has a spread of about 1 over the box."""
 
-    inputs: Indices
-    squares: Indices
-    rises: Indices
-    """The inputs again, but measured from their lower ends."""
-    bent: Indices
-    """(3, inputs): bent one way, the other way, and as the source's kernel bends them."""
-    response: Indices
-    """The cheap level's value: one column, or none."""
-    bent_response: Indices
-    moves: Indices
-    """The `MOVES` of each moved input, and last the smearing of them all."""
-    shape: Indices
-    """What is left of the response, once a parabola along each input is taken out."""
-    of_source: Indices
-    """The last four together."""
-    size: int
+    coordinates: Array
+    """The centred inputs, and last the source's response."""
+    folded: Array
+    """An even function of each coordinate. Adding some of it to the coordinate bends that axis."""
+    terms: Array
+    """The coordinates, their squares, their products, and the `SOURCE_TERMS`."""
+    cheap: Array
+    """The source's prediction, in units of its spread, from its own zero."""
+    relative: Array
+    """The same, over its root mean square."""
+
+    def rows(self, rows: Indices) -> Self:
+        return type(self)(*(part[rows] for part in self))
 
 
 @dataclass(frozen=True)
 class Features:
-    """Each feature but the constant has a spread of about 1 over the box."""
-
     inputs: int
     source: Hierarchy | None
-    bends: Array
-    stretches: Array
-    shifts: Array
-    """(readings, inputs): the source is read at `x * stretches + shifts`. The first row is no move."""
-    differences: Array
-    """(readings, moves): takes the readings to the moves."""
-    shaping: Array
-    """(features, 1 or 0): takes all the other features to the shape."""
+    ranking: Indices
+    """The inputs, from the one that matters most to the source."""
+    centre: float = 0.0
+    spread: float = 1.0
+    """Of the source's response, over its own runs."""
+    fits: Array | None = None
+    """(1 + 2 inputs, 2): the plane, and the sum of parabolas, that are nearest to the response."""
+    sizes: Array | None = None
+    """The spread of each source term."""
+
+    def __call__(self, x: Array) -> Values:
+        return self.of(x, self.read(x))
+
+    def read(self, x: Array) -> Array:
+        """(points, readings): the source at the points and to each side, and then the level below it."""
+        if self.source is None:
+            return x[:, :0]
+        values = self.source.mean(self._moved(x)).reshape(len(x), len(self._moves))
+        below = self.source.source
+        return np.column_stack([values, below.mean(x)]) if below else values
+
+    def read_gradient(self, x: Array) -> Array:
+        """(points, readings, inputs)."""
+        if self.source is None:
+            return np.empty((len(x), 0, self.inputs))
+        slopes = self.source.gradient(self._moved(x)).reshape(len(x), *self._moves.shape)
+        below = self.source.source
+        return np.concatenate([slopes, below.gradient(x)[:, None]], axis=1) if below else slopes
+
+    def of(self, x: Array, readings: Array) -> Values:
+        u, nothing = centred(x), 0 * x[:, 0]
+        cheap, from_source = nothing, [nothing] * len(SOURCE_TERMS)
+        if self.source and self.fits is not None:
+            cheap = readings[:, 0] / self.spread
+            from_source = self._source_terms(u, readings / self.spread, self.source, self.fits)
+            from_source += [nothing] * (len(SOURCE_TERMS) - len(from_source))
+        response = cheap - self.centre / self.spread
+        plain = np.column_stack([u, response])
+        # A peak of the source may be ten times its spread, which squares and kernels must not follow far.
+        coordinates = np.column_stack([u, 5 * np.tanh(response / 5)])
+        first, second = self.pairs
+        terms = [plain, coordinates**2 - 1, plain[:, first] * plain[:, second]]
+        terms.append(np.stack(from_source, axis=1) / (1.0 if self.sizes is None else self.sizes))
+        folded, relative = np.sqrt(1 + coordinates**2) - 1.3, cheap / np.hypot(1, self.centre / self.spread)
+        return Values(coordinates, folded, np.concatenate(terms, axis=1), cheap, relative)
 
     @cached_property
-    def columns(self) -> Columns:
-        cheap = self.source is not None
-        own = [self.inputs, self.inputs, self.inputs, self.bends.size]
-        sizes = [*own, cheap, 2 * cheap, self.differences.shape[1], self.shaping.shape[1]]
-        every = np.arange(1, 1 + sum(sizes))
-        inputs, squares, rises, bent, response, bent_response, moves, shape = np.split(
-            every, np.cumsum(sizes)[:-1]
-        )
-        bent, of_source = bent.reshape(self.bends.shape), every[sum(own) :]
-        return Columns(
-            inputs, squares, rises, bent, response, bent_response, moves, shape, of_source, 1 + len(every)
-        )
+    def pairs(self) -> tuple[Indices, Indices]:
+        """The coordinates whose products are terms."""
+        paired = np.r_[self.ranking[:MOST_PAIRED_INPUTS], self.inputs]
+        first, second = np.triu_indices(len(paired), 1)
+        return paired[first], paired[second]
 
-    def __call__(self, x: Array) -> Array:
-        centred = (x - 0.5) / UNIT_SPREAD
-        bent = (warp(x[:, None], self.bends)[0].reshape(len(x), self.bends.size) - 0.5) / UNIT_SPREAD
-        parts = [np.ones((len(x), 1)), centred, centred**2 - 1, x / UNIT_SPREAD, bent]
-        if self.source:
-            values = self.source.mean(self._moved(x)).reshape(len(x), len(self.shifts))
-            response = self.source.as_input(values[:, :1])
-            parts += [4 * response - 2, 4 * warp(response, RESPONSE_BENDS)[0] - 2]
-            parts += [values @ self.differences]
-        features = np.concatenate(parts, axis=1)
-        return np.hstack([features, features @ self.shaping]) if self.shaping.size else features
+    def _source_terms(self, u: Array, readings: Array, source: Hierarchy, fits: Array) -> list[Array]:
+        here, trends = readings[:, 0], _parabolas(u) @ fits
+        below = source.slope * readings[:, -1] - here if source.source else 0 * here
+        terms = [trends[:, 0], trends[:, 1], below]
+        for rank, axis in enumerate(self.ranking[:MOVED_INPUTS]):
+            up, down = readings[:, 1 + 2 * rank], readings[:, 2 + 2 * rank]
+            terms += [up - down, (up - down) * u[:, axis], up + down - 2 * here]
+        return terms
 
-    def pull_back(self, x: Array, features: Array, slopes: Array) -> Array:
-        """Turn derivatives by the features into derivatives by the inputs."""
-        at = self.columns
-        if self.shaping.size:
-            slopes = slopes[:, :-1] + slopes[:, -1:] @ self.shaping.T
-        gradient: Array = slopes[:, at.inputs] + 2 * features[:, at.inputs] * slopes[:, at.squares]
-        gradient += slopes[:, at.rises] + (warp(x[:, None], self.bends)[1] * slopes[:, at.bent]).sum(1)
-        gradient /= UNIT_SPREAD
-        if self.source:
-            bending = (
-                warp(features[:, at.response] / 4 + 0.5, RESPONSE_BENDS)[1] * slopes[:, at.bent_response]
-            )
-            readings = slopes[:, at.moves] @ self.differences.T
-            readings[:, 0] += (slopes[:, at.response[0]] + bending.sum(1)) / self.source.spread
-            cheap = self.source.gradient(self._moved(x)).reshape(len(x), *self.shifts.shape) * self.stretches
-            gradient += (readings[..., None] * cheap).sum(1)
-        return gradient
-
-    def doubt(self, x: Array) -> Array:
-        """The variance of the response, as a feature."""
-        return self.source.variance(x) / self.source.spread**2 if self.source else np.zeros(len(x))
+    @cached_property
+    def _moves(self) -> Array:
+        axes = np.eye(self.inputs)[self.ranking[:MOVED_INPUTS]]
+        return np.vstack([np.zeros(self.inputs), np.kron(axes, [[MOVE], [-MOVE]])])
 
     def _moved(self, x: Array) -> Array:
-        return (x[:, None] * self.stretches + self.shifts).reshape(-1, self.inputs)
+        return (x[:, None] + self._moves).reshape(-1, self.inputs)
 
 
-def make_features(source: Hierarchy | None, probes: Array) -> tuple[Features, Array]:
-    """The features, and how much each input matters to the source, from 0 to 1."""
-    inputs = probes.shape[1]
-    still, bends = np.zeros((1, inputs)), np.outer([BEND, -BEND, LEAST_BEND], np.ones(inputs))
-    if source is None:
-        plain = Features(inputs, None, bends, 1 + still, still, np.empty((1, 0)), np.empty((0, 0)))
-        return plain, np.ones(inputs)
-    bends[-1] = source.kriging.kernel.bends[:inputs]
-    slopes = source.gradient(probes)
-    relevance = slopes.std(0) + abs(slopes.mean(0))
-    relevance /= relevance.max() or 1.0
-
-    axes = np.eye(inputs)[np.argsort(-relevance, kind="stable")[:MOVED_INPUTS]]
-    stretches = np.vstack([still, np.kron(axes, [[0], [0], [-SQUEEZE]])])
-    shifts = np.vstack([still, np.kron(axes, [[SHIFT], [-SHIFT], [0]])]) - stretches / 2
-    differences = np.kron(np.eye(len(axes)), np.transpose(MOVES))
-    # A coarse mesh smears the response in every direction alike.
-    differences = np.column_stack([differences, differences[:, -1 :: -len(MOVES)].sum(1)])
-    differences = np.vstack([-differences.sum(0), differences])
-    raw = Features(inputs, source, bends, 1 + stretches, shifts, differences, np.empty((0, 0)))
-    spreads = raw(probes)[:, raw.columns.moves].std(0) + 0.003 * source.spread
-    raw = replace(raw, shaping=_shaping(raw, np.vstack([probes, source.kriging.centres[:200, :inputs]])))
-    # An input that the cheap solver ignores altogether is as likely to be physics that it lacks.
-    return replace(raw, differences=differences / spreads), np.where(relevance < 0.005, 0.5, relevance)
+def make_features(source: Hierarchy, probes: Array, relevance: Array) -> Features:
+    """`probes` are points among the source's runs, over which the features are standardised."""
+    raw = Features(probes.shape[1], source, np.argsort(-relevance, kind="stable"))
+    readings = raw.read(probes)
+    centre, spread = float(readings[:, 0].mean()), float(readings[:, 0].std()) or source.spread
+    basis, response = _parabolas(centred(probes)), (readings[:, 0] - centre) / spread
+    planar = np.arange(basis.shape[1]) <= raw.inputs
+    fits = [np.linalg.lstsq(columns, response, rcond=1e-6)[0] for columns in (basis * planar, basis)]
+    raw = replace(raw, centre=centre, spread=spread, fits=np.transpose(fits))
+    sizes = raw.of(probes, readings).terms[:, -len(SOURCE_TERMS) :].std(0) + 0.003
+    sizes[:3] = 1  # These are parts of the response, and keep its units.
+    return replace(raw, sizes=sizes)
 
 
-def _shaping(features: Features, x: Array) -> Array:
-    at, values = features.columns, features(x)
-    parabolas, weights = np.r_[0, at.inputs, at.squares], np.eye(at.size)[:, at.response]
-    weights[parabolas] = -np.linalg.lstsq(values[:, parabolas], values[:, at.response], rcond=1e-6)[0]
-    return np.asarray(weights / ((values @ weights).std() + 1e-3))
+def centred(x: Array) -> Array:
+    """The unit box, with a mean of 0 and a variance of 1."""
+    return (x - 0.5) * 12**0.5
+
+
+def _parabolas(u: Array) -> Array:
+    return np.concatenate([np.ones_like(u[:, :1]), u, u**2], axis=1)

@@ -1,79 +1,210 @@
-"""The expensive level as one source plus a difference, averaged over what that difference may be."""
+"""The posterior of one output: the source plus a difference, averaged over draws of the hyperparameters."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from scipy.linalg import lapack
 
-from lofty.data.arrays import Array
-from lofty.models.bayes.features import Features
-from lofty.models.bayes.terms import Patches, Terms
-from lofty.models.kernel import TREND_VARIANCE
+from lofty.data.arrays import Array, Indices, Mask
+from lofty.models.bayes.features import Features, Values
+from lofty.models.bayes.kernel import Hyperparameters, Kernel, Pairs, Points, ramp
+from lofty.models.bayes.likelihood import LEAST_NOISE, Likelihood, Problem
+from lofty.models.bayes.observations import Observations
+from lofty.models.hierarchical import Hierarchy
+
+COMPLEX_STEP = 1e-30
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Relates the output to the source. Inside the model, both are in units of the output's `spread`."""
+
+    features: Features
+    middle: float
+    spread: float
+    slope: float
+    """The output's expected change for a change of 1 in the source: 1, unless their units differ."""
+    tested: Array
+    """The least, the median and the most of the `cheap` feature at the runs."""
+
+    @property
+    def gain(self) -> float:
+        """Takes the source's values to the model's units."""
+        return self.slope / self.spread
+
+    def expected(self, values: Values) -> Array:
+        expected: Array = self.gain * self.features.spread * (values.cheap - self.tested[1])
+        return expected
+
+    def beyond(self, values: Values) -> Array:
+        """How far the source is past the range that it has at the runs. No run can have tested this part."""
+        above, below = values.cheap - self.tested[2], self.tested[0] - values.cheap
+        return self.gain * self.features.spread * (ramp(8 * above - 1.5) - ramp(8 * below - 1.5)) / 8
+
+    def problem(self, rows: Observations) -> Problem:
+        values, source, error = self.features(rows.x), self.features.source, np.zeros((len(rows), len(rows)))
+        if source is None:
+            return Problem(rows, values, self.expected(values), error, 0.0)
+        # Rounding leaves the source's covariance a little short of positive.
+        strengths, axes = np.linalg.eigh(source.covariance(rows.x) * self.gain**2)
+        error = (axes * np.maximum(strengths, 0)) @ axes.T
+        return Problem(rows, values, self.expected(values), error, 1 / (self.gain * self.features.spread))
 
 
 @dataclass(frozen=True)
 class Transfer:
-    """Draws of a Gaussian process on the standardised difference from what the source leads one to expect."""
-
-    features: Features
-    terms: Terms
-    centres: Array
-    """The features of the expensive rows."""
-    spread: float
-    baselines: Array
-    """(draws, features): weights that give the output before any difference is added."""
-    variances: Array
-    """(draws, terms)."""
+    frame: Frame
+    rows: Observations
+    hyper: tuple[Array, ...]
+    """The fields of `Hyperparameters`."""
+    extra_noise: Array
+    multiples: Array
     weights: Array
-    """(draws, centres)."""
-    noises: Array
-    slopes: Array
-    """By the source's response, whose own variance carries over as noise."""
-    whiteners: Array
-    """These three are for the first few draws, which give the error bars. The others give the mean."""
+    """(draws, rows): of the kernel at each row's point."""
+    shares: Array
+    """Of each draw in the mean. In the variance, all count alike."""
+    lean: float = 0.0
+    beyond_doubt: float = 0.0
+    """The mean and the standard deviation of the weight on the part of the source that no run has tested."""
+
+    @property
+    def source(self) -> Hierarchy | None:
+        return self.frame.features.source
+
+    @property
+    def slope(self) -> float:
+        return self.frame.slope
+
+    @property
+    def wild(self) -> Mask:
+        """The values that most draws take for mistakes."""
+        return np.asarray((self.extra_noise[:, : self.rows.values] > 0).mean(0) > 0.5)
 
     def mean(self, x: Array) -> Array:
-        features, (form, patches, expansion, weights) = self.features(x), self._folded
-        return np.asarray(np.vecdot(features @ form, features) + patches.total(features, expansion, weights))
+        readings = self.frame.features.read(x)
+        mean = self._mean(x, readings)
+        return mean if self._revised is None else mean + self.slope * (self._revised.mean(x) - readings[:, 0])
 
     def gradient(self, x: Array) -> Array:
-        features, (form, patches, expansion, weights) = self.features(x), self._folded
-        slopes = 2 * features @ form + patches.slopes(features, expansion, weights)
-        return self.features.pull_back(x, features, slopes)
+        """By a complex step along each input, which has no rounding error."""
+        features, (count, inputs) = self.frame.features, x.shape
+        slopes = features.read_gradient(x)
+        stepped = x[:, None] + 1j * COMPLEX_STEP * np.eye(inputs)
+        readings = features.read(x)[:, None] + 1j * COMPLEX_STEP * slopes.mT
+        mean = self._mean(stepped.reshape(-1, inputs), readings.reshape(count * inputs, slopes.shape[1]))
+        gradient: Array = mean.imag.reshape(x.shape) / COMPLEX_STEP
+        if self._revised is None:
+            return gradient
+        return gradient + self.slope * (self._revised.gradient(x) - slopes[:, 0])
+
+    def run_variance(self, x: Array) -> Array:
+        """Of what a new run would return."""
+        means, variances = self.draws(x)
+        variance: Array = (variances + (means - self.shares @ means) ** 2).mean(0)
+        return variance
 
     def draws(self, x: Array) -> tuple[Array, Array]:
-        """The mean and variance of a new run under each of a few draws: (draws, points)."""
-        features = self.features(x)
-        means, explained = self._conditioned(features)
-        prior = TREND_VARIANCE + self.variances[: len(means)] @ self.terms.diagonal(features)
-        unexplained = np.maximum(prior - np.vecdot(explained, explained), 0.0)
-        return means, self.spread**2 * unexplained + self._noise(x)
+        """(draws, points): the mean and the variance of a new run under each draw."""
+        points = Points(self._kernel, self.frame.features(x))
+        cross, prior = Pairs(points, self._centres).covariance(), points.variance() + points.noise()
+        if self.source:
+            loads = self._loads[:, None] ** 2
+            cross = cross + loads[..., None] * self.source.covariance(x, self.rows.x)
+            prior = prior + loads * self.source.variance(x)
+        explained = self.rows.observed(cross) @ self.whiteners.mT
+        left = np.maximum(prior - np.vecdot(explained, explained), 0.0) + LEAST_NOISE
+        left = left + (self.beyond_doubt * self.frame.beyond(points.values)) ** 2
+        return self._means(points.values, cross), self.frame.spread**2 * left
 
-    def covariance(self, x: Array) -> tuple[Array, Array]:
-        features = self.features(x)
-        means, explained = self._conditioned(features)
-        prior = self.terms.mixed(self.variances[: len(means)].mean(0, keepdims=True), features, features)[0]
-        within = prior - np.tensordot(explained, explained, ((0, 2), (0, 2))) / len(means)
-        return self.spread**2 * within + np.cov(means.T, bias=True), self._noise(x).mean(0)
-
-    def _noise(self, x: Array) -> Array:
-        return self.spread**2 * (self.noises[:, None] + self.slopes[:, None] ** 2 * self.features.doubt(x))
-
-    def _conditioned(self, features: Array) -> tuple[Array, Array]:
-        few = slice(len(self.whiteners))
-        cross = self.terms.mixed(self.variances[few], features, self.centres)
-        differences = np.vecdot(cross, self.weights[few, None])
-        return self.baselines[few] @ features.T + self.spread * differences, cross @ self.whiteners.mT
+    def joint(self, x: Array, depths: Indices) -> tuple[Array, Array, Array]:
+        """The mean, covariance and noise of rows at several levels. Depth 0 is this one, and 1 its source."""
+        own, count = depths == 0, len(x)
+        points = Points(self._kernel, self.frame.features(x[own]))
+        cross, covariance = np.zeros((len(self.shares), count, len(self.rows))), np.zeros((count, count))
+        cross[:, own] = Pairs(points, self._centres).covariance()
+        beyond = self.beyond_doubt * self.frame.beyond(points.values)
+        covariance[np.ix_(own, own)] = _mean_kernel(points) + np.outer(beyond, beyond)
+        means, noise, units = np.zeros(cross.shape[:2]), np.zeros(count), np.where(own, self.frame.spread, 1)
+        if self.source:
+            # The source's error is in the cheap rows as it is, and in the expensive ones by each draw's load.
+            below = np.r_[np.maximum(depths - 1, 0), np.zeros(len(self.rows), dtype=int)]
+            cheap, error, cheap_noise = self.source.joint(np.vstack([x, self.rows.x]), below)
+            loads = np.where(own, self._loads[:, None], 1.0)
+            cross += (loads * self._loads[:, None])[..., None] * error[:count, count:]
+            covariance += loads.T @ loads / len(loads) * error[:count, :count]
+            means[:], noise[:] = cheap[:count] + np.vecdot(cross, self.weights[:, None]), cheap_noise[:count]
+        means[:, own] = self._means(points.values, cross[:, own])
+        noise[own] = self.frame.spread**2 * (points.noise().mean(0) + LEAST_NOISE)
+        explained = np.hstack(list(self.rows.observed(cross) @ self.whiteners.mT))
+        mean = self.shares @ means
+        covariance = np.outer(units, units) * (covariance - explained @ explained.T / len(means))
+        return mean, covariance + (means - mean).T @ (means - mean) / len(means), noise
 
     @cached_property
-    def _folded(self) -> tuple[Array, Patches, Array, Array]:
-        """The mean is linear in the terms, so all the draws fold into one set of weights."""
-        main, polynomials = slice(len(self.whiteners), None), self.terms.polynomials
-        shared = self.spread * self.weights[main] / len(self.weights[main])
-        by_polynomial, by_patch = np.split(self.variances[main].T @ shared, [len(polynomials)])
-        form = polynomials.summed(self.centres, by_polynomial)
-        form[0] += self.baselines[main].mean(0)
-        form[0, 0] += TREND_VARIANCE * shared.sum()
-        patches = self.terms.patches[used := np.asarray(by_patch.any(1))]
-        weights = by_patch[used] * patches.envelope(self.centres)
-        return (form + form.T) / 2, patches, patches.expansion(self.centres), weights
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.frame.problem(self.rows), self._kernel.hyper, self.extra_noise, self.multiples)
+
+    def knowing(self, likelihood: Likelihood) -> Self:
+        """Take the likelihood from the fit, which has just worked it out."""
+        vars(self)["likelihood"] = likelihood
+        return self
+
+    def _means(self, values: Values, cross: Array, draws: Indices | slice = slice(None)) -> Array:
+        expected = self._kernel.trust[draws, None] * self.frame.expected(values)
+        inside = (
+            expected + (cross @ self.weights[draws, :, None])[..., 0] + self.lean * self.frame.beyond(values)
+        )
+        means: Array = self.frame.middle + self.frame.spread * inside
+        return means
+
+    def _mean(self, x: Array, readings: Array) -> Array:
+        """Without what the expensive runs say of the source's own error."""
+        values, centres, used = self.frame.features.of(x, readings), self._used_centres, self._used
+        cross = Pairs(Points(centres.kernel, values), centres).covariance()
+        return self.shares[used] @ self._means(values, cross, used)
+
+    @cached_property
+    def _revised(self) -> Hierarchy | None:
+        """The source, moved by what the expensive runs say of its error. None if that is next to nothing."""
+        if self.source is None:
+            return None
+        pulls = self.frame.spread * (self.shares * self._loads**2) @ self.weights
+        moved = abs(self.source.covariance(self.rows.x) @ pulls).max()
+        return (
+            self.source.revised(self.rows.x, pulls / self.slope) if moved > 1e-5 * self.frame.spread else None
+        )
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        return Kernel(Hyperparameters(*self.hyper))
+
+    @cached_property
+    def _loads(self) -> Array:
+        return self.frame.gain * self.multiples
+
+    @cached_property
+    def _centres(self) -> Points:
+        return Points(self._kernel, self.frame.features(self.rows.x))
+
+    @cached_property
+    def _used(self) -> Indices:
+        return np.flatnonzero(self.shares)
+
+    @cached_property
+    def _used_centres(self) -> Points:
+        return Points(Kernel(self._kernel.hyper(self._used)), self._centres.values)
+
+    @cached_property
+    def whiteners(self) -> Array:
+        return np.array([lapack.dtrtri(root.T)[0].T for root in self.likelihood.root])
+
+
+def _mean_kernel(points: Points) -> Array:
+    """The draws' mean covariance between the points. One draw at a time, so that the work stays in cache."""
+    hyper, total = points.kernel.hyper, np.zeros((len(points.axes), len(points.axes)))
+    for draw in range(len(hyper.distrust)):
+        one = Points(Kernel(hyper(slice(draw, draw + 1))), points.values)
+        total += Pairs(one, one).covariance()[0]
+    return total / len(hyper.distrust)

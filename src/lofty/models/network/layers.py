@@ -60,7 +60,8 @@ class Network:
         return min(len(self.layers[0]) - 1, MOST_SPARE)
 
     def standardised(self, x: Array) -> Array:
-        return np.asarray(affine(self.layers[-1], hidden(self.layers, centred(x))))
+        outputs: Array = affine(self.layers[-1], hidden(self.layers, centred(x)))
+        return outputs
 
     def mean(self, x: Array) -> Array:
         return self.shift + self.scale * self.standardised(x)

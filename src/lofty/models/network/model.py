@@ -4,11 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.data.arrays import Array, Indices
+from lofty.models.belief import Belief
+from lofty.models.kernel import matern, squared_distances
 from lofty.models.kriging import Kriging
 from lofty.models.network.evidence import Evidence
 from lofty.models.network.layers import Network, Trained
 from lofty.models.network.options import CriterionWeights
+
+NOISE = 0.01
+"""The share of a network's expected squared error that is taken for noise."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,15 @@ class NetworkModel:
         mean = self.mean(x)
         reach = self._spread(x, mean) * [evidence.quantile(level) for evidence in self.evidence]
         return mean - reach, mean + reach
+
+    def belief(self, x: Array, levels: Indices | None = None) -> Belief:
+        """Of the most expensive level alone. Errors at two points are taken to be alike if they are near."""
+        own = np.ones(len(x)) if levels is None else levels == levels.max()
+        spreads, scaled = self.std(x).T, x / (0.3 * np.sqrt(x.shape[1]))
+        shared = (
+            (spreads * own)[..., None] * (spreads * own)[:, None] * matern(squared_distances(scaled, scaled))
+        )
+        return Belief(self.mean(x).T, (1 - NOISE) * shared, NOISE * spreads**2)
 
     def dropout_samples(self, x: Array, passes: int, rng: np.random.Generator) -> Array:
         samples = {index: network.dropout_samples(x, passes, rng) for index, network in self._targets()}

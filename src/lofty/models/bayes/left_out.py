@@ -1,0 +1,46 @@
+"""Predict each expensive run from the others."""
+
+import numpy as np
+
+from lofty.data.arrays import Array, Indices
+from lofty.data.runs import Runs
+from lofty.models.bayes.fitting import STAGES, Fit
+from lofty.models.bayes.prior import learnt_prior
+from lofty.models.bayes.sampler import HIDDEN
+from lofty.models.bayes.transfer import Transfer
+from lofty.models.left_out import leave_out
+
+MOST_FOLDS = 15
+PARTICLES, TRIES, ROUNDS = 9, 4, 7
+"""For each fold."""
+
+
+def refit_without_each(model: Transfer, runs: Runs, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Each value's error and variance, with the hyperparameters found anew without its run.
+
+    With many rows, one run hardly moves them, and they are kept.
+    """
+    if len(model.rows) > STAGES[0][0]:
+        return keep_hyperparameters(model, runs.run)
+    fit = Fit(runs, model.source, learnt_prior())
+    folds = np.unique(fit.rows.run, return_inverse=True)[1] % min(MOST_FOLDS, 10 + 200 // len(fit.rows))
+    hidden = folds == np.arange(folds.max() + 1)[:, None]
+    sampler, values = fit.sampler(hidden), fit.rows.values
+    likelihood = sampler.likelihood(sampler.from_prior(PARTICLES, TRIES, ROUNDS, rng))
+    # A hidden row has so much noise that its weight is its error over that noise.
+    own = folds[:values] * PARTICLES + np.arange(PARTICLES)[:, None], np.arange(values)
+    errors = HIDDEN * likelihood.weights[own]
+    variances = HIDDEN - HIDDEN**2 * likelihood.precision.diagonal(0, 1, 2)[own]
+    return _mixed(errors, np.maximum(variances, 0), model.frame.spread)
+
+
+def keep_hyperparameters(model: Transfer, run: Indices) -> tuple[Array, Array]:
+    """In closed form. It is a little optimistic, since the hyperparameters have seen every run."""
+    values, every = model.rows.values, np.r_[run, run[model.rows.base]]
+    errors, variances = leave_out(model.whiteners, model.likelihood.weights, every)
+    variances = np.maximum(variances - model.extra_noise, 0)
+    return _mixed(errors[:, :values], variances[:, :values], model.frame.spread)
+
+
+def _mixed(errors: Array, variances: Array, spread: float) -> tuple[Array, Array]:
+    return spread * errors.mean(0), spread**2 * (variances.mean(0) + errors.var(0))

@@ -1,0 +1,81 @@
+"""Fit the posterior of `auto`, or of the paper's hierarchical kriging."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lofty.data.arrays import Array
+from lofty.data.runs import Runs
+from lofty.models.bayes.fitting import Fit
+from lofty.models.bayes.prior import learnt_prior
+from lofty.models.bayes.transfer import Transfer
+from lofty.models.hierarchical import Hierarchy, fit_chain, fit_level, robust_spread
+from lofty.models.kriging import MOST_CENTRES
+from lofty.models.posterior import Posterior, Response
+from lofty.models.slopes import without_contradictions
+from lofty.models.untested import Untested
+
+FitProcess = Callable[[Sequence[Runs], Runs, Hierarchy | None, int], Transfer | Hierarchy]
+"""Takes one output's cheap levels and expensive runs, an earlier source that may save time, and a seed."""
+
+
+def fit_auto(cheap: Sequence[Runs], top: Runs, earlier: Hierarchy | None, seed: int) -> Transfer | Hierarchy:
+    source = fit_chain(cheap, earlier, flexible=True)
+    if len(top) > MOST_CENTRES:
+        return fit_level(top, source, flexible=True)
+    fit, rng = Fit(top, source, learnt_prior()), np.random.default_rng(seed)
+    return fit.transfer(fit.sample(rng), rng)
+
+
+def fit_hierarchical(cheap: Sequence[Runs], top: Runs, earlier: Hierarchy | None, seed: int) -> Hierarchy:
+    """The paper's Method 5."""
+    model = fit_level(top, fit_chain(cheap, earlier, flexible=False), flexible=False)
+    if model.source and 5 <= len(top) <= MOST_CENTRES:
+        # A cheap level that is wrong in places can be worse than none.
+        alone = fit_level(top, None, flexible=False)
+        model = min(model, alone, key=lambda each: np.std(each.kriging.left_out(top.run)[0]))
+    # The variance of Student's t, since the process's own variance was tuned on these few runs.
+    return replace(model, kriging=replace(model.kriging, caution=model.kriging.caution * (1 + 2 / len(top))))
+
+
+def fit_posterior(
+    fit_process: FitProcess, levels: Sequence[Runs], probes: Array, seed: int, previous: Posterior | None
+) -> Posterior:
+    """`probes` are scattered over the space. `previous` only saves time."""
+
+    def fit_response(column: int) -> Response:
+        *cheap, top = (without_contradictions(runs.output(column)) for runs in levels)
+        used = np.array([len(runs) > 1 and np.ptp(runs.y) > 0 for runs in cheap], dtype=bool)
+        top = replace(top, x=np.nan_to_num(top.x, nan=0.5))
+        earlier = previous.responses[column].process.source if previous else None
+        process = fit_process(
+            [runs for runs, use in zip(cheap, used, strict=True) if use], top, earlier, seed
+        )
+        depths = np.where(used & bool(process.source), used[::-1].cumsum()[::-1], -1)
+        untested, sizes = measure_untested(top, process, probes)
+        weights = learnt_prior().untested
+        size = np.hypot(weights["difference"] * sizes[0], weights["source"] * sizes[1]) ** 2
+        return Response(process, untested.sized(float(size)), np.r_[depths, 0])
+
+    return Posterior(tuple(map(fit_response, range(levels[-1].y.shape[1]))))
+
+
+def measure_untested(top: Runs, process: Transfer | Hierarchy, probes: Array) -> tuple[Untested, Array]:
+    """The untested function, and two guides to its size.
+
+    One is how much the levels differ at the runs. The other is how much of the source's own shape a smooth
+    function through the runs would miss, since that part is taken on trust.
+    """
+    x = top.x
+    if top.slopes is not None:  # A derivative tests the space a little way along its input.
+        rows, axes = np.nonzero(np.isfinite(top.slopes[:, 0]))
+        x = np.vstack([x, x[rows] + 0.1 * np.eye(x.shape[1])[axes]])
+    untested, y = Untested.of(x, probes), top.y[:, 0]
+    if process.source is None:
+        return untested, np.array([robust_spread(y), 0])
+    smooth, probes = untested.smooth, probes[-100:]
+    cheap = process.slope * process.source.mean(np.vstack([top.x, smooth.known, probes]))
+    at_runs, at_known, at_probes = np.split(cheap, [len(y), -len(probes)])
+    missed = np.mean((at_probes - smooth.interpolate(at_known, probes)) ** 2) / smooth.variance(probes).mean()
+    return untested, np.array([robust_spread(y - at_runs), np.sqrt(missed)])

@@ -1,0 +1,92 @@
+"""Cross-validation: each expensive row, predicted without its run."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from lofty.analysis.validation import LEAST_RUNS, HeldOut
+from lofty.data.arrays import Array, Indices
+from lofty.data.runs import Dataset
+from lofty.models.base import Predictor
+from lofty.models.bayes.left_out import keep_hyperparameters, refit_without_each
+from lofty.models.bayes.transfer import Transfer
+from lofty.models.belief import quantile
+from lofty.models.encoding import Encoded
+from lofty.models.slopes import without_contradictions
+from lofty.surrogate.preparation import prepared
+
+MOST_FOLDS = 10
+NEAR, NEAR_SHARE = 0.02, 0.1
+"""Twins are within this distance in the unit box, and within this share of the usual gap between rows."""
+ALIKE = 0.05
+"""Mirror images have outputs whose sizes are within this share of their spread."""
+
+
+def hold_out(
+    data: Dataset, model: Predictor, refit: Callable[[Dataset], Predictor], seed: int, quick: bool
+) -> HeldOut:
+    top = replace(data.levels[-1], run=held_together(data))
+    data, known = replace(data, levels=(*data.levels[:-1], top)), np.isfinite(top.y)
+    held = _by_process(data, model, seed, quick) if isinstance(model, Encoded) else None
+    enough = np.array([len(np.unique(top.run[rows])) >= LEAST_RUNS for rows in known.T], dtype=bool)
+    return HeldOut(*np.where(known & enough, _in_folds(data, refit) if held is None else held, np.nan))
+
+
+def held_together(data: Dataset) -> Indices:
+    """A label for each expensive row. A run shares its label with its near twins and its mirror images.
+
+    Either would give its result away, and make the model look far better than it is.
+    """
+    top, space = data.levels[-1], data.space
+    unit, spreads = np.nan_to_num(space.to_unit(top.x)), np.nanstd(top.y, axis=0)
+    near = min(NEAR, NEAR_SHARE * len(top) ** (-1 / max(int(np.count_nonzero(np.ptp(unit, axis=0))), 1)))
+    folded = np.nan_to_num(space.to_unit(np.where(space.lower < 0, abs(top.x), top.x)))
+    first, second = KDTree(folded).query_pairs(near, output_type="ndarray").T
+    twins = np.linalg.norm(unit[first] - unit[second], axis=1) <= near
+    twins |= ~(abs(abs(top.y[first]) - abs(top.y[second])) > ALIKE * spreads).any(1)
+    run = np.unique(top.run, return_inverse=True)[1]
+    links = coo_array((np.ones(twins.sum()), (run[first[twins]], run[second[twins]])), (run.max() + 1,) * 2)
+    count, labels = connected_components(links, directed=False)
+    return np.asarray(labels[run] if count >= LEAST_RUNS else run)
+
+
+def _by_process(data: Dataset, model: Encoded, seed: int, quick: bool) -> Array | None:
+    """None if a process is too large to say it without being fitted again."""
+    top, places = prepared(data.levels[-1], data.space, model.encoding)
+    top, held = replace(top, x=np.nan_to_num(top.x, nan=0.5)), np.full((2, *top.y.shape), np.nan)
+    for column, response in enumerate(model.posterior.responses):
+        runs, process = top.output(column), response.process
+        if isinstance(process, Transfer) and quick:
+            errors, variances = keep_hyperparameters(process, runs.run)
+        elif isinstance(process, Transfer):
+            errors, variances = refit_without_each(
+                process, without_contradictions(runs), np.random.default_rng(seed)
+            )
+        elif process.kriging.exact and len(process.kriging.centres) == len(runs):
+            errors, variances = process.kriging.left_out(runs.run)
+        else:
+            return None
+        held[:, np.isfinite(top.y[:, column]), column] = runs.y[:, 0] - errors, np.sqrt(variances)
+    mean, half = held[0, places] * model.encoding.signs, quantile(0.95) * held[1, places]
+    return np.array([mean, mean - half, mean + half])
+
+
+def _in_folds(data: Dataset, refit: Callable[[Dataset], Predictor]) -> Array:
+    *cheap, top = data.levels
+    ordered, places = prepared(top, data.space)
+    folds = ordered.run[places] % (MOST_FOLDS if len(top) < 1000 else 4)
+    held, known = np.full((3, *top.y.shape), np.nan), np.isfinite(top.y)
+    for out in (folds == fold for fold in np.unique(folds)):
+        # An output that only this fold has cannot be learned without it: it gets a placeholder.
+        orphaned = ~known[~out].any(0)
+        if not orphaned.all():
+            kept, x = top[~out], data.space.to_unit(top.x[out])
+            kept.y[0, orphaned] = 0.0
+            fitted = refit(replace(data, levels=(*cheap, kept)))
+            held[:, out] = fitted.mean(x), *fitted.interval(x, 0.95)
+            held[:, out[:, None] & orphaned] = np.nan
+    return held
