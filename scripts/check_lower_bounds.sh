@@ -14,9 +14,9 @@ print(*(f'--extra={name}' for name in extras if name not in ('test', 'lint', 'be
 uv venv --quiet --python python3 "$VIRTUAL_ENV"
 # shellcheck disable=SC2086
 uv pip install --quiet --resolution lowest-direct --requirements pyproject.toml $extras --editable .
-uv pip install --quiet hypothesis openpyxl psutil pytest
+uv pip install --quiet hypothesis onnxruntime openpyxl psutil pytest
 
-[ $# -gt 0 ] || set -- tests/cli/test_models.py tests/integrations \
+[ $# -gt 0 ] || set -- tests/cli/test_models.py tests/integrations tests/export \
     tests/data/test_readers.py tests/data/test_workbooks.py \
     tests/aero/test_uav.py::test_the_lattice_repeats_its_table_and_agrees_with_lifting_line_theory \
     tests/study/test_clusters.py::test_dask_does_not_answer_a_resumed_study_with_the_error_that_stopped_it \

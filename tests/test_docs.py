@@ -21,7 +21,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?:```|<!-- )(python|sh|toml|output|check)(?:\n|: )(.*?)(?:^```| -->)$", re.M | re.S)
 NUMBER = re.compile(r"(?<![\w.])(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 TOLERANCE = 0.05
-"""A quoted number may be off by this share, or by a unit of its last decimal."""
+"""A quoted number may be off by this share, or by a unit of its last decimal; a percentage by 2 points."""
 BREAK = "\f\f"
 PRELUDE = f"""
 def _printed():
@@ -59,12 +59,14 @@ def is_quoted(printed, quote):
     if not (found := re.fullmatch(pattern, printed.strip(), re.S)):
         return False
     return all(
-        float(got) == pytest.approx(float(said), rel=TOLERANCE, abs=last_decimal(said))
-        for got, said in zip(found.groups(), parts[1::2], strict=True)
+        float(got) == pytest.approx(float(said), rel=TOLERANCE, abs=slack(said, unit))
+        for got, said, unit in zip(found.groups(), parts[1::2], parts[2::2], strict=True)
     )
 
 
-def last_decimal(number):
+def slack(number, unit):
+    if unit.lstrip().startswith("%"):
+        return 2
     return 10.0 ** Decimal(number).as_tuple().exponent if "." in number else 0
 
 

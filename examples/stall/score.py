@@ -10,4 +10,4 @@ test = lofty.read(here / "test.csv")
 predicted = model.predict(test)
 for output, error in model.errors().items():
     unseen = ((predicted[output] - test[output]) ** 2).mean() ** 0.5 / test[output].std(ddof=0)
-    print(f"{output}: {error:.0%} cross-validated by whole sweeps, {unseen:.0%} on unseen shapes")
+    print(f"{output}: {error:.0%} expected, {unseen:.0%} on unseen shapes")
