@@ -15,6 +15,8 @@ from lofty.errors import (
 
 if TYPE_CHECKING:
     from lofty.analysis.optimization import optimize as optimize
+    from lofty.data.field_tables import read_field as read_field
+    from lofty.data.fields import Field as Field
     from lofty.data.readers import read as read
     from lofty.models.network.options import CriterionWeights as CriterionWeights
     from lofty.models.network.options import LossWeights as LossWeights
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that the command line starts without SciPy or pandas.
 _HOMES = {
     "CriterionWeights": "lofty.models.network.options",
+    "Field": "lofty.data.fields",
     "LossWeights": "lofty.models.network.options",
     "NetworkOptions": "lofty.models.network.options",
     "Solver": "lofty.solvers.base",
@@ -37,6 +40,7 @@ _HOMES = {
     "load": "lofty.surrogate.model",
     "optimize": "lofty.analysis.optimization",
     "read": "lofty.data.readers",
+    "read_field": "lofty.data.field_tables",
 }
 
 __all__ = [

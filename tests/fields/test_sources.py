@@ -58,6 +58,12 @@ def test_a_long_table_in_any_order_with_other_columns(tmp_path, named, order):
     assert_is_the_field(assemble([path], fields=["Cp"], **named))
 
 
+def test_an_output_with_a_coordinates_name_is_no_coordinate():
+    assert_is_the_field(
+        assemble([long_table().rename(columns={"CL": "eta"})], outputs="eta", fields="Cp"), ("eta",)
+    )
+
+
 def test_dead_taps_may_be_empty_marked_or_left_out():
     table = long_table()
     table.loc[[1, 14], "Cp"] = np.nan, -999

@@ -68,16 +68,22 @@ def assess_output(
     misses, misses_alone = (
         np.bincount(runs.run, abs(each - y))[np.unique(runs.run)] for each in (helped, alone)
     )
-    gains = (misses_alone - misses) / (misses_alone + misses + 1e-6 * y.std() + np.finfo(float).tiny)
+    correlation, spread = _correlation(below[-1], runs), y.std() or 1.0
+    verdict = judge_cheap(held, without, misses / spread, misses_alone / spread, correlation)
+    return Assessment(error, rmse, held, without, correlation, verdict)
+
+
+def judge_cheap(held: float, without: float, misses: Array, misses_alone: Array, correlation: float) -> str:
+    """From the held-out errors with the cheap levels and without, in all and of each run, over the spread."""
+    gains = (misses_alone - misses) / (misses_alone + misses + 1e-6)
     # A gain that rests on one run may be luck: it must stand out from the scatter between runs.
     sureness = gains.mean() * np.sqrt(len(gains)) / (gains.std(ddof=1) + 1e-9)
-    verdict, correlation = "makes no difference", _correlation(below[-1], runs)
     clear = without > CLEAR_RATIO * held and sureness > 2 and abs(correlation) > LEAST_CORRELATION
     if without > held + NEGLIGIBLE and (clear or without > HUGE_RATIO * held):
-        verdict = "helps"
-    elif held > max(CLEAR_RATIO * without, without + NEGLIGIBLE) and sureness < -2:
-        verdict = "misleads"
-    return Assessment(error, rmse, held, without, correlation, verdict)
+        return "helps"
+    if held > max(CLEAR_RATIO * without, without + NEGLIGIBLE) and sureness < -2:
+        return "misleads"
+    return "makes no difference"
 
 
 def _correlation(cheap: Runs, expensive: Runs) -> float:

@@ -48,6 +48,12 @@ def fit(
             metavar="NAME=LOW:HIGH", help="What an output can be, as in eta=0:1 or CD=0:. Repeatable."
         ),
     ] = None,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[:x,y]", help="An output with many points, and their coordinates. Repeatable."
+        ),
+    ] = None,
     method: Annotated[str, typer.Option(help="auto, or one of the paper's methods.")] = "auto",
     seed: int = 0,
     out: Annotated[Path, typer.Option("-o", "--out", help="The model file.")] = Path("model.npz"),
@@ -69,6 +75,10 @@ def fit(
         group=group,
         symmetry=mirror if symmetry or odd else None,
         limits=_limits(limits),
+        fields={
+            name: split_commas([axes]) if axes else []
+            for name, _, axes in (one.partition(":") for one in field or ())
+        },
     )
     typer.echo(model.assess())
 

@@ -68,6 +68,12 @@ def split_long(
     axes = {name: _axis_columns(table, name, fields[name], taken) for name in columns}
     per_point = sorted({at for found in axes.values() for at in found})
     run, kept = _runs(table, per_point, list(columns.values()), inputs)
+    if guessed := [name for name in columns if not fields[name]]:
+        # A column with a coordinate's name that only changes between runs is an input or an output.
+        steady = [at for at in per_point if _is_per_run(table, at, run)]
+        named = {name: _names(table, [at for at in axes[name] if at not in steady]) for name in guessed}
+        if steady and all(named.values()):
+            return split_long(table, fields | named, inputs)
     members = np.split(run.argsort(kind="stable"), np.bincount(run).cumsum()[:-1])
     members.sort(key=lambda rows: rows[0])
     found: dict[str, list[Field | None]] = {}
@@ -97,6 +103,11 @@ def _runs(
         if not follows_place and (split.max() == run.max() or (not inputs and 3 * split.max() < len(table))):
             run, kept = split, [*kept, column]
     return run, sorted(kept)
+
+
+def _is_per_run(table: Table, column: int, run: Indices) -> bool:
+    own = _numbered(table.columns([column]).coded_values())
+    return bool(own.any() and _split(run, own).max() == run.max())
 
 
 def _numbered(cells: Array) -> Indices:
@@ -144,7 +155,9 @@ def _coordinates(table: Table, columns: Sequence[int]) -> Array:
     for place, column in enumerate(columns):
         for row, word in table.text.get(column, {}).items():
             if folded(word) not in SIDES:
-                raise table.no_number(row, column)
+                raise DataError(
+                    f"{table.place(row, column)} holds {word[:40]!r}. Give a number, upper or lower."
+                )
             coords[row, place] = SIDES[folded(word)]
     for row, place in np.argwhere(~np.isfinite(coords))[:1]:
         raise DataError(

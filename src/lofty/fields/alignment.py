@@ -14,7 +14,8 @@ from scipy.special import ndtri
 from lofty.data.arrays import Array, Indices
 from lofty.data.lines import Line
 from lofty.data.runs import Runs
-from lofty.fields.modes import Basis, Fit, Scalars, held_out_moments, principal_modes
+from lofty.fields.modes import Basis, Fit, principal_modes
+from lofty.models.base import Predictor
 
 SHAPE_MODES, PLACE_MODES = 5, 4
 STEPS = 3
@@ -24,7 +25,7 @@ DRAWS = 16
 
 @dataclass(frozen=True)
 class Aligned:
-    scalars: Scalars
+    scalars: Predictor
     """Of the weights of the shapes, then of the places."""
     shapes: Basis
     places: Basis
@@ -33,7 +34,7 @@ class Aligned:
     """The points, in that order."""
 
     def mean(self, x: Array) -> Array:
-        return self.restored(self.scalars.predict(x), self.scalars.std(x))
+        return self.restored(self.scalars.mean(x), self.scalars.std(x))
 
     def restored(self, weights: Array, spread: Array) -> Array:
         """The mean at the points over draws of the weights, which smears a front whose place is in doubt."""
@@ -62,15 +63,14 @@ def fit_aligned(levels: Sequence[Runs], lines: Sequence[Line], fit: Fit) -> tupl
     shapes, places = map(
         principal_modes, stepped[-1], (SHAPE_MODES + min(more, 8), PLACE_MODES + min(more, 4))
     )
-    scalars = fit(
+    fitted = fit(
         [
             replace(level, y=np.hstack([shapes.weights(shape), places.weights(place)]))
             for level, (shape, place) in zip(levels, stepped, strict=True)
         ]
     )
-    model = Aligned(scalars, shapes, places, np.concatenate([line.points for line in lines]))
-    mean, variance = held_out_moments(scalars)
-    return model, model.restored(mean, np.sqrt(variance))
+    model = Aligned(fitted.model, shapes, places, np.concatenate([line.points for line in lines]))
+    return model, model.restored(fitted.held_mean, fitted.held_std)
 
 
 def _rises(values: Array, line: Line, sign: float) -> Array:

@@ -14,7 +14,8 @@ from lofty.data.arrays import Array, Indices
 from lofty.data.fields import FieldRuns
 from lofty.data.meshes import resample
 from lofty.data.runs import Runs
-from lofty.fields.modes import Fit, Scalars, held_out_moments, principal_modes
+from lofty.fields.modes import Basis, Fit, principal_modes
+from lofty.models.base import Predictor
 
 MODES = 12
 RIDGES = np.logspace(-6, 1, 15)
@@ -24,32 +25,42 @@ SHARPNESS = 4
 
 @dataclass(frozen=True)
 class Mapping:
-    cheap: Scalars
+    cheap: Predictor
     """Of the weights of the cheap field's modes."""
+    basis: Basis
+    coords: Array
+    """Those modes, and the cheap level's points that they are on."""
     offset: Array
     response: Array
     """(cheap modes, points)."""
 
+    def cheap_field(self, x: Array) -> Array:
+        return self.basis.values(self.cheap.mean(x))
+
     def mean(self, x: Array) -> Array:
-        return np.asarray(self.offset + self.cheap.predict(x) @ self.response)
+        return np.asarray(self.offset + self.cheap.mean(x) @ self.response)
 
 
-def fit_mapping(cheap: FieldRuns, top: FieldRuns, fit: Fit) -> tuple[Mapping, Array, Array]:
+def fit_mapping(cheap: FieldRuns, top: FieldRuns, unit: Array, fit: Fit) -> tuple[Mapping, Array, Array]:
     """The mapping; each expensive run as predicted without it; and the cheap model's variance (points,)."""
     basis = principal_modes(cheap.values, MODES)
     weights = basis.weights(cheap.values)
-    scalars = fit([Runs(cheap.x, weights, cheap.run, np.zeros_like(cheap.run))])
+    fitted = fit([Runs(cheap.x, weights, cheap.run, np.zeros_like(cheap.run))])
     # At the expensive runs the cheap level is usually known. Anywhere else its model adds an error.
-    doubt = np.nan_to_num(((held_out_moments(scalars)[0] - weights) ** 2).mean(axis=0))
+    doubt = np.nan_to_num(((fitted.held_mean - weights) ** 2).mean(axis=0))
     local = resample(basis.modes, cheap.coords, top.coords)
     local = np.zeros((len(basis.modes), len(top.coords))) if local is None else local
-    features = scalars.predict(top.x)
+    features = fitted.model.mean(unit)
     centre, mean = features.mean(axis=0), top.values.mean(axis=0)
     if len(np.unique(top.run)) < 3:
         response, errors = local, np.full_like(top.values, np.nan)
     else:
         response, errors = _regressed(features - centre, top.values - mean, local, doubt, top.run)
-    return Mapping(scalars, mean - centre @ response, response), top.values - errors, doubt @ response**2
+    return (
+        Mapping(fitted.model, basis, cheap.coords, mean - centre @ response, response),
+        top.values - errors,
+        doubt @ response**2,
+    )
 
 
 def _regressed(

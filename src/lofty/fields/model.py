@@ -14,7 +14,8 @@ from lofty.data.runs import Runs
 from lofty.fields.alignment import Aligned, fit_aligned
 from lofty.fields.gaps import filled, unseen_variance
 from lofty.fields.mapping import Mapping, fit_mapping
-from lofty.fields.modes import Basis, Fit, Scalars, held_out_moments, localised, principal_modes
+from lofty.fields.modes import Basis, Fit, localised, principal_modes
+from lofty.models.base import Predictor
 
 LEAST_MODES, MOST_MODES = 8, 24
 ALIGNED_ERROR = 0.1
@@ -29,8 +30,10 @@ FREEDOM = 5
 
 @dataclass(frozen=True)
 class FieldModel:
+    """Points of the design space, `x`, are in the unit box."""
+
     basis: Basis
-    scalars: Scalars
+    scalars: Predictor
     """Of the weights of the basis."""
     mapping: Mapping | None
     aligned: Aligned | None
@@ -48,12 +51,28 @@ class FieldModel:
     def predict(self, x: Array, level: float) -> tuple[Array, Array]:
         """The mean, and half the width of the interval: both (len(x), points)."""
         mean, half = np.empty((2, len(x), len(self.misfit)))
-        quantile = stdtrit(np.clip(len(self.held_out) - 1, 2, FREEDOM), (1 + level) / 2)
-        size = max(VALUES_AT_A_TIME // len(self.misfit), 1)
-        for rows in (slice(start, start + size) for start in range(0, len(x), size)):
+        quantile = self._quantile(level)
+        for rows in self._chunks(x):
             mean[rows], variance = self.moments(x[rows])
             half[rows] = quantile * np.sqrt(variance)
         return mean, half
+
+    def expected_rmse(self, x: Array) -> float:
+        """Over these points of the design space, and all the field's own."""
+        return float(
+            np.sqrt(sum(self.moments(x[rows])[1].mean(axis=1).sum() for rows in self._chunks(x)) / len(x))
+        )
+
+    def _chunks(self, x: Array) -> list[slice]:
+        size = int(np.clip(VALUES_AT_A_TIME // len(self.misfit), 1, 256))
+        return [slice(start, start + size) for start in range(0, len(x), size)]
+
+    def usual_half_width(self, level: float) -> Array:
+        """(points,): half the width of the interval for a run that is held out."""
+        return np.asarray(self._quantile(level) * np.sqrt(self.held_variance + self.misfit))
+
+    def _quantile(self, level: float) -> float:
+        return float(stdtrit(np.clip(len(self.held_out) - 1, 2, FREEDOM), (1 + level) / 2))
 
     def moments(self, x: Array) -> tuple[Array, Array]:
         """The mean and variance of a new run: both (len(x), points)."""
@@ -61,7 +80,7 @@ class FieldModel:
         doubt = doubts.sum(axis=1, keepdims=True) / self.usual_doubt
         others = [way.mean(x) for way in (self.mapping, self.aligned) if way]
         means = np.array(
-            [_completed(self.basis, self.scalars.predict(x), others[0] if self.mapping else None), *others]
+            [_completed(self.basis, self.scalars.mean(x), others[0] if self.mapping else None), *others]
         )
         # The modes count for more where their weights are surer than usual, as they are near a run.
         shares = self.shares[:, None] * np.array([1 / (doubt + 1e-9), *[np.ones_like(doubt)] * len(others)])
@@ -81,9 +100,10 @@ def fit_field(levels: Sequence[FieldRuns], fit: Fit, fit_cheap: Fit) -> FieldMod
     local = [Runs(runs.x, y, runs.run, np.zeros_like(runs.run)) for runs, y in placed if y is not None]
 
     basis = localised(principal_modes(top.values, int(np.clip(len(top) // 3, LEAST_MODES, MOST_MODES))))
-    scalars = fit([replace(runs, y=basis.weights(runs.y)) for runs in local])
-    weights, doubts = held_out_moments(scalars)
-    mapping, mapped, cheap_doubt = fit_mapping(cheap[-1], top, fit_cheap) if cheap else (None, None, 0.0)
+    scalars, unit, weights, doubts = fit([replace(runs, y=basis.weights(runs.y)) for runs in local])
+    mapping, mapped, cheap_doubt = (
+        fit_mapping(cheap[-1], top, unit, fit_cheap) if cheap else (None, None, 0.0)
+    )
     held = [_completed(basis, weights, mapped), *([] if mapped is None else [mapped])]
     risks = [_mean_square(way - top.values) for way in held]
     risks[-1] += cheap_doubt
@@ -105,12 +125,12 @@ def fit_field(levels: Sequence[FieldRuns], fit: Fit, fit_cheap: Fit) -> FieldMod
         unknown = _blind_variance(top.values, [runs.y for runs in local[:-1]])
     else:
         held_variance = _mean_square(held_out - top.values) + cheap_doubt * shares[int(bool(cheap))] ** 2
-        usual_doubt = doubts.sum(axis=1).mean() or 1.0
+        usual_doubt = (doubts**2).sum(axis=1).mean() or 1.0
         unknown = np.zeros_like(held_variance)
     model = FieldModel(
         basis, scalars, mapping, aligned, shares, held_out, held_variance, usual_doubt, unknown
     )
-    misfit = _mean_square(model.predict(top.x, 0.5)[0] - top.values)
+    misfit = _mean_square(model.predict(unit, 0.5)[0] - top.values)
     return replace(model, misfit=unknown + misfit + unseen_variance(given.values, top.values, top.coords))
 
 

@@ -2,28 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from lofty.data.arrays import Array
 from lofty.data.runs import Runs
+from lofty.models.base import Predictor
 
 NEGLIGIBLE = 1e-5
 """A mode this much smaller than the first is left out."""
 
 
-class Scalars(Protocol):
-    """What the layer asks of the scalar model. Points are in the user's units."""
+class Fitted(NamedTuple):
+    """A scalar model of some weights, and what it says of the last level's runs."""
 
-    def predict(self, X: Any) -> Any: ...
+    model: Predictor
+    unit: Array
+    """Their points, in the unit box."""
+    held_mean: Array
+    """(runs, weights): each run as predicted without it, as is `held_std`."""
+    held_std: Array
 
-    def std(self, X: Any) -> Any: ...
 
-    def held_out(self) -> tuple[Array, Array, Array]: ...
-
-
-Fit = Callable[[Sequence[Runs]], Scalars]
+Fit = Callable[[Sequence[Runs]], Fitted]
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,3 @@ def _signed(modes: Array) -> Array:
     """With the largest entry of each positive: the sign that LAPACK leaves is arbitrary."""
     peaks = np.take_along_axis(modes, abs(modes).argmax(axis=1, keepdims=True), axis=1)
     return np.asarray(modes * np.sign(peaks))
-
-
-def held_out_moments(scalars: Scalars) -> tuple[Array, Array]:
-    """The mean and variance of each run's weights, predicted without that run."""
-    mean, lower, upper = scalars.held_out()
-    return mean, ((upper - lower) / 3.92) ** 2

@@ -77,7 +77,7 @@ class Acquisition:
             swept=~self._given,
             budget=budget or definition.budgets.get(self.level) or USUAL_BUDGET,
             initial=definition.initial,
-            model=lambda: self.fitter.model(self.horizon).predictor,
+            model=lambda: self.fitter.model(self.horizon).guide,
             options=definition.options,
             seed=definition.seed,
         )

@@ -3,6 +3,10 @@
 import dataclasses
 from typing import Any
 
+from lofty.fields.alignment import Aligned
+from lofty.fields.mapping import Mapping
+from lofty.fields.model import FieldModel
+from lofty.fields.modes import Basis
 from lofty.models.bayes.features import Features
 from lofty.models.bayes.observations import Observations
 from lofty.models.bayes.transfer import Frame, Transfer
@@ -27,6 +31,7 @@ PARTS = (
     *(Encoded, Encoding, Posterior, Response, Smooth, Untested, Selection, Guards),
     *(Features, Frame, Observations, Transfer, Hierarchy, Kernel, Kriging, Scaling),
     *(CriterionWeights, Evidence, HiddenError, Network, NetworkModel, Trained),
+    *(Aligned, Basis, FieldModel, Mapping),
 )
 """The only classes that a cache can make."""
 

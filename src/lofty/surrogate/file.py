@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lofty.data.arrays import Array
+from lofty.data.fields import Field, FieldData, FieldRuns
 from lofty.data.runs import Dataset, Runs, Symmetry
 from lofty.data.space import Space
 from lofty.errors import DataError
+from lofty.fields.model import FieldModel
 from lofty.models.base import Predictor
 from lofty.models.guards import Guards
 from lofty.models.network.options import CriterionWeights, LossWeights
@@ -20,6 +22,8 @@ from lofty.surrogate.preparation import guards_of
 
 FORMAT = 2
 RUN_KEYS = ("x", "y", "run", "round", "scatter", "slopes")
+FIELD_KEYS = ("x", "values", "coords", "run")
+PROBED_POINTS = 50
 NESTED_OPTIONS = {"loss": LossWeights, "criterion": CriterionWeights}
 PROBES = 3
 PROBE_TOLERANCE = 0.01
@@ -35,7 +39,13 @@ class Contents(NamedTuple):
     options: Any
 
 
-def write_model(path: Path, contents: Contents, predictor: Predictor, guards: Guards) -> None:
+class Fitted(NamedTuple):
+    predictor: Predictor
+    guards: Guards
+    fields: tuple[FieldModel, ...]
+
+
+def write_model(path: Path, contents: Contents, fitted: Fitted) -> None:
     data, space = contents.data, contents.data.space
     x = space.from_unit(np.random.default_rng(0).random((PROBES, len(space))))
     levels = zip(data.level_names, data.levels, strict=True)
@@ -45,19 +55,28 @@ def write_model(path: Path, contents: Contents, predictor: Predictor, guards: Gu
         "constraints": space.constraints,
         "outputs": data.outputs,
         "levels": [{"name": name} | {key: getattr(runs, key) for key in RUN_KEYS} for name, runs in levels],
+        "fields": [
+            {
+                "name": field.name,
+                "axes": field.axes,
+                "levels": [{key: getattr(runs, key) for key in FIELD_KEYS} for runs in field.levels],
+            }
+            for field in data.fields
+        ],
         "notes": data.notes,
         "symmetry": data.symmetry and {"inputs": data.symmetry.inputs, "odd": data.symmetry.odd},
         "limits": data.limits,
         "method": contents.method,
         "seed": contents.seed,
         "options": dataclasses.asdict(contents.options),
-        "probes": {"x": x} | _answers(predictor, guards, space.to_unit(x)),
-        "cache": {"version": cache.VERSION, "predictor": cache.pack(predictor), "guards": cache.pack(guards)},
+        "probes": {"x": x} | _answers(fitted, space.to_unit(x)),
+        "cache": {"version": cache.VERSION}
+        | {key: cache.pack(part) for key, part in fitted._asdict().items()},
     }
     write_archive(path, layout)
 
 
-def read_model(path: Path) -> tuple[Contents, tuple[Predictor, Guards] | None]:
+def read_model(path: Path) -> tuple[Contents, Fitted | None]:
     """The permanent part, and the fitted part if this version of lofty gives the same answers with it."""
     with reading_archive(path) as (layout, array):
         if layout["lofty_format"] > FORMAT:
@@ -88,6 +107,7 @@ def _dataset(layout: dict[str, Any], array: Reader) -> Dataset:
         tuple(layout["notes"]),
         symmetry and Symmetry(tuple(symmetry["inputs"]), tuple(symmetry["odd"])),
         tuple((name, float(lower), float(upper)) for name, lower, upper in layout["limits"]),
+        fields=tuple(_field(field, array, len(space)) for field in layout.get("fields", ())),
     )
     inputs, outputs = len(space), len(set(data.outputs))
     if {*map(type, (*data.outputs, *data.level_names))} != {str}:
@@ -98,6 +118,15 @@ def _dataset(layout: dict[str, Any], array: Reader) -> Dataset:
             if (part := getattr(runs, key)) is not None and part.shape != (len(runs), *shape):
                 raise ValueError(f"the runs' {key} does not match the names")
     return data
+
+
+def _field(stored: dict[str, Any], array: Reader, inputs: int) -> FieldData:
+    levels = tuple(FieldRuns(**{key: array(level[key]) for key in FIELD_KEYS}) for level in stored["levels"])
+    for runs in levels:
+        if (runs.x.shape, runs.values.shape) != ((*runs.run.shape, inputs), (len(runs), len(runs.coords))):
+            raise ValueError("a field's arrays do not match")
+    axes = Field(levels[-1].values[0], levels[-1].coords, stored["axes"]).axes
+    return FieldData(str(stored["name"]), axes, levels)
 
 
 def _options(kind: type[Any], stored: dict[str, Any]) -> Any:
@@ -111,25 +140,35 @@ def _options(kind: type[Any], stored: dict[str, Any]) -> Any:
     return kind(**{name: value(name, given) for name, given in stored.items()})
 
 
-def _fitted(layout: dict[str, Any], array: Reader, data: Dataset) -> tuple[Predictor, Guards] | None:
+def _fitted(layout: dict[str, Any], array: Reader, data: Dataset) -> Fitted | None:
     stored = layout["cache"]
     if stored["version"] != cache.VERSION:
         return None
     predictor = cache.unpack(stored["predictor"], array)
     guards = cache.unpack(stored["guards"], array) if stored["guards"] else guards_of(data)
+    fitted = Fitted(predictor, guards, cache.unpack(stored.get("fields", []), array))
+    if [field.held_out.shape for field in fitted.fields] != [
+        field.levels[-1].values.shape for field in data.fields
+    ]:
+        return None
     probes = {key: array(reference) for key, reference in layout["probes"].items()}
     x = probes.get("x", data.levels[-1].x[:1])
-    answers = _answers(predictor, guards, data.space.to_unit(x))
+    answers = _answers(fitted, data.space.to_unit(x))
     for key, answer in answers.items():
-        if answer.shape != (len(x), len(data.outputs)):
+        if answer.shape != (len(x), len(data.outputs) + PROBED_POINTS * len(data.fields)):
             return None
         if (
             probes
             and not (abs(answer - probes[key]) <= PROBE_TOLERANCE * probes["std"] + 1e-9 * abs(answer)).all()
         ):
             return None
-    return predictor, guards
+    return fitted
 
 
-def _answers(predictor: Predictor, guards: Guards, unit: Array) -> dict[str, Array]:
-    return {"mean": guards.apply(predictor.mean(unit)), "std": predictor.std(unit)}
+def _answers(fitted: Fitted, unit: Array) -> dict[str, Array]:
+    """Of each output, and then of each field at some evenly spaced points."""
+    means, spreads = [fitted.guards.apply(fitted.predictor.mean(unit))], [fitted.predictor.std(unit)]
+    for mean, variance in (field.moments(unit) for field in fitted.fields):
+        points = np.linspace(0, mean.shape[1] - 1, PROBED_POINTS).astype(int)
+        means, spreads = [*means, mean[:, points]], [*spreads, np.sqrt(variance[:, points])]
+    return {"mean": np.hstack(means), "std": np.hstack(spreads)}

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lofty.data.assembly import assemble
+from lofty.data.field_sources import Declared
 from lofty.data.space import Bounds
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.model import Surrogate, fit_dataset
@@ -22,6 +23,7 @@ def fit(
     group: str | None = None,
     symmetry: Mapping[str, Sequence[str]] | None = None,
     limits: Mapping[str, Sequence[float | None]] | None = None,
+    fields: Declared = None,
 ) -> Surrogate:
     """Fit a model of the last level, with the help of those before it.
 
@@ -42,9 +44,18 @@ def fit(
         symmetry: As in `{"inputs": ["beta"], "odd": ["CY", "Cn"]}`. When these inputs change sign together,
             the odd outputs change sign, and the others stay as they are.
         limits: The least and the most that outputs can be, as in `{"eta": (0, 1)}`. None is an open end.
+        fields: The fields to read from tables, as in `["Cp"]`, or with the columns of their coordinates, as
+            in `{"Cp": ["x", "side"]}`. A `Field` among Y's columns needs no mention here.
     """
     get_method(method).checked(options)
     data = assemble(
-        levels, inputs=inputs, outputs=outputs, bounds=bounds, group=group, symmetry=symmetry, limits=limits
+        levels,
+        inputs=inputs,
+        outputs=outputs,
+        bounds=bounds,
+        group=group,
+        symmetry=symmetry,
+        limits=limits,
+        fields=fields,
     )
     return fit_dataset(data, method, seed, options)

@@ -57,6 +57,8 @@ def _process(fit_process: FitProcess) -> Fit:
 
 def _network(fit_network: Callable[[Sequence[Runs], Any, int, Predictor | None], Predictor]) -> Fit:
     def fit(data: Dataset, options: object, seed: int, previous: Predictor | None) -> Predictor:
+        if not data.outputs:
+            raise DataError("The paper's networks need a scalar output. For a field alone, use auto or hk.")
         if data.symmetry:
             raise DataError("The paper's networks cannot take a symmetry. Use the method auto or hk.")
         return fit_network([prepared(runs, data.space)[0] for runs in data.levels], options, seed, previous)

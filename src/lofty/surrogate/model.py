@@ -19,12 +19,14 @@ from lofty.data.names import as_names, locate
 from lofty.data.points import points_in
 from lofty.data.runs import Dataset, Runs
 from lofty.errors import DataError, DataWarning, ExtrapolationWarning
+from lofty.fields.model import FieldModel
 from lofty.models.base import Predictor
 from lofty.models.belief import Belief
 from lofty.models.guards import Guards
 from lofty.models.selection import select
 from lofty.models.threads import one_thread
-from lofty.surrogate.file import Contents, read_model, write_model
+from lofty.surrogate.fields import FieldPrediction, WithFields, assess_field, expected_errors, fit_fields
+from lofty.surrogate.file import Contents, Fitted, read_model, write_model
 from lofty.surrogate.held_out import held_together, hold_out
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.notes import find_notes, wild_rows
@@ -56,6 +58,8 @@ class Surrogate:
     options: Any
     predictor: Predictor
     guards: Guards
+    fitted_fields: tuple[FieldModel, ...] = ()
+    """If the data has fields and this is empty, they are fitted when they are first needed."""
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -64,6 +68,38 @@ class Surrogate:
     @property
     def outputs(self) -> tuple[str, ...]:
         return self.data.outputs
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The names of the fields, which are not among `outputs`."""
+        return tuple(field.name for field in self.data.fields)
+
+    def field(self, name: str, X: Any, level: float = 0.95) -> FieldPrediction:
+        """The field `name` at `X`, (designs, inputs), on the expensive level's coordinates.
+
+        At any one point, a new expensive run falls between `lower` and `upper` with the probability `level`.
+        """
+        _check_level(level)
+        if not self.fields:
+            raise DataError(f"The model has no field {name!r}, nor any other. Give `fit` a lofty.Field.")
+        at = locate([name], self.fields, "The model", "field")[0]
+        with one_thread():
+            mean, half = self.field_models[at].predict(self.data.space.to_unit(self._points(X)), level)
+        data = self.data.fields[at]
+        return FieldPrediction(mean, mean - half, mean + half, data.levels[-1].coords.copy(), data.axes)
+
+    @cached_property
+    def field_models(self) -> tuple[FieldModel, ...]:
+        return self.fitted_fields or fit_fields(self.data, self.method, self.seed)
+
+    @property
+    def guide(self) -> Predictor:
+        """What a sampler chooses runs by: the predictor, with the fields beside its outputs."""
+        return (
+            WithFields(self.predictor, self.field_models)
+            if self.fields and self.method == "auto"
+            else self.predictor
+        )
 
     def predict(self, X: Any) -> Any:
         """The expected outputs, (points, outputs), at `X`, (points, inputs)."""
@@ -78,8 +114,7 @@ class Surrogate:
 
         The run falls between them with the probability `level`.
         """
-        if not 0 < level < 1:
-            raise DataError(f"The level of an interval lies between 0 and 1, as in 0.95, not {level}.")
+        _check_level(level)
         ends = _in_chunks(lambda x: np.stack(self.interval_at(x, level), axis=1), self._points(X))
         return self._labelled(X, ends[:, 0]), self._labelled(X, ends[:, 1])
 
@@ -133,8 +168,9 @@ class Surrogate:
         return self._hold_out(quick=True) if quick else self._held_out
 
     def errors(self) -> dict[str, float]:
-        """Each output's RMSE to expect over the whole box, over the expensive runs' standard deviation."""
-        return dict(zip(self.outputs, self._errors[0].tolist(), strict=True))
+        """Each output's and field's RMSE to expect over the whole box, over the expensive runs' spread."""
+        errors = [*self._errors[0].tolist(), *(error for error, _ in self._field_errors)]
+        return dict(zip((*self.outputs, *self.fields), errors, strict=True))
 
     def assess(self) -> Assessments:
         """For each output: the error to expect, cross-validated errors, and a verdict on the cheap data."""
@@ -153,7 +189,13 @@ class Surrogate:
     def level(self, index: int) -> "Surrogate":
         """The model of a cheaper level, fitted to that level and those below it."""
         levels = self.data.levels[: index + 1 or None]
-        return self if len(levels) == len(self.data.levels) else self._refitted(levels)
+        if len(levels) == len(self.data.levels):
+            return self
+        model, count = self._refitted(levels), len(levels)
+        fields = tuple(
+            replace(one, levels=one.levels[:count]) for one in self.data.fields if len(one.levels[count - 1])
+        )
+        return replace(model, data=replace(model.data, fields=fields))
 
     def only(self, outputs: Sequence[str]) -> "Surrogate":
         """The same fit, for the named `outputs` alone. It predicts them sooner."""
@@ -179,17 +221,17 @@ class Surrogate:
         firsts = (top[np.isin(top.run, runs[:count])] for count in _curve_counts(len(runs)))
         models = [self._refitted([*cheap, first]) for first in firsts if np.isfinite(first.y).any(0).all()]
         counts = [len(np.unique(model.data.levels[-1].run)) for model in [*models, self]]
-        return np.array(counts), np.array([list(model.errors().values()) for model in [*models, self]])
+        return np.array(counts), np.array([model._errors[0] for model in [*models, self]])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and its data to one file, which replaces any old one only once it is whole."""
         contents = Contents(self.data, self.method, self.seed, self.options)
-        write_model(Path(path), contents, self.predictor, self.guards)
+        write_model(Path(path), contents, Fitted(self.predictor, self.guards, self.field_models))
 
     def __repr__(self) -> str:
         levels = zip(self.data.level_names, self.data.levels, strict=True)
         rows = ", ".join(f"{len(runs)} {name}" for name, runs in levels)
-        names = f"{', '.join(self.outputs)} over {', '.join(self.inputs)}"
+        names = f"{', '.join(self.outputs + self.fields)} over {', '.join(self.inputs)}"
         return f"Surrogate of {names} ({self.method}; rows: {rows})"
 
     def _repr_html_(self) -> str:
@@ -250,6 +292,13 @@ class Surrogate:
         return np.where(enough, [rmse / np.where(spreads > 0, spreads, 1.0), rmse], np.nan)
 
     @cached_property
+    def _field_errors(self) -> list[tuple[float, float]]:
+        return [
+            expected_errors(self.data, *pair)
+            for pair in zip(self.data.fields, self.field_models, strict=True)
+        ]
+
+    @cached_property
     def _assessments(self) -> Assessments:
         *cheap, top = (
             replace(runs, x=self.data.space.to_unit(runs.x))
@@ -263,11 +312,17 @@ class Surrogate:
                 known = np.isfinite(top.y[:, at])
                 below, held = [runs.output(at) for runs in cheap], (helped[known, at], alone[known, at])
                 found[name] = assess_output(below, top.output(at), *held, *self._errors[:, at].tolist())
+            for data, model, errors in zip(
+                self.data.fields, self.field_models, self._field_errors, strict=True
+            ):
+                found[data.name] = assess_field(self.data, data, model, errors, self.method, self.seed)
         found.notes = self.notes
         return found
 
     def _refitted(self, levels: Sequence[Runs]) -> "Surrogate":
-        data = replace(self.data, levels=tuple(levels), level_names=self.data.level_names[: len(levels)])
+        data = replace(
+            self.data, levels=tuple(levels), level_names=self.data.level_names[: len(levels)], fields=()
+        )
         return fit_dataset(data, self.method, self.seed, self.options, previous=self)
 
     def _points(self, X: Any) -> Array:
@@ -308,7 +363,9 @@ def fit_dataset(
     )
     with one_thread():
         predictor = chosen.fit(data, options, seed, previous.predictor if previous and alike else None)
-        return Surrogate(data, method, seed, options, predictor, guards_of(data))
+        return Surrogate(
+            data, method, seed, options, predictor, guards_of(data), fit_fields(data, method, seed)
+        )
 
 
 def load(path: str | os.PathLike[str]) -> Surrogate:
@@ -333,6 +390,11 @@ def load_if_fitted(path: Path) -> Surrogate | None:
     """The model in a file, unless it would have to be fitted again."""
     contents, fitted = read_model(path)
     return Surrogate(*contents, *fitted) if fitted else None
+
+
+def _check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise DataError(f"The level of an interval lies between 0 and 1, as in 0.95, not {level}.")
 
 
 def _whole(value: object, what: str) -> int:

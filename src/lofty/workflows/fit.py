@@ -39,7 +39,10 @@ def fit_files(
         kind = "Expensive" if index == len(levels) else "Cheap"
         say(f"{kind}: {name}, {len(runs)} row{'s' * (len(runs) != 1)}{_extras(runs)}")
     say(f"Inputs: {', '.join(_described(data.space, at) for at in range(len(data.space)))}")
-    say(f"Outputs: {', '.join(data.outputs)}")
+    fields = [
+        f"{one.name} ({len(one.levels[-1].coords)} points in {listed(one.axes)})" for one in data.fields
+    ]
+    say(f"Outputs: {', '.join([*data.outputs, *fields])}")
     for note in data.notes:
         say(note)
     model = fit_dataset(data, method, seed)
