@@ -9,6 +9,7 @@ from lofty.data.assembly import assemble
 from lofty.data.results import result_rows
 from lofty.data.rows import stored_runs, take_rows
 from lofty.data.space import Space
+from lofty.workflows.fit import fit_files
 
 SPACE = Space.from_bounds({"alpha": (0, 10), "flap": (0, 30)})
 LEVELS = ("low", "high")
@@ -169,3 +170,13 @@ def test_a_group_is_held_out_together_and_is_no_input(runs):
         assert pd.factorize(data.levels[1].run)[0].tolist() == [0, 0, 1, 1, 0, 2, 3, 4]
     with pytest.raises(lofty.DataError, match="no column 'biuld'"):
         assemble([runs], outputs="CL", group="biuld")
+
+
+def test_the_command_says_which_part_of_a_lone_table_is_expensive(runs, tmp_path):
+    runs.assign(level=["high", "low"] * 4).to_csv(tmp_path / "a.csv", index=False)
+    said = []
+    fit_files([str(tmp_path / "a.csv")], "hk", 0, tmp_path / "model.npz", said.append, outputs="CL")
+    assert [(line.split(":")[0], "(high)" in line) for line in said[:2]] == [
+        ("Cheap", False),
+        ("Expensive", True),
+    ]

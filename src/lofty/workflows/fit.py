@@ -36,7 +36,7 @@ def fit_files(
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # They are among the notes.
         data = assemble(levels, **declared)
     for index, (name, runs) in enumerate(zip(data.level_names, data.levels, strict=True), 1):
-        kind = "Expensive" if index == len(levels) else "Cheap"
+        kind = "Expensive" if index == len(data.levels) else "Cheap"
         say(f"{kind}: {name}, {len(runs)} row{'s' * (len(runs) != 1)}{_extras(runs)}")
     say(f"Inputs: {', '.join(_described(data.space, at) for at in range(len(data.space)))}")
     fields = [
