@@ -54,7 +54,10 @@ def script_of(text):
 def is_quoted(printed, quote):
     """Whether a block printed the quoted words, and nearly the quoted numbers."""
     parts = NUMBER.split(quote.strip())
-    words = [r"\s*".join(".*?" if w == "..." else re.escape(w) for w in part.split()) for part in parts[::2]]
+    words = [
+        r"\s*".join(".*?" if w == "..." else re.escape(w) for w in part.replace("...", " ... ").split())
+        for part in parts[::2]
+    ]
     pattern = rf"\s*{NUMBER.pattern}(?!\.?\d)\s*".join(words)
     if not (found := re.fullmatch(pattern, printed.strip(), re.S)):
         return False
@@ -75,7 +78,7 @@ def slack(number, unit):
     [("CL = 0.612 in 15 runs", True), ("CL = 0.7 in 15 runs", False), ("CD = 0.6 in 15 runs", False)],
 )
 def test_a_wrong_quote_is_noticed(printed, agrees):
-    assert is_quoted(printed, "CL = 0.60 in 15 ...") == agrees
+    assert is_quoted(printed, "CL = 0.60 in 15 r...") == agrees
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name)
