@@ -92,13 +92,37 @@ def test_every_input_may_be_fixed():
 
 @pytest.mark.parametrize(
     "problem",
-    [{}, {"minimize": "CD", "maximize": "CL"}, {"minimize": "2"}, {"minimize": "CD", "fix": {"CL": 1}},
+    [{}, {"minimize": "CD", "maximize": "cd"}, {"minimize": ["CD", "CL", "Re", "alpha"]}, {"minimize": "2"}, {"minimize": "CD", "fix": {"CL": 1}},
      {"minimize": "CD", "fix": {"Re": "high"}}, {"minimize": "CD", "confidence": 95},
      {"minimize": "CD", "subject_to": "CL"}],
 )  # fmt: skip
 def test_bad_problems(problem):
     with pytest.raises(lofty.DataError):
         lofty.optimize(Wing(), **problem)
+
+
+def test_a_front_of_drag_against_lift_is_the_closed_form_and_evenly_spread():
+    front = lofty.optimize(Wing(), minimize="CD", maximize="CL", fix={"Re": 1e6}).table()
+    assert (front.CL.iloc[0], front.CL.iloc[-1]) == pytest.approx((0, 1.4), abs=0.01)
+    inside = front[front.alpha < 10]
+    np.testing.assert_allclose(inside.CD, 0.01 + 0.0075 * inside.CL**2, rtol=1e-4)
+    assert len(front) >= 30
+    assert 0 < np.diff(front.CL).min() <= np.diff(front.CL).max() < 0.12
+
+
+def test_a_concave_front_of_three_objectives_keeps_its_constraint():
+    ball = "alpha**2 + camber**2 + log10(Re)**2 >= 49"
+    front = lofty.optimize(Wing(("alpha >= 0",)), minimize=["alpha", "camber", "log10(Re)"], subject_to=ball)
+    corners = front.table()[["alpha", "camber", "log10(Re)"]].to_numpy()
+    np.testing.assert_allclose(np.linalg.norm(corners, axis=1), 7, rtol=1e-5)
+    assert len(front) >= 60
+    assert np.ptp(corners, axis=0) == pytest.approx([24**0.5, 4, 2], abs=0.05)
+
+
+def test_objectives_that_agree_have_one_design_and_impossible_ones_none():
+    assert len(lofty.optimize(Wing(), minimize=["CD", "alpha**2"], fix={"Re": 1e6})) == 1
+    with pytest.raises(lofty.Infeasible, match="by 0.6"):
+        lofty.optimize(Wing(), minimize=["CD", "camber"], subject_to="CL >= 2")
 
 
 def test_sobol_indices_of_the_ishigami_function():

@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,10 +14,10 @@ Texts = list[str] | None
 
 def optimize(
     model: Saved,
-    minimize: Annotated[str | None, typer.Option(metavar="EXPRESSION", help="Such as CD.")] = None,
-    maximize: Annotated[
-        str | None, typer.Option(metavar="EXPRESSION", help='Such as "CL**1.5 / CD".')
+    minimize: Annotated[
+        Texts, typer.Option(metavar="EXPRESSION", help="Such as CD. Two or three objectives give a front.")
     ] = None,
+    maximize: Annotated[Texts, typer.Option(metavar="EXPRESSION", help='Such as "CL**1.5 / CD".')] = None,
     subject_to: Annotated[
         Texts, typer.Option(metavar="CONSTRAINT", help='Such as "CL >= 0.6". Repeatable.')
     ] = None,
@@ -35,6 +36,10 @@ def optimize(
     verify: Annotated[
         bool, typer.Option("--verify", help="Run the study's expensive solver there, and add that run.")
     ] = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where a front is drawn. By default, front.png by the model."),
+    ] = None,
 ) -> None:
     """Find the best design according to a model. It is written as CSV, and summed up in words."""
     from lofty.workflows.optimize import optimize_saved
@@ -42,10 +47,11 @@ def optimize(
     optimize_saved(
         model,
         verify,
+        plot,
         sys.stdout,
         partial(typer.echo, err=True),
-        minimize=minimize,
-        maximize=maximize,
+        minimize=minimize or (),
+        maximize=maximize or (),
         subject_to=subject_to or (),
         fix=settings(fix),
         conditions=flight_conditions(condition),

@@ -84,3 +84,5 @@ class Dataset:
     limits: tuple[Limit, ...] = ()
     fields: tuple[FieldData, ...] = ()
     """They are not among `outputs`, and have runs of their own."""
+    failed: tuple[Array, ...] = ()
+    """By level, if any are known: the points at which runs failed, with NaN for swept inputs."""

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from lofty.analysis.failures import TOLERATED_RISK, Failures
 from lofty.data.arrays import Array, Mask
 from lofty.errors import DataError
 from lofty.models.threads import one_thread
 from lofty.sampling.base import Request, Sampler
 from lofty.sampling.designs import draw, latin_hypercube
-from lofty.sampling.failures import failure_risk
 from lofty.sampling.region import Region
 from lofty.study.definition import Definition
 from lofty.study.fitting import Fitter
@@ -22,7 +22,6 @@ from lofty.study.tables import columns
 from lofty.surrogate.methods import get_method
 
 USUAL_BUDGET = 15
-TOLERATED_RISK = 0.2
 
 
 @dataclass(frozen=True)
@@ -123,7 +122,7 @@ class Acquisition:
         if not len(failed):
             return region
         rng = np.random.default_rng(self.definition.seed)
-        risk = failure_risk(self._places(self.state.at(self.level, "ok"))[:, self._given], failed, rng)
+        risk = Failures.among(self._places(self.state.at(self.level, "ok"))[:, self._given], failed, rng).risk
         # However many runs have failed, the safest fifth of the space stays open.
         anywhere = draw(200, len(self._given), self._region, rng)
         limit = max(TOLERATED_RISK, float(np.quantile(risk(anywhere[:, self._given]), 0.2)))

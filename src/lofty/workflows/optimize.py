@@ -1,38 +1,50 @@
 """From a saved model to its optimum, checked by the expensive solver if asked."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 
 from lofty.analysis.optimization import optimize
+from lofty.analysis.optimum import Front, Optimum
 from lofty.data.arrays import Array
+from lofty.data.names import listed
 from lofty.data.points import as_points, points_in
-from lofty.data.writing import write_csv
+from lofty.data.writing import replacing, write_csv
 from lofty.errors import DataError, ExtrapolationWarning
+from lofty.export.predictions import predictions
 from lofty.surrogate.model import Surrogate
-from lofty.workflows.predict import predictions
 from lofty.workflows.saved import is_study, open_model
+
+PICTURES = (".png", ".svg", ".pdf")
 
 
 def optimize_saved(
-    path: Path, verify: bool, out: IO[str], say: Callable[[str], None], **problem: Any
+    path: Path, verify: bool, plot: Path | None, out: IO[str], say: Callable[[str], None], **problem: Any
 ) -> None:
-    """Write the optimum as `predict` would, with a row for each flight condition."""
+    """Write the optimum or the front as `predict` would, with a row for each flight condition."""
     model = open_model(path)
     if verify and not is_study(path):
         raise DataError(
             f"--verify needs a study's folder, which knows the solver, but {path} is only a model."
         )
+    objectives = len(problem["minimize"]) + len(problem["maximize"])
+    if verify and objectives > 1:
+        raise DataError("--verify runs one design, not a front. To run a front, give the study that [goal].")
+    if plot and (objectives < 2 or plot.suffix.lower() not in PICTURES):
+        raise DataError(f"--plot draws a front of two or three objectives, as {listed(PICTURES)}.")
     optimum = optimize(model, **problem)
     say(str(optimum))
+    if isinstance(optimum, Front):
+        write_csv(_front_table(model, optimum), out)
+        out.flush()
+        _draw(optimum, plot or (path / "front.png" if path.is_dir() else path.with_name("front.png")), say)
+        return
+    write_csv(_table(model, [optimum]), out)
     points = points_in(optimum.points, model.data.space)
-    table = predictions(model, points)
-    if optimum.conditions:
-        table.insert(0, "condition", list(optimum.conditions), allow_duplicates=True)
-    write_csv(table, out)
     if verify:
         out.flush()  # The run may take hours, or fail.
         with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
@@ -41,6 +53,31 @@ def optimize_saved(
                 for line in _verified(path, model, point):
                     say(line)
         say("The study now has these results, so optimising again will use them.")
+
+
+def _table(model: Surrogate, designs: Sequence[Optimum]) -> pd.DataFrame:
+    table = predictions(model, np.vstack([points_in(design.points, model.data.space) for design in designs]))
+    if conditions := list(designs[0].conditions):
+        table.insert(0, "condition", conditions * len(designs), allow_duplicates=True)
+    return table
+
+
+def _front_table(model: Surrogate, front: Front) -> pd.DataFrame:
+    """Each design has a number, and a column for each objective that is no input or output."""
+    table, rows = _table(model, front.designs), len(front.goal.conditions) or 1
+    table.insert(0, "design", np.arange(len(table)) // rows + 1, allow_duplicates=True)
+    for name in front.goal.objectives:
+        if name not in table:
+            table[name] = np.repeat([design.objectives[name].value for design in front], rows)
+    return table
+
+
+def _draw(front: Front, path: Path, say: Callable[[str], None]) -> None:
+    from lofty.report.search import front_figure
+
+    with replacing(path) as draft:
+        front_figure(front.table()[list(front.goal.objectives)]).savefig(draft, dpi=130)
+    say(f"The front is drawn in {path}.")
 
 
 def _verified(folder: Path, model: Surrogate, point: Array) -> Iterator[str]:

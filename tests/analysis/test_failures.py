@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import lofty
-from lofty.sampling.failures import failure_risk
+from lofty.analysis.failures import Failures
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_sampling_moves_away_from_a_third_of_the_box_that_always_fails(fails):
 
 def test_scattered_failures_close_little_of_the_space():
     rng = np.random.default_rng(0)
-    risk = failure_risk(rng.random((90, 3)), rng.random((10, 3)), rng)
+    risk = Failures.among(rng.random((90, 3)), rng.random((10, 3)), rng).risk
     assert np.mean(risk(rng.random((1000, 3))) > 0.15) < 0.15
 
 
@@ -31,6 +31,6 @@ def test_a_pocket_is_found():
     rng = np.random.default_rng(0)
     x = rng.random((60, 2))
     inside = np.linalg.norm(x - 0.5, axis=1) < 0.25
-    centre, corner = failure_risk(x[~inside], x[inside], rng)(np.array([[0.5, 0.5], [0.05, 0.95]]))
+    centre, corner = Failures.among(x[~inside], x[inside], rng).risk(np.array([[0.5, 0.5], [0.05, 0.95]]))
     assert centre > 0.9
     assert corner < 0.1
