@@ -7,6 +7,7 @@ import numpy as np
 from designs import DESIGNS, FRONTS
 from joblib import Memory
 from scipy.stats import qmc
+from searching import front_of, hypervolume, true_front
 
 remembered = Memory(".benchmarks", verbose=0).cache
 
@@ -100,3 +101,17 @@ def qlognehvi(name, cheap, expensive, reference, seed, both_levels):
             )[0]
         x = np.vstack([x, chosen.numpy()])
     return x
+
+
+@remembered
+def front(name):
+    """A reference point a tenth beyond the true front's worst corner, and the true hypervolume."""
+    y = true_front(FRONTS[name])
+    reference = y.max(axis=0) + 0.1 * np.ptp(y, axis=0)
+    return tuple(reference.tolist()), hypervolume(y, np.array(reference))
+
+
+def shortfall(name, x):
+    """The share of the true hypervolume that the runs at these points lack."""
+    reference, whole = front(name)
+    return 1 - hypervolume(front_of(FRONTS[name], x)[1], np.array(reference)) / whole

@@ -92,7 +92,8 @@ def test_every_input_may_be_fixed():
 
 @pytest.mark.parametrize(
     "problem",
-    [{}, {"minimize": "CD", "maximize": "cd"}, {"minimize": ["CD", "CL", "Re", "alpha"]}, {"minimize": "2"}, {"minimize": "CD", "fix": {"CL": 1}},
+    [{}, {"minimize": "CD", "maximize": "cd"}, {"minimize": ["CD", "CL", "Re", "alpha"]},
+     {"minimize": "2"}, {"minimize": "CD", "fix": {"CL": 1}},
      {"minimize": "CD", "fix": {"Re": "high"}}, {"minimize": "CD", "confidence": 95},
      {"minimize": "CD", "subject_to": "CL"}],
 )  # fmt: skip
@@ -121,7 +122,7 @@ def test_a_concave_front_of_three_objectives_keeps_its_constraint():
 
 def test_objectives_that_agree_have_one_design_and_impossible_ones_none():
     assert len(lofty.optimize(Wing(), minimize=["CD", "alpha**2"], fix={"Re": 1e6})) == 1
-    with pytest.raises(lofty.Infeasible, match="by 0.6"):
+    with pytest.raises(lofty.Infeasible, match=r"by 0\.6"):
         lofty.optimize(Wing(), minimize=["CD", "camber"], subject_to="CL >= 2")
 
 

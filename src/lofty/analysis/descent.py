@@ -94,12 +94,12 @@ class Descent:
                 start = self.backed_off(allowances).optimum(start, scales)
             return start
         problem, stops = self.problem, self.problem.stops
-        design = self._descend(
+        design = self.descend(
             start, scales, [at for at in stops if problem.space.choices[problem.columns[at]]]
         )
         for variable, places in stops.items():
             design[variable] = places[abs(places - design[variable]).argmin()]
-        return self._descend(design, scales, list(stops)) if stops else design
+        return self.descend(design, scales, list(stops)) if stops else design
 
     def figures(self, designs: Array) -> Array:
         """The cost, then each margin: (designs, 1 + margins)."""
@@ -172,7 +172,7 @@ class Descent:
                     self.best_first(np.array([*fresh.values()]), scales)[:_NEIGHBOURS] if fresh else ()
                 ):
                     seen.add(other[held].tobytes())
-                    tried.append(self._descend(other, scales, held))
+                    tried.append(self.descend(other, scales, held))
             if np.array_equal(best := self.best_first(np.array(tried), scales)[0], design):
                 return design
             design = best
@@ -186,7 +186,7 @@ class Descent:
                 others.append(np.where(np.arange(len(design)) == variable, place, design))
         return np.reshape(others, (-1, len(design)))
 
-    def _descend(self, start: Array, scales: Array, held: Sequence[int]) -> Array:
+    def descend(self, start: Array, scales: Array, held: Sequence[int]) -> Array:
         free = ~np.isin(range(len(start)), held)
         if not free.any():
             return start.copy()

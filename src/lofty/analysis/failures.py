@@ -76,8 +76,8 @@ def clearance(data: Dataset, seed: int) -> Callable[[Array], Array] | None:
     A cheap level's failures close a region, unless dearer runs worked there. Its stray ones close nothing.
     """
     parts: list[tuple[Callable[[Array], Array], Mask]] = []
-    for level, failed in enumerate(data.failed):
-        if len(failed) and (given := np.isfinite(failed).all(axis=0)).any():
+    for level, failed in enumerate(data.failed[: len(data.levels)]):
+        if len(failed) and (given := np.asarray(np.isfinite(failed).all(axis=0))).any():
             worked = data.space.to_unit(np.vstack([runs.x for runs in data.levels[level:]]))[:, given]
             worked = np.unique(np.nan_to_num(worked, nan=0.5), axis=0)
             found = Failures.among(worked, data.space.to_unit(failed)[:, given], np.random.default_rng(seed))

@@ -13,7 +13,7 @@ MOST_OBJECTIVES = 3
 
 @dataclass(frozen=True)
 class Goal:
-    """Objectives and constraints, as expressions. A `Problem` checks them against the names that there are."""
+    """Objectives and constraints, as expressions. A `Problem` checks the names in them."""
 
     minimize: tuple[str, ...]
     maximize: tuple[str, ...]

@@ -76,7 +76,8 @@ def solve(problem: Problem, model: Model, confidence: float | None, seed: int) -
     for text, estimate in optima[0].objectives.items():
         if not np.isfinite(estimate.value):
             raise Infeasible(
-                f"{text!r} has no value at any feasible design: look for a root or a log of a negative number."
+                f"{text!r} has no value at any feasible design: look for a root or a log of a negative "
+                "number."
             )
     unit = problem.space.to_unit(problem.points(designs))
     nowhere = np.zeros(len(designs), dtype=bool)

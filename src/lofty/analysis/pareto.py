@@ -12,7 +12,7 @@ from lofty.data.arrays import Array, Indices
 from lofty.data.expression import Expression, Step
 
 TIE_BREAK = 1e-4
-"""The weight of the other costs beside the one that is minimised, so that none is left higher than need be."""
+"""The weight of the other costs beside the one that is minimised, so that none is needlessly high."""
 SAME = 1e-3
 """Designs whose costs differ by less than this share of the front's extent are one."""
 

@@ -67,7 +67,7 @@ class Problem:
         for at, objective in enumerate(self.objectives):
             if not objective.columns:
                 raise DataError(
-                    f"The objective {objective.text!r} is a constant. Use the model's inputs or outputs in it."
+                    f"The objective {objective.text!r} is a constant. Use inputs or outputs in it."
                 )
             if objective.steps in [other.steps for other in self.objectives[:at]]:
                 raise DataError(f"{objective.text!r} is given twice as an objective. Remove one.")
@@ -159,6 +159,11 @@ class Problem:
             prefix = "" if self.shared[column] else self.prefixes[row]
             named[prefix + name] = self.space.spelled({name: float(value)})[name]
         return named
+
+    def runs_per_design(self, swept: Mask) -> int:
+        """Flight conditions that differ only in what a run sweeps share that run."""
+        settings = np.where(self.variable < 0, self.fixed, 0), self.variable
+        return len(np.unique(np.hstack([part[:, ~swept] for part in settings]), axis=0))
 
     @cached_property
     def _is_output(self) -> Mask:

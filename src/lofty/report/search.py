@@ -26,7 +26,7 @@ def front_figure(
     for axes, pair in zip(figure.subplots(1, len(pairs), squeeze=False)[0], pairs, strict=True):
         for table, style in layers:
             if table is not None and len(table):
-                axes.scatter(table[pair[0]], table[pair[1]], **style)  # type: ignore[arg-type]
+                axes.scatter(table[pair[0]], table[pair[1]], **style)
         axes.set_xlabel(pair[0], parse_math=False)
         axes.set_ylabel(pair[1], parse_math=False)
     if best is not None and figure.axes[0].collections:

@@ -8,19 +8,23 @@ from typing import Any, Self
 
 import numpy as np
 
+from lofty.analysis.goal import Goal
+from lofty.analysis.problem import Problem
 from lofty.data import limits as sizes
 from lofty.data.arrays import Array, Mask
 from lofty.data.field_sources import Declared, declared_fields
 from lofty.data.knowledge import checked_limits, checked_symmetry, mirror_signs
 from lofty.data.names import as_names, listed, match, suggestion
+from lofty.data.points import held_values
 from lofty.data.runs import Limit, Symmetry
 from lofty.data.space import Bounds, Space
 from lofty.errors import DataError
 from lofty.sampling.designs import draw
 from lofty.sampling.region import Region
 from lofty.solvers.base import Point, Solver
+from lofty.study.costs import Amount, Costs
 from lofty.study.state import Settings, State
-from lofty.surrogate.methods import get_method
+from lofty.surrogate.methods import METHODS, get_method
 
 RESERVED = ("run", "level", "status", "seconds", "reason")
 Sweeps = Sequence[str] | Mapping[str, Sequence[str]]
@@ -43,6 +47,8 @@ class Definition:
     """The outputs that were declared to be fields, with the names of their coordinates in tables."""
     symmetry: Symmetry | None = None
     limits: tuple[Limit, ...] = ()
+    goal: Goal | None = None
+    costs: Costs = field(default_factory=Costs)
 
     @classmethod
     def checked(
@@ -60,6 +66,9 @@ class Definition:
         fields: Declared = None,
         symmetry: Any = None,
         limits: Any = None,
+        goal: Mapping[str, Any] | None = None,
+        costs: Mapping[str, Amount] | None = None,
+        budget: Amount | None = None,
     ) -> Self:
         space = Space.from_bounds(bounds, constraints)
         declared, levels = declared_fields(fields), as_names(levels, "levels")
@@ -103,7 +112,59 @@ class Definition:
         )
         if space.constraints:  # This raises if they leave no room.
             draw(1, len(space), definition.region(levels[-1]), np.random.default_rng(0))
+        return definition.aiming(goal).costing(costs, budget)
+
+    def aiming(self, given: Mapping[str, Any] | None) -> Self:
+        """With the goal that these arguments of `Goal.of` describe, if they describe any."""
+        if not given or all(value is None or value in ((), [], {}) for value in given.values()):
+            return replace(self, goal=None)
+        self._require_posterior("search for a goal")
+        definition = replace(self, goal=Goal.of(**given))
+        problem, space = definition.problem(), self.space
+        if not any(
+            at >= 0 and self.is_given(self.top)[column] for column, at in enumerate(problem.variable.max(0))
+        ):
+            raise DataError("The goal holds every input that a run is given, which leaves nothing to search.")
+        for row, at in np.argwhere((problem.fixed < space.lower) | (problem.fixed > space.upper)):
+            raise DataError(
+                f"The goal holds {space.names[at]} at {problem.fixed[row, at]:g}, outside its bounds "
+                f"[{space.lower[at]:g}, {space.upper[at]:g}]."
+            )
         return definition
+
+    def costing(self, costs: Mapping[str, Amount] | None, budget: Amount | None) -> Self:
+        definition = replace(self, costs=Costs.checked(costs, budget, self.levels))
+        if budget is not None:
+            self._require_posterior("choose a level by its cost")
+        return definition
+
+    def budgeted(
+        self, runs: Mapping[str, int] | int | None, costs: Mapping[str, Amount] | None, budget: Amount | None
+    ) -> Self:
+        """Counts of runs and a total budget, if given one without the other, each replace the other."""
+        counts, before = budgets_of(runs, self.levels), self.costs.stored()
+        if budget is None:
+            counts, budget = self.budgets | counts, None if counts else before["budget"]
+        return replace(self, budgets=counts).costing(before["costs"] if costs is None else costs, budget)
+
+    def _require_posterior(self, job: str) -> None:
+        if not get_method(self.method).weighs_levels:
+            able = " or ".join(name for name, method in METHODS.items() if method.weighs_levels)
+            raise DataError(
+                f"The method {self.method} cannot {job}, since it places its runs by its own rule. "
+                f"Use {able}."
+            )
+
+    def problem(self, held: Mapping[int, float] | None = None) -> Problem:
+        """The goal in numbers, with only the outputs that it names, and with some inputs `held` by column."""
+        assert self.goal is not None
+        outputs = [name for name in self.outputs if name not in self.fields]
+        fix = held_values(self.goal.fix, self.space) | dict(held or {})
+        free = {self.space.names[at]: value for at, value in fix.items() if value is not None}
+        return Problem(self.space, outputs, replace(self.goal, fix=self.space.spelled(free))).lean
+
+    def runs_per_design(self) -> int:
+        return self.problem().runs_per_design(~self.is_given(self.top)) if self.goal else 1
 
     @classmethod
     def from_stored(cls, stored: Settings) -> Self:
@@ -175,6 +236,8 @@ class Definition:
             "fields": {name: list(axes) for name, axes in self.fields.items()},
             "symmetry": self.symmetry and {key: list(names) for key, names in asdict(self.symmetry).items()},
             "limits": {name: [None if np.isinf(end) else end for end in ends] for name, *ends in self.limits},
+            "goal": self.goal and json.loads(json.dumps(asdict(self.goal), default=float)),
+            **self.costs.stored(),
         }
 
     def renumber_choices(self, state: State) -> None:

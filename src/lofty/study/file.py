@@ -32,6 +32,12 @@ EXAMPLES = {
     "symmetry": '{ inputs = ["beta"], odd = ["CY", "Cn"] }',
     "limits": "{ eta = [0, 1], CD = [0, inf] }",
     "runs": "15",
+    "goal": '{ minimize = "CD", subject_to = ["CL >= 0.6"] }',
+    "minimize": '"CD", or ["CD", "mass"]',
+    "maximize": '"CL / CD"',
+    "subject_to": '["CL >= 0.6"]',
+    "fix": "{ Re = 5e5 }",
+    "conditions": '{ cruise = { Re = 1e6, alpha = "free" } }',
     "timeout": "7200 (seconds)",
     "target": "0.05",
     "columns": '{ CM = "CMz" }',
@@ -90,8 +96,36 @@ class FieldTable(_Table):
     coords: list[Text] = []
 
 
+class GoalTable(_Table):
+    minimize: list[str] = []
+    maximize: list[str] = []
+    subject_to: list[str] = []
+    fix: dict[str, Any] = {}
+    conditions: dict[str, dict[str, Any]] = {}
+
+    @field_validator("minimize", "maximize", "subject_to", mode="before")
+    @classmethod
+    def _listed(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _has_objective(self) -> Self:
+        if not self.minimize and not self.maximize:
+            raise ValueError('give an objective, as in minimize = "CD" or maximize = "CL / CD".')
+        return self
+
+    def arguments(self) -> dict[str, Any]:
+        """TOML has no None, so an input that a condition leaves free is given as "free"."""
+        conditions = {
+            name: {key: None if value == "free" else value for key, value in settings.items()}
+            for name, settings in self.conditions.items()
+        }
+        return self.model_dump() | {"conditions": conditions}
+
+
 class LevelTable(_Table):
     runs: Annotated[int, Field(ge=0)] | None = None
+    cost: Any = None
     table: Text | None = None
     python: Text | None = None
     options: dict[str, Any] = {}
@@ -152,6 +186,8 @@ class StudyFile(_Table):
     seed: Annotated[int, Field(ge=0)] = 0
     constraints: list[str] = []
     target: Positive | None = None
+    goal: GoalTable | None = None
+    budget: Any = None
     max_failures: Count | None = None
     symmetry: SymmetryTable | None = None
     limits: dict[str, list[float]] = {}
@@ -226,6 +262,8 @@ def _input(name: str, value: Any) -> Any:
 
 
 def _misplaced(key: str) -> str:
+    if key in ("minimize", "maximize", "subject_to"):
+        return " Put it under [goal]."
     return (
         " Move it to the top of the file, above the first [table]." if key in StudyFile.model_fields else ""
     )

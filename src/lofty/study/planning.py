@@ -12,6 +12,8 @@ from lofty.solvers.recorded import Recorded
 from lofty.study.acquisition import Acquisition
 from lofty.study.definition import Definition
 from lofty.study.fitting import Fitter
+from lofty.study.foresight import Foresight
+from lofty.study.level import Level
 from lofty.study.loop import Plan, Room
 from lofty.study.state import Record, State, Status
 from lofty.study.tables import columns
@@ -62,7 +64,7 @@ class Planner(Plan):
 
     def reason_to_stop(self, level: str) -> str:
         failed = [r for r in self.state.failures(level) if r.origin == "solver"]
-        budget = self.definition.budgets[level]
+        budget = self._planned(level)
         cap = self.max_failures or max(budget, LEAST_CAP)
         if self._hopeless(level):
             what = f"The solver of level {level} failed all of its {len(failed)} runs. Mend it"
@@ -91,24 +93,35 @@ class Planner(Plan):
                 planned += self._propose(level, count, definition.budgets[level] - kept)
         return planned
 
-    def _expensive_runs(self, free: int | None) -> list[Record]:
+    def _expensive_runs(self, free: int | None, foresight: Foresight | None = None) -> list[Record]:
         """The next batch or, in parallel, a point for each free worker."""
         top = self.definition.top
-        first = self.definition.initial - self.state.count(top, "ok", "pending")
-        if self._left(top) <= 0 or self._reached_target() or (first <= 0 and self._awaits_cheap_design()):
+        first = self._first_batch() - self.state.count(top, "ok", "pending")
+        if self._left(top) <= 0 or self._reached_target() or self._awaits_cheap_runs(first > 0):
             return []
         count = max(first, free) if free else first if first > 0 else self.batch
-        return self._propose(top, min(count, self._left(top)))
+        return self._propose(
+            top, min(count + -count % self.definition.runs_per_design(), self._left(top)), None, foresight
+        )
+
+    def _first_batch(self) -> int:
+        """A search with few runs keeps half of them for after it."""
+        initial = self.definition.initial
+        return (
+            min(initial, max(self._planned(self.definition.top) // 2, 1)) if self.definition.goal else initial
+        )
 
     def _reached_target(self) -> bool:
         if self.target is None or self.state.count(self.definition.top, "ok") < LEAST_FOR_TARGET:
             return False
         return self.fitter.has_model and all(e <= self.target for e in self.fitter.model().errors().values())
 
-    def _awaits_cheap_design(self) -> bool:
+    def _awaits_cheap_runs(self, first: bool) -> bool:
         """Past the first design, expensive points are chosen by a model, which should have the cheap runs."""
-        first = next((record.run for record in self._own(self.definition.top)), math.inf)
-        return any(r.run < first for level in self._cheap_levels for r in self._own(level, "pending"))
+        start = next((record.run for record in self._own(self.definition.top)), math.inf)
+        return not first and any(
+            r.run < start for level in self._cheap_levels for r in self._own(level, "pending")
+        )
 
     def _hopeless(self, level: str) -> bool:
         failed = sum(record.origin == "solver" for record in self.state.failures(level))
@@ -122,57 +135,71 @@ class Planner(Plan):
         """The runs of a level's solver, without those that were told."""
         return [record for record in self.state.at(level, *statuses) if record.origin == "solver"]
 
+    def _level(self, name: str) -> Level:
+        return Level(self.definition, self.state, name)
+
     def _left(self, level: str) -> int:
-        """Failed and rejected runs are made up for."""
-        return self.definition.budgets[level] - self.state.count(level, "ok", "pending")
+        return self._level(level).left()
 
-    def _acquisition(self, level: str) -> Acquisition:
-        # A target has the whole model fitted for each batch anyway.
-        lags = level == self.definition.top and self.target is None
-        horizon = self.fitter.horizon(self.definition.budgets[level]) if lags else math.inf
-        return Acquisition(self.definition, self.state, self.fitter, level, horizon)
+    def _planned(self, level: str) -> int:
+        """How many successful runs the level will have made in the end, at most."""
+        return self.state.count(level, "ok", "pending") + self._left(level)
 
-    def _propose(self, level: str, count: int, budget: int | None = None) -> list[Record]:
-        acquisition, solver = self._acquisition(level), self.solvers[level]
+    def _propose(
+        self, name: str, count: int, budget: int | None = None, foresight: Foresight | None = None
+    ) -> list[Record]:
+        if count <= 0:
+            return []
+        level, solver = self._level(name), self.solvers[name]
+        # A target has the whole model fitted for each batch anyway, and a search needs every run.
+        lags = level.is_top and self.target is None and not self.definition.goal
+        horizon = self.fitter.horizon(self._planned(name)) if lags else math.inf
+        acquisition, budget = (
+            Acquisition(level, self.fitter, horizon, foresight),
+            budget or self._planned(name),
+        )
         if isinstance(solver, Recorded):
-            given = self.definition.space.only(self.definition.given(level))
-            candidates = acquisition.untried(solver.points(given))
-        elif (settings := acquisition.settings()) is not None:
-            candidates = self._runnable(acquisition, acquisition.untried(settings))
-        elif len(points := self._runnable(acquisition, acquisition.choose(count, None, budget))):
-            return self._plan(level, points)
+            candidates = level.untried(solver.points(self.definition.space.only(self.definition.given(name))))
+        elif (settings := level.settings()) is not None:
+            candidates = self._runnable(level, level.untried(settings))
+        elif len(points := self._runnable(level, acquisition.choose(count, None, budget))):
+            return self._plan(name, points)
         else:  # The solver's input file rounds them all to points that were tried, or are not allowed.
-            candidates = self._runnable(acquisition, acquisition.anywhere(1000))
+            candidates = self._runnable(level, level.anywhere(1000))
         count = min(count, len(candidates))
-        return self._plan(level, acquisition.choose(count, candidates, budget)) if count else []
+        return self._plan(name, acquisition.choose(count, candidates, budget)) if count else []
 
-    def _pair(self, level: str, most: int) -> list[Record]:
+    def _pair(self, name: str, most: int) -> list[Record]:
         """Cheap runs at those of the solver's expensive points that have none."""
         if most <= 0:
             return []
-        definition, solver, acquisition = self.definition, self.solvers[level], self._acquisition(level)
+        definition, solver, level = self.definition, self.solvers[name], self._level(name)
         expensive = self._own(definition.top, "ok", "pending")
-        points = columns((record.point for record in expensive), definition.given(level))
-        points = self._runnable(acquisition, acquisition.untried(points[np.isfinite(points).all(axis=1)]))
+        points = columns((record.point for record in expensive), definition.given(name))
+        points = self._runnable(level, level.untried(points[np.isfinite(points).all(axis=1)]))
         if isinstance(solver, Recorded):
-            spelled = map(definition.space.spelled, definition.named(level, points))
+            spelled = map(definition.space.spelled, definition.named(name, points))
             points = points[np.array([*map(solver.has, spelled)], dtype=bool)]
-        return self._plan(level, points[:most])
+        return self._plan(name, points[:most])
 
     def _plan(self, level: str, points: Array) -> list[Record]:
         return self.state.plan(
             level, self.definition.named(level, points), "solver", level == self.definition.top
         )
 
-    def _runnable(self, acquisition: Acquisition, points: Array) -> Array:
+    def _runnable(self, level: Level, points: Array) -> Array:
         """The points as the solver will get them, less those that this spoils."""
-        definition, level, solver = self.definition, acquisition.level, self.solvers[acquisition.level]
-        named = definition.named(level, points)
-        written = columns((definition.as_written(solver, point) for point in named), definition.given(level))
+        definition, given, solver = (
+            self.definition,
+            self.definition.given(level.name),
+            self.solvers[level.name],
+        )
+        named = definition.named(level.name, points)
+        written = columns((definition.as_written(solver, point) for point in named), given)
         if np.array_equal(written, points):
             return points
-        fixed = np.isin(definition.given(level), list(definition.space.constants))
-        return acquisition.untried(written[self._in_bounds(level, np.where(fixed, points, written))])
+        fixed = np.isin(given, list(definition.space.constants))
+        return level.untried(written[self._in_bounds(level.name, np.where(fixed, points, written))])
 
     def _is_wanted(self, record: Record) -> bool:
         """The bounds, the constraints or the template may have changed since it was planned."""

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from lofty.study.state import State, Status
 
-Report = Callable[[str, int, int], None]
-"""Takes a bar's name, how much is done, and of how much."""
+Report = Callable[[str, int, int | None], None]
+"""Takes a bar's name, how much is done, and of how much, if that is known."""
 
 
 @contextlib.contextmanager
@@ -28,20 +28,21 @@ def bars() -> Iterator[tuple[Report, Callable[[str], None]]]:
         *parts, console=console, disable=not console.is_terminal, redirect_stdout=False
     ) as progress:
 
-        def report(name: str, done: int, total: int) -> None:
+        def report(name: str, done: int, total: int | None) -> None:
             if name not in tasks:
                 tasks[name] = progress.add_task(name)
             progress.update(tasks[name], completed=done, total=total)
-            if not console.is_terminal and tenths.get(name) != (tenth := 10 * done // max(total, 1)):
+            tenth = done.bit_length() if total is None else 10 * done // max(total, 1)
+            if not console.is_terminal and tenths.get(name) != tenth:
                 tenths[name] = tenth
-                console.print(f"{name}: {done} of {total}")
+                console.print(f"{name}: {done}" + ("" if total is None else f" of {total}"))
 
         yield report, console.print
 
 
 @contextlib.contextmanager
 def following(
-    state: State, totals: Mapping[str, int], counted: Sequence[Status] = ("ok",), folders: bool = False
+    state: State, totals: Mapping[str, int | None], counted: Sequence[Status] = ("ok",), folders: bool = False
 ) -> Iterator[Callable[[], None]]:
     """A function that brings a bar for each level up to date, and says why each new failure failed."""
     shown = {level: {record.run for record in state.at(level, "failed")} for level in totals}

@@ -66,6 +66,8 @@ class Notes:
     """Counts of expensive runs, and each output's estimated error with so many."""
     remarks: list[str] = field(default_factory=list)
     """What the last model said of its runs."""
+    findings: list[str] = field(default_factory=list)
+    """How the search stands, and which level is worth running next."""
     reported: str = ""
     """A digest of what report.html shows."""
 

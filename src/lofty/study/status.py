@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from lofty.solvers.queues import Ticket, waiting_reason
+from lofty.study.costs import Costs
 from lofty.study.state import Notes, Record, State, Status
 from lofty.study.store import Store
 
@@ -18,7 +19,8 @@ def status(folder: Path) -> str:
     state = Store(folder, results=False)
     with state.parsing():
         listings = (_listed(state, kind) for kind in STATUSES)
-        parts = [_levels(state), _errors(state.notes), "\n".join(state.notes.remarks), *listings]
+        parts = [_levels(state), _errors(state.notes), "\n".join(state.notes.remarks)]
+        parts += ["\n".join([*_spending(state), *state.notes.findings]), *listings]
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in "\n\n".join(filter(None, parts)))
 
 
@@ -26,7 +28,7 @@ def advice(state: State, solved: Collection[str], targeted: bool, study_file: Pa
     """What is left to do once `lofty run` has done what it can."""
     definition, lines = state.notes.definition, []
     file, folder = shlex.quote(str(study_file)), shlex.quote(str(out))
-    top = definition["levels"][-1]
+    top, total = definition["levels"][-1], definition.get("budget")
     if any(
         r.origin == "solver" and r.status == "pending" and r.level in solved for r in state.records.values()
     ):
@@ -40,7 +42,13 @@ def advice(state: State, solved: Collection[str], targeted: bool, study_file: Pa
             lines.append(f"Level {level} is run by hand. For its next points: lofty ask {file} {options}")
         elif len(done) < (budget or 0) and level == top:
             reached = "The target error was reached within the budget."
-            lines.append(reached if targeted else f"Level {level} has no untried point left.")
+            lines.append(
+                "The budget is spent."
+                if total
+                else reached
+                if targeted
+                else f"Level {level} has no untried point left."
+            )
         for name in definition["outputs"]:
             if lacking := sum(all(name not in row for row in record.rows) for record in done):
                 more = (
@@ -63,6 +71,15 @@ def _levels(state: State) -> str:
         spent = f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
         rows.append([level, done, definition["runs"].get(level, "-"), *others, spent])
     return _aligned(rows)
+
+
+def _spending(state: State) -> list[str]:
+    definition = state.notes.definition
+    costs = Costs.checked(definition.get("costs"), definition.get("budget"), definition["levels"])
+    if not costs.budget and not costs.given:
+        return []
+    of = f" of the budget of {costs.shown(costs.budget)}" if costs.budget else ""
+    return [f"The runs so far cost {costs.shown(sum(costs.paid(state).values()))}{of}."]
 
 
 def _errors(notes: Notes) -> str:

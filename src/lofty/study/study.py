@@ -7,12 +7,12 @@ import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from lofty.analysis.goal import Settings, Texts
 from lofty.data.field_sources import Declared
 from lofty.data.names import listed
 from lofty.data.points import held_values, named_columns, points_in, shown_points
@@ -23,14 +23,18 @@ from lofty.solvers.base import Solver
 from lofty.solvers.job import AnySolver
 from lofty.study import tables
 from lofty.study.acquisition import Acquisition
-from lofty.study.definition import Definition, Sweeps, budgets_of, whole
+from lofty.study.costs import Amount
+from lofty.study.definition import Definition, Sweeps, whole
 from lofty.study.dispatch import Dispatch
 from lofty.study.fields import add_fields
 from lofty.study.fitting import Fitter
 from lofty.study.folder import Pace, driving, update_copy
+from lofty.study.foresight import Foresight
+from lofty.study.level import Level
 from lofty.study.loop import Loop, Room
-from lofty.study.planning import Planner
+from lofty.study.pacing import check_budget, planner_for
 from lofty.study.progress import following
+from lofty.study.standing import Standing
 from lofty.study.state import State
 from lofty.study.store import Store
 from lofty.study.telling import Told
@@ -49,6 +53,8 @@ class Study:
     from what is there. An output is a field if its solver gives a `Field` for it. One that is named in
     `fields`, as for `fit`, may also come from tables, and cheap levels may lack it. `bounds`, `symmetry`
     and `limits` are as for `fit`. `constraints` are inequalities on the inputs, or linear equalities.
+    With `minimize` or `maximize`, runs go to finding the best design: see `set_goal`. `costs` and `budget`
+    are as for `run`.
     """
 
     def __init__(
@@ -67,7 +73,16 @@ class Study:
         fields: Declared = None,
         symmetry: Mapping[str, Sequence[str]] | None = None,
         limits: Mapping[str, Sequence[float | None]] | None = None,
+        *,
+        minimize: Texts = None,
+        maximize: Texts = None,
+        subject_to: Texts = None,
+        fix: Settings | None = None,
+        conditions: Mapping[str, Settings] | None = None,
+        costs: Mapping[str, Amount] | None = None,
+        budget: Amount | None = None,
     ) -> None:
+        goal = {"minimize": minimize, "maximize": maximize, "subject_to": subject_to}
         definition = Definition.checked(
             bounds,
             outputs,
@@ -82,6 +97,9 @@ class Study:
             fields,
             symmetry,
             limits,
+            goal | {"fix": fix, "conditions": conditions},
+            costs,
+            budget,
         )
         self._attach(definition, State() if path is None else Store(Path(path).expanduser(), create=True))
         self.define(definition)
@@ -105,6 +123,7 @@ class Study:
     def _attach(self, definition: Definition, state: State) -> None:
         self.definition, self.state, self.path = definition, state, state.folder
         self._fitter = Fitter(definition, state)
+        self._standing: tuple[Definition, int, Standing] | None = None
 
     def define(self, definition: Definition) -> None:
         """Store the definition, unless the runs would mean nothing under it."""
@@ -114,6 +133,28 @@ class Study:
                 definition.renumber_choices(self.state)
                 self.state.notes.definition = stored
         self.definition = definition
+
+    def set_goal(
+        self,
+        minimize: Texts = None,
+        maximize: Texts = None,
+        subject_to: Texts = None,
+        fix: Settings | None = None,
+        conditions: Mapping[str, Settings] | None = None,
+    ) -> None:
+        """Spend the runs from now on in finding the best design or, with no arguments, on accuracy.
+
+        Args:
+            minimize: An objective, such as `"CD"`, or a list. Two or three in all give a Pareto front.
+            maximize: Likewise, such as `"CL / CD"`.
+            subject_to: Constraints on inputs and outputs, such as `["CL >= 0.6"]`.
+            fix: Inputs to hold, as in `{"Re": 5e5}`.
+            conditions: Flight conditions, as for `optimize`. A design is run at each of them.
+        """
+        goal = {"minimize": minimize, "maximize": maximize, "subject_to": subject_to}
+        self.state.refresh()
+        self.define(self.definition.aiming(goal | {"fix": fix, "conditions": conditions}))
+        self.save_model()
 
     def ask(
         self,
@@ -142,9 +183,8 @@ class Study:
             candidates = np.asarray(candidates)[..., np.isin(names, given)] if whole_rows else candidates
             candidates = points_in(candidates, space.only(given), "candidates")
         self.state.refresh()
-        acquisition = Acquisition(
-            self.definition, self.state, self._fitter, level, held=_held(fix or {}, self.definition, level)
-        )
+        held = _held(fix or {}, self.definition, level)
+        acquisition = Acquisition(Level(self.definition, self.state, level, held), self._fitter)
         chosen = acquisition.choose(whole(count, "The number of points"), candidates)
         points = self.definition.named(level, chosen)
         records = self.state.plan(level, points, "hand", new_round=level == self.definition.top)
@@ -174,6 +214,8 @@ class Study:
         batch: int = 2,
         executor: Executor | None = None,
         *,
+        costs: Mapping[str, Amount] | None = None,
+        budget: Amount | None = None,
         jobs: int | None = None,
         target: float | None = None,
         max_failures: int | None = None,
@@ -183,6 +225,8 @@ class Study:
     ) -> Self:
         """Run each level's solver until its budget is spent, or every output's error is within `target`.
 
+        `runs` gives each level a number of runs. Or else lofty chooses the level of each run, within a total
+        `budget`: in the units of each level's `costs`, or as a time such as "200 h", which is measured.
         Runs are made one by one, in batches of `batch`; or `jobs` at a time, which an executor sets to its
         number of workers. `max_failures` failed runs at one level end the study: by default as many as its
         budget, and at least 10. With `once`, long runs are started and left to a later call.
@@ -193,9 +237,10 @@ class Study:
         ordered = dict(
             sorted(named.items(), key=lambda pair: definition.levels.index(definition.level(pair[0])))
         )
-        definition = replace(definition, budgets=definition.budgets | budgets_of(runs, definition.levels))
+        definition = definition.budgeted(runs, costs, budget)
         for level, solver in ordered.items():
             _check_solver(level, solver, definition)
+        check_budget(definition, ordered, self.state)
         if target is not None and not target > 0:
             raise DataError(
                 f"target is an error to reach, such as 0.05, so it must be above 0, not {target}."
@@ -207,7 +252,7 @@ class Study:
             if self.path:
                 stack.enter_context(driving(self.path))
             self.define(definition)
-            state, budgets = self.state, {level: definition.budgets[level] for level in ordered}
+            state, budgets = self.state, {level: definition.budgets.get(level) for level in ordered}
             show = stack.enter_context(following(state, budgets)) if progress else lambda: None
             save_table = Pace(self.save_table, lambda: state.version)
             save_model, reported = Pace(self.save_model, self._ended, allowance=2.0), {self._ended()}
@@ -219,7 +264,7 @@ class Study:
                     reported.add(self._ended())
                     on_round(self)
 
-            planner = Planner(
+            planner = planner_for(definition)(
                 definition, state, self._fitter, ordered, batch, target, max_failures, before_round
             )
             dispatch = Dispatch(definition, state, ordered, batch, jobs, executor)
@@ -247,6 +292,32 @@ class Study:
         """Whether every output has an expensive result."""
         return self._fitter.has_model
 
+    def best(self) -> pd.DataFrame:
+        """The best feasible expensive run, or those on the front, as in runs.csv.
+
+        With flight conditions there is a row for each. `attrs["optimum"]` is the model's own optimum, by
+        name, and `attrs["gain"]` how much more there may be to gain. Either is None if it is not known.
+
+        Raises:
+            Infeasible: If no expensive run meets the constraints. The message gives the nearest.
+        """
+        if not self.definition.goal:
+            raise DataError("The study has no goal, so no run is best. Give it one, as in minimize='CD'.")
+        self.state.refresh()
+        standing = self.standing()
+        best, single = standing.best(), len(self.definition.goal.objectives) == 1
+        optimum = (standing.optima[0] if single else standing.optima) if standing.optima else None
+        best.attrs = {"optimum": optimum, "gain": standing.gain}
+        return best
+
+    def standing(self) -> Standing:
+        """How the study stands towards its goal, and which level is worth running next."""
+        key = self.definition, self.state.version
+        if not self._standing or self._standing[0] is not key[0] or self._standing[1] != key[1]:
+            top = Level(self.definition, self.state, self.definition.top)
+            self._standing = *key, Standing(Foresight(top, self._fitter))
+        return self._standing[2]
+
     def table(self) -> pd.DataFrame:
         """Every run, as in runs.csv."""
         self.state.refresh()
@@ -267,6 +338,9 @@ class Study:
         """Returns whether model.npz is up to date. What `lofty status` says of it is stored too."""
         if not self.path:
             return True
+        if (findings := self.standing().lines()) != self.state.notes.findings:
+            with self.state.editing():
+                self.state.notes.findings = findings
         if not self.has_model:
             return update_copy(self.path / "model.npz", lambda path: path.unlink(missing_ok=True))
         model, spent = self.model, self.state.count(self.definition.top, "ok")
@@ -305,7 +379,7 @@ def _check_solver(level: str, solver: AnySolver, definition: Definition) -> None
             f"The solver of level {level} must be a function or an instance of lofty.Solver, not "
             f"{solver!r:.60}."
         )
-    if level not in definition.budgets:
+    if level not in definition.budgets and definition.costs.budget is None:
         raise DataError(f"Level {level} has a solver but no budget. Give runs={{{level!r}: 15}}, say.")
     if isinstance(solver, Solver):
         solver.check()

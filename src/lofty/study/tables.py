@@ -19,7 +19,7 @@ from lofty.data.runs import Dataset, Runs
 from lofty.data.sweeps import find_sweeps
 from lofty.solvers.outcome import Row
 from lofty.study.definition import Definition
-from lofty.study.state import Record
+from lofty.study.state import Record, State
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,12 +32,12 @@ def columns(rows: Iterable[dict[str, float]], names: Sequence[str]) -> Array:
 
 def check_numbers(definition: Definition, records: Iterable[Record]) -> None:
     """Raise ValueError if an input or output holds anything else."""
-    rows = (_numbers(row) | record.point for record in records for row in record.rows or [{}])
+    rows = (cells(row) | record.point for record in records for row in record.rows or [{}])
     if columns(rows, (*definition.space.names, *definition.outputs)).dtype.kind not in "fi":
         raise ValueError("a value is no number")
 
 
-def _numbers(row: Row) -> Row:
+def cells(row: Row) -> Row:
     return {name: cell for name, cell in row.items() if not is_packed(cell)}
 
 
@@ -57,6 +57,12 @@ def dataset(definition: Definition, records: Sequence[Record], units: Mapping[st
     )
     data = replace(data, symmetry=symmetry, limits=limits)
     return replace(data, notes=tuple(dict.fromkeys([*notes, *contradictions(data)])))
+
+
+def failed_points(definition: Definition, state: State) -> tuple[Array, ...]:
+    """By level, or nothing if no run failed."""
+    failures = [[record.point for record in state.failures(level)] for level in definition.levels]
+    return tuple(columns(points, definition.space.names) for points in failures) if any(failures) else ()
 
 
 def _runs(definition: Definition, records: Sequence[Record], tickets: Tickets, notes: list[str]) -> Runs:
@@ -83,7 +89,7 @@ def frame(definition: Definition, records: Iterable[Record]) -> pd.DataFrame:
     numbers = [*definition.space.names, *definition.outputs, "seconds"]
     rows = [
         {
-            **_numbers(row),
+            **cells(row),
             **r.point,
             "run": r.run,
             "level": r.level,

@@ -66,6 +66,7 @@ def write_model(path: Path, contents: Contents, fitted: Fitted) -> None:
         "notes": data.notes,
         "symmetry": data.symmetry and {"inputs": data.symmetry.inputs, "odd": data.symmetry.odd},
         "limits": data.limits,
+        "failed": list(data.failed),
         "method": contents.method,
         "seed": contents.seed,
         "options": dataclasses.asdict(contents.options),
@@ -108,6 +109,7 @@ def _dataset(layout: dict[str, Any], array: Reader) -> Dataset:
         symmetry and Symmetry(tuple(symmetry["inputs"]), tuple(symmetry["odd"])),
         tuple((name, float(lower), float(upper)) for name, lower, upper in layout["limits"]),
         fields=tuple(_field(field, array, len(space)) for field in layout.get("fields", ())),
+        failed=tuple(array(points).reshape(-1, len(space)) for points in layout.get("failed", ())),
     )
     inputs, outputs = len(space), len(set(data.outputs))
     if {*map(type, (*data.outputs, *data.level_names))} != {str}:

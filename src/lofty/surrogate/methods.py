@@ -34,6 +34,8 @@ class Method:
     options: type[Any] = NoOptions
     pairs_cheap_runs: bool = False
     """Whether a live cheap solver is also run at each expensive point."""
+    weighs_levels: bool = False
+    """Whether its posterior spans the levels, so that a goal or a budget can take its sampler's place."""
 
     def checked(self, options: object) -> Any:
         """The options to use: those given, or the defaults."""
@@ -67,13 +69,13 @@ def _network(fit_network: Callable[[Sequence[Runs], Any, int, Predictor | None],
 
 
 METHODS = {
-    "auto": Method(_process(fit_auto), reduce_variance, pairs_cheap_runs=True),
+    "auto": Method(_process(fit_auto), reduce_variance, pairs_cheap_runs=True, weighs_levels=True),
     "atl": Method(_network(fit_active), gpr_assisted, NetworkOptions),
     "atl-kriging": Method(_network(fit_active_kriging), gpr_assisted, NetworkOptions),
     "atl-pool": Method(_network(fit_active), best_of_pool, NetworkOptions),
     "msd": Method(_network(fit_transferred), latin_hypercube, NetworkOptions),
     "mse": Method(_network(fit_alone), latin_hypercube, NetworkOptions),
-    "hk": Method(_process(fit_hierarchical), latin_hypercube),
+    "hk": Method(_process(fit_hierarchical), latin_hypercube, weighs_levels=True),
 }
 
 

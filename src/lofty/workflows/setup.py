@@ -56,6 +56,9 @@ class Setup:
                 fields=file.all_fields,
                 symmetry=file.symmetry and file.symmetry.model_dump(),
                 limits=file.limits,
+                goal=file.goal.arguments() if file.goal else None,
+                costs={name: level.cost for name, level in file.levels.items() if level.cost is not None},
+                budget=file.budget,
             )
         return cls(path, file, definition)
 

@@ -17,8 +17,10 @@ from lofty.study import amending, telling
 from lofty.study.dispatch import Dispatch
 from lofty.study.folder import STORE, driving, update_copy
 from lofty.study.loop import Loop, Plan
+from lofty.study.pacing import check_budget
 from lofty.study.state import Record, State
 from lofty.study.status import advice
+from lofty.study.store import Store
 from lofty.study.study import Study
 from lofty.workflows.setup import Setup
 from lofty.workflows.versions import Version, read_as_now
@@ -37,8 +39,11 @@ def run_study(
     file = setup.file
     for name in setup.solved:
         setup.checked_solver(name, out)
-        if name not in setup.definition.budgets:
+        if name not in setup.definition.budgets and file.budget is None:
             raise DataError(f"{study_file}: levels.{name}.runs is missing. For example: runs = 15")
+    check_budget(
+        setup.definition, setup.solved, Store(out, results=False) if (out / STORE).exists() else State()
+    )
     with driving(out):
         study = setup.open(out)
         solvers = {name: _same_solver(setup, study.state, name, same_solver) for name in setup.solved}

@@ -1,0 +1,135 @@
+"""What the model expects of the next runs: for the goal, and for their cost."""
+
+import copy
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress, pairwise
+
+import numpy as np
+
+from lofty.analysis.optimization import quietly
+from lofty.data.arrays import Array, Indices
+from lofty.sampling.designs import draw
+from lofty.sampling.lessons import Lessons
+from lofty.sampling.levels import Offer, lessons_for_accuracy, worthwhile
+from lofty.sampling.outlook import Outlook
+from lofty.sampling.prospects import Prospects
+from lofty.sampling.search import SAME, Search, temper
+from lofty.study.fitting import Fitter
+from lofty.study.level import Level
+from lofty.study.results import Results
+
+OPEN_ENDED = 5
+"""A search with no stated budget that has passed the usual one acts as if so many designs were left."""
+SWEEP_WORTH = 4
+"""The rows of a sweep teach no more than about so many single runs."""
+
+
+@dataclass(frozen=True)
+class Foresight:
+    """It holds for one state of the study, and works out each answer once."""
+
+    top: Level
+    fitter: Fitter
+    candidates: Array | None = None
+    """If given, the only points at which expensive runs can be made."""
+
+    @cached_property
+    def results(self) -> Results:
+        return Results(self.top.definition, self.top.state, self.top.definition.problem(self.top.held))
+
+    @cached_property
+    def search(self) -> Search | None:
+        """The search for the goal, if there is one, and there are runs to go by."""
+        top, definition = self.top, self.top.definition
+        if not definition.goal or (model := self.fitter.of_outputs(self.results.problem.outputs)) is None:
+            return None
+        problem, outlook, listed = self.results.problem, Outlook(model, definition.levels), None
+        if self.candidates is not None and problem.conditions == 1 and top.given.all():
+            listed = problem.designs(top.unit(self.candidates)[:, None])
+        left = math.ceil(max(top.left(), 0) / problem.runs_per_design(~top.given))
+        if top.name not in definition.budgets and not definition.costs.budget:
+            left = max(left, OPEN_ENDED - top.state.count(top.name, "ok", "pending") % 2)
+        attained, made = self.results.attained, self.results.best_designs()
+        doubt = temper(left, outlook.is_guess)
+        prospects = Prospects(problem, outlook, top.open_region(), attained, made, doubt, self._rng, listed)
+        return Search(prospects, self._pending(), ~top.given, left)
+
+    def begun(self) -> Array:
+        """The last expensive runs, if they are of a design that lacks some of its flight conditions."""
+        top, problem = self.top, self.results.problem
+        places = top.places(records := top.state.at(top.name))
+        same = np.asarray((abs(places - places[-1:])[:, problem.shared] < SAME).all(axis=1))
+        sound = all(r.status in ("ok", "pending") and r.origin != "table" for r in compress(records, same))
+        if not sound or same.sum() >= problem.runs_per_design(~top.given):
+            return places[:0]
+        astray = abs(places[same] - problem.space.to_unit(problem.fixed)[: same.sum()])[:, top.given] > SAME
+        return places[:0] if astray.any() else places[same]
+
+    def worthwhile(self, most: Mapping[str, int], funds: float, rivalled: bool = True) -> dict[str, int]:
+        """How many runs of each cheap level, up to `most`, should come before the next expensive one.
+
+        Unless `rivalled`, the funds have no other use, and it is enough that the runs teach anything.
+        """
+        if not self._lessons:
+            return {}
+        (lessons, rows), levels = self._lessons, self._levels
+        offers = {
+            at: Offer(
+                rows[at],
+                cost / _worth(levels[at]),
+                math.ceil(most.get(levels[at].name, 0) * _worth(levels[at])),
+            )
+            for at in rows
+            if (cost := levels[at].cost)
+        }
+        top = offers.pop(len(levels) - 1, None)
+        counts = worthwhile(copy.deepcopy(lessons), offers, top if rivalled else None, funds)
+        return {levels[at].name: int(count / _worth(levels[at])) for at, count in counts.items()}
+
+    def helps(self, level: str) -> bool:
+        """Whether more runs of a cheap level would teach anything, whatever they cost."""
+        return not self.fitter.has_model or bool(
+            self.worthwhile({level: 20}, math.inf, rivalled=False).get(level)
+        )
+
+    @cached_property
+    def _lessons(self) -> tuple[Lessons, dict[int, Indices]] | None:
+        """What runs would teach, and by level the rows of those that could be made."""
+        top, search = self.top, self.search
+        if not search and (
+            top.definition.goal or not self.fitter.has_model or not self.fitter.model().outputs
+        ):
+            return None
+        outlook = search.prospects.outlook if search else Outlook(self.fitter.model(), top.definition.levels)
+        with quietly():
+            points = search.around() if search else draw(250, len(top.given), top.region, self._rng)
+            cheap = np.vstack([points[-130:], top.places(top.state.at(top.name, "ok"))[-20:]])
+            options = [
+                *((at, cheap) for at in range(outlook.top) if outlook.knows(at)),
+                (outlook.top, points[-80:]),
+            ]
+            if search:
+                lessons, first = search.lessons(options)
+            else:
+                lessons, first = lessons_for_accuracy(outlook, points, self._pending(), options)
+        ends = pairwise(first + np.cumsum([0, *(len(runs) for _, runs in options)]))
+        return lessons, {at: np.arange(*span) for (at, _), span in zip(options, ends, strict=True)}
+
+    @cached_property
+    def _levels(self) -> list[Level]:
+        return [replace(self.top, name=name) for name in self.top.definition.levels]
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng([self.top.definition.seed, len(self.top.state.records)])
+
+    def _pending(self) -> tuple[Array, ...]:
+        return tuple(level.places(level.state.at(level.name, "pending")) for level in self._levels)
+
+
+def _worth(level: Level) -> float:
+    rows = [len(record.rows) for record in level.state.at(level.name, "ok")] or [1]
+    return min(sum(rows) / len(rows), SWEEP_WORTH)

@@ -1,0 +1,140 @@
+"""One level of a study: where its runs may be made, and how many."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from lofty.analysis.failures import TOLERATED_RISK, Failures
+from lofty.data import limits
+from lofty.data.arrays import Array, Mask
+from lofty.sampling.designs import draw
+from lofty.sampling.region import Region
+from lofty.sampling.tune import T
+from lofty.study.definition import Definition
+from lofty.study.state import Record, State
+from lofty.study.tables import columns
+
+USUAL_BUDGET = 15
+MOST_CHEAP = 1000
+"""A total budget buys no more runs of a cheap level than this, since fitting them has a cost too."""
+
+
+@dataclass(frozen=True)
+class Level:
+    """Its points are in the user's units, and hold only the inputs that its runs are given."""
+
+    definition: Definition
+    state: State
+    name: str
+    held: Mapping[int, float] = field(default_factory=dict)
+    """By column, the inputs that are held at a value."""
+
+    @property
+    def is_top(self) -> bool:
+        return self.name == self.definition.top
+
+    @property
+    def cost(self) -> float | None:
+        return self.definition.costs.of(self.state, self.name)
+
+    def left(self) -> int:
+        """How many more runs the budgets allow. Failed and rejected runs are made up for, if that is paid."""
+        definition, made = self.definition, self.state.count(self.name, "ok", "pending")
+        if definition.costs.budget is None:
+            return definition.budgets.get(self.name, USUAL_BUDGET) - made
+        most = definition.budgets.get(self.name, limits.ROWS if self.is_top else MOST_CHEAP)
+        funds, cost = definition.costs.left(self.state), self.cost
+        return min(most - made, math.floor(funds / cost) if cost else int(funds > 0))
+
+    def first_design(self) -> int:
+        """How many runs of a cheap level fill the space, before any is chosen by a model."""
+        definition, inputs = self.definition, int(self.given.sum())
+        runs = definition.budgets.get(self.name)
+        if definition.costs.budget and (cost := self.cost):
+            affordable = max(int(T.pilot * definition.costs.budget / cost), inputs + 2)
+            enough = (6 if definition.goal else 10) * inputs + 6
+            return min(affordable, enough, MOST_CHEAP if runs is None else runs)
+        if runs is None:
+            return 5 * inputs + 5
+        unpaired = runs - min(definition.budgets.get(definition.top, 0), runs // 2)
+        return max(round(T.first * unpaired), min(unpaired, inputs + 2))
+
+    def anywhere(self, count: int) -> Array:
+        """Random points that the constraints allow."""
+        unit = draw(count, len(self.given), self.region, np.random.default_rng(self.definition.seed))
+        return self.region.settable(unit)[:, self.given]
+
+    def settings(self) -> Array | None:
+        """Every point that can be set, if there are few."""
+        listing = self.region.listing()
+        return None if listing is None else listing[:, self.given]
+
+    def untried(self, candidates: Array) -> Array:
+        """The settable candidates within the constraints that repeat or mirror no run, nor each other."""
+        space, held, x = (
+            self.definition.space,
+            self.region.held,
+            self.definition.padded(self.name, candidates),
+        )
+        settable = np.isclose(x, space.settable(x), rtol=1e-9, atol=0, equal_nan=True).all(axis=1)
+        holds = np.isclose(x[:, list(held)], list(held.values()), rtol=1e-9, atol=0).all(axis=1)
+        candidates = candidates[settable & holds & self.region.meets_constraints(x)]
+        taken = set(map(tuple, self._folded(self._points(self.state.at(self.name))).tolist()))
+        first: dict[tuple[float, ...], int] = {}
+        for row, place in enumerate(map(tuple, self._folded(candidates).tolist())):
+            if place not in taken:
+                first.setdefault(place, row)
+        return candidates[list(first.values())]
+
+    @cached_property
+    def region(self) -> Region:
+        if not self.definition.goal:
+            return self.definition.region(self.name, self.held)
+        fixed = self.definition.problem(self.held).fixed
+        always = (
+            self.given
+            & (fixed == fixed[0]).all(axis=0)
+            & (self.definition.space.lower < self.definition.space.upper)
+        )
+        held = {int(at): float(fixed[0, at]) for at in np.flatnonzero(always)} | dict(self.held)
+        # The best design may lie on either side of a symmetry.
+        return replace(self.definition.region(self.name, held), signs=None)
+
+    def open_region(self) -> Region:
+        """The region, less the settings that were tried and the parts where runs fail."""
+        region, given = self.region, self.given
+        if self.definition.space.stops and len(tried := self.places(self.state.at(self.name))):
+            tree = KDTree(tried[:, given])
+            region = region.passing(lambda unit: np.asarray(tree.query(unit[:, given])[0] > 1e-9))
+        failed = self.places(self.state.failures(self.name))[:, given]
+        if not len(failed):
+            return region
+        rng = np.random.default_rng(self.definition.seed)
+        risk = Failures.among(self.places(self.state.at(self.name, "ok"))[:, given], failed, rng).risk
+        # However many runs have failed, the safest fifth of the space stays open.
+        anywhere = draw(200, len(given), self.region, rng)
+        limit = max(TOLERATED_RISK, float(np.quantile(risk(anywhere[:, given]), 0.2)))
+        return region.passing(lambda unit: risk(unit[:, given]) <= limit)
+
+    @cached_property
+    def given(self) -> Mask:
+        return self.definition.is_given(self.name)
+
+    def places(self, records: Sequence[Record]) -> Array:
+        """In the unit box."""
+        return self.unit(self._points(records))
+
+    def unit(self, points: Array) -> Array:
+        """Under a symmetry, a point counts as the one of its two images on whose side runs are made."""
+        x = self.definition.padded(self.name, self._folded(points))
+        return np.nan_to_num(self.definition.space.to_unit(x), nan=0.5)
+
+    def _points(self, records: Sequence[Record]) -> Array:
+        return columns((r.point for r in records), self.definition.given(self.name))
+
+    def _folded(self, points: Array) -> Array:
+        return self.region.folded(self.definition.padded(self.name, points))[:, self.given]

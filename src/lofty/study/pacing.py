@@ -1,0 +1,165 @@
+"""Planners that decide when a cheap level is run: for a goal, and within a total budget."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from lofty.errors import DataError
+from lofty.sampling.tune import T
+from lofty.study.definition import Definition
+from lofty.study.foresight import Foresight
+from lofty.study.loop import Room
+from lofty.study.planning import Planner
+from lofty.study.state import Record, State
+
+LEAST_STEP = 3
+"""Fewer cheap runs than this are not worth a fit of their own."""
+PAIRED = 0.11
+"""A level that costs less than this share of the top one is run at each expensive point, while it helps."""
+
+
+def planner_for(definition: Definition) -> type[Planner]:
+    return BudgetPlanner if definition.costs.budget else SearchPlanner if definition.goal else Planner
+
+
+def check_budget(definition: Definition, solved: Collection[str], state: State) -> None:
+    """Raise, before any run, if the budget cannot pay for a first design."""
+    costs, top = definition.costs, definition.top
+    each = definition.runs_per_design()
+    if top in solved and 0 < definition.budgets.get(top, each) < each:
+        raise DataError(
+            f"One design takes {each} runs at level {top}, one for each flight condition, but only "
+            f"{definition.budgets[top]} may be made. Raise `runs`."
+        )
+    if costs.budget is None:
+        return
+    for level in (level for level in (*solved, top) if not costs.timed and level not in costs.given):
+        raise DataError(
+            f"A budget of {costs.budget:g} needs the cost of a run at level {level}, in the same units. "
+            'Give each level its cost, or give the budget as a time, such as "200 h".'
+        )
+    runs = min(max(definition.initial, each), definition.budgets.get(top, math.inf)) - state.count(
+        top, "ok", "pending"
+    )
+    if (needed := runs * (costs.of(state, top) or 0)) > costs.budget:
+        raise DataError(
+            f"The budget of {costs.shown(costs.budget)} is too small for a first design: {runs} runs at "
+            f"level {top} cost {costs.shown(needed)}. Raise the budget, or lower `initial`."
+        )
+
+
+@dataclass(frozen=True)
+class SearchPlanner(Planner):
+    """Spreads each cheap level's runs over the search, a few ahead of every expensive batch."""
+
+    def _cheap_runs(self, finishing: bool) -> list[Record]:
+        definition, planned = self.definition, []
+        for level in self._cheap_levels:
+            if definition.top in self.solvers:
+                planned += self._pair(level, self._left(level))
+            if planned or self._own(level, "pending") or self._reached_target():
+                continue
+            first, made = self._level(level).first_design(), self.state.count(level, "ok")
+            due = self._left(level) if finishing else min(self._due(level) - made, self._left(level))
+            if made < first and due > 0:
+                planned += self._propose(level, min(first - made, due), first)
+            elif due > 0:
+                steps = math.ceil(due / max(T.step * definition.budgets[level], 2 * LEAST_STEP) - 0.3)
+                planned += self._propose(level, math.ceil(due / max(steps, 1)))
+        return planned
+
+    def _due(self, level: str) -> int:
+        """How many runs a cheap level should have made before the next expensive batch is chosen."""
+        definition, budget = self.definition, self.definition.budgets[level]
+        if definition.top not in self.solvers:
+            return budget
+        top, done = definition.budgets[definition.top], self.state.count(definition.top, "ok")
+        pairs, first = min(top, budget // 2), self._first_batch()
+        share = 0.0 if done < first else min((done - first + self.batch) / max(top - first, 1), 1)
+        ahead = (budget - pairs) * (T.pre + (1 - T.pre) * share)
+        return max(round(ahead) + min(done, pairs), self._level(level).first_design())
+
+    def _awaits_cheap_runs(self, first: bool) -> bool:
+        return any(self._own(level, "pending") for level in self._cheap_levels)
+
+
+@dataclass(frozen=True)
+class BudgetPlanner(Planner):
+    """Before each expensive batch, makes the cheap runs that teach more for their cost."""
+
+    def next_runs(self, room: Room) -> list[Record]:
+        top = self.definition.top
+        if planned := self._first_runs():
+            return planned
+        unpriced = any(self._cost(level) is None and self._own(level, "pending") for level in self.solvers)
+        if unpriced or self._awaits_cheap_runs(False) or room.free.get(top, 1) <= 0 or self._reached_target():
+            return []
+        self.before_round(room)
+        foresight, first = (
+            Foresight(self._level(top), self.fitter),
+            self.state.count(top, "ok", "pending") < self._first_batch(),
+        )
+        if self._left(top) <= 0 and (not room.idle or (self.definition.goal and top in self.solvers)):
+            return []
+        counts = foresight.worthwhile(*self._room_for_cheap_runs(first))
+        for level, count in counts.items():
+            if count >= LEAST_STEP:
+                planned += [] if self.definition.goal else self._pair(level, count // 2)
+                more = min(count - sum(record.level == level for record in planned), self._left(level))
+                made = self.state.count(level, "ok", "pending")
+                planned += self._propose(level, more, made + more, foresight)
+        if planned or top not in self.solvers:
+            return planned
+        planned = self._expensive_runs(room.free[top] if room.width[top] > 1 else None, foresight)
+        for level in self._cheap_levels if planned else ():
+            if (self._cost(level) or math.inf) < PAIRED * (self._cost(top) or 0) and foresight.helps(level):
+                planned += self._pair(level, min(self._left(level), self._spare(level)))
+        return planned
+
+    def _first_runs(self) -> list[Record]:
+        """A run to measure each level's cost, and then a first design at each cheap level."""
+        for level in self.solvers:
+            if self._cost(level) is None and self._left(level) > 0:
+                return [] if self._own(level, "pending") else self._propose(level, 1)
+        planned = []
+        for level in self._cheap_levels:
+            first = self._level(level).first_design()
+            if (count := min(first - self.state.count(level, "ok", "pending"), self._spare(level))) > 0:
+                planned += self._propose(level, min(count, self._left(level)), first)
+        return planned
+
+    def _room_for_cheap_runs(self, first: bool) -> tuple[dict[str, int], float, bool]:
+        """The most runs of each level before the next batch; the funds; and if those have another use."""
+        definition, state, top = self.definition, self.state, self.definition.top
+        latest = max((record.run for record in state.at(top)), default=0)
+        most = {}
+        for level in self._cheap_levels:
+            made = state.count(level, "ok")
+            before = sum(r.run < latest for r in state.at(level, "ok")) or self._level(level).first_design()
+            step = max(int(0.6 * before), 4 * LEAST_STEP)
+            step = min(step, 4 * len(definition.space) + 8) if definition.goal and not first else step
+            most[level] = min(
+                before + step - made, self._left(level), 2 * LEAST_STEP + made // 4 if first else 100
+            )
+        funds, cost = definition.costs.left(state), self._cost(top) or math.inf
+        if top in self.solvers and not first and self._left(top) <= (self.batch if definition.goal else 0):
+            return most, funds - max(self._left(top), 0) * cost, False
+        return most, funds - self._reserve(), True
+
+    def _reserve(self) -> float:
+        """What is kept for the first expensive batch and, with a goal, for a last one."""
+        top = self.definition.top
+        first = self._first_batch() - self.state.count(top, "ok", "pending")
+        runs = max(first, 0) + self.batch * bool(self.definition.goal)
+        return min(runs, max(self._left(top), 0)) * (self._cost(top) or 0) if top in self.solvers else 0.0
+
+    def _spare(self, level: str) -> int:
+        return int(
+            (self.definition.costs.left(self.state) - self._reserve()) // (self._cost(level) or math.inf)
+        )
+
+    def _cost(self, level: str) -> float | None:
+        return self._level(level).cost
+
+    def _awaits_cheap_runs(self, first: bool) -> bool:
+        return any(self._own(level, "pending") for level in self._cheap_levels)

@@ -1,0 +1,163 @@
+"""How a search stands: the best run, the model's own optimum, and what may be left to gain."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lofty.analysis.optimization import quietly
+from lofty.analysis.problem import Problem, shown
+from lofty.data.arrays import Array
+from lofty.data.names import listed
+from lofty.errors import Infeasible
+from lofty.study import tables
+from lofty.study.foresight import Foresight
+from lofty.study.results import Results
+from lofty.surrogate.methods import get_method
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LIKELY = 0.9
+
+
+@dataclass(frozen=True)
+class Standing:
+    foresight: Foresight
+
+    @property
+    def results(self) -> Results:
+        return self.foresight.results
+
+    @property
+    def problem(self) -> Problem:
+        return self.results.problem
+
+    def best(self) -> pd.DataFrame:
+        """The rows of runs.csv that make up the best design, or those on the front."""
+        attained = self.results.attained
+        if not len(attained.best):
+            raise Infeasible(self._none_feasible())
+        table = tables.frame(self.foresight.top.definition, self.results.records)
+        best = table.iloc[attained.rows[attained.best].ravel()].reset_index(drop=True)
+        if conditions := list(self.problem.goal.conditions):
+            best["condition"] = conditions * len(attained.best)
+        return best
+
+    @cached_property
+    def optima(self) -> list[dict[str, Any]]:
+        """The model's optimum or its front, if it has a feasible design: the inputs, and the objectives."""
+        if not (search := self.foresight.search) or search.prospects.outlook.is_guess:
+            return []
+        with quietly():
+            designs = search.prospects.feasible_optima()
+            figures = search.prospects.predicted.figures(designs) if len(designs) else ()
+        points = self.problem.points(designs)
+        return [
+            self.problem.inputs(x) | self._objectives(row) for x, row in zip(points, figures, strict=True)
+        ]
+
+    @cached_property
+    def gain(self) -> float | None:
+        """What more may be gained: in the objective, or as a share of the hypervolume."""
+        if not self.optima or not len(self.results.attained.best) or not (search := self.foresight.search):
+            return None
+        with quietly():
+            return search.gain(LIKELY)
+
+    def progress(self) -> pd.DataFrame:
+        """After each expensive run: the cost so far, and the objective of that run and of the best so far."""
+        import pandas as pd
+
+        foresight, attained = self.foresight, self.results.attained
+        paid = foresight.top.definition.costs.paid(foresight.top.state)
+        if not any(paid.get(run) for run in self.results.runs):
+            paid = dict.fromkeys(self.results.runs.tolist(), 1.0)
+        spent = pd.Series(paid, dtype=float).sort_index().cumsum()
+        ends, sign = self.results.runs[attained.rows].max(axis=1, initial=0), self.problem.signs[0]
+        table = pd.DataFrame({"run": ends, "feasible": attained.feasible, "objective": attained.costs[:, 0]})
+        table = table.sort_values(["run", "feasible", "objective"], ascending=[True, False, True])
+        table = table.drop_duplicates("run").reset_index(drop=True)
+        best = table["objective"].where(table["feasible"]).cummin().ffill()
+        return table.assign(
+            cost=spent[table["run"]].to_numpy(), objective=sign * table["objective"], best=sign * best
+        )
+
+    def objectives(self, designs: Any) -> pd.DataFrame:
+        """Of some of the designs that were run."""
+        import pandas as pd
+
+        costs = self.results.attained.costs[designs]
+        return pd.DataFrame(costs * self.problem.signs, columns=list(self.problem.goal.objectives))
+
+    def lines(self) -> list[str]:
+        return [*(self._of_goal() if self.foresight.top.definition.goal else ()), *self._of_levels()]
+
+    def _of_levels(self) -> list[str]:
+        foresight, definition = self.foresight, self.foresight.top.definition
+        priced = [level for level in definition.levels if definition.costs.of(foresight.top.state, level)]
+        able = get_method(definition.method).weighs_levels and foresight.fitter.has_model
+        if not able or len(priced) < 2 or definition.top not in priced:
+            return []
+        counts = foresight.worthwhile(dict.fromkeys(priced, 20), math.inf)
+        best = max(counts, key=counts.__getitem__) if any(counts.values()) else definition.top
+        return [f"For its cost, level {best} is worth running next."]
+
+    def _of_goal(self) -> list[str]:
+        attained, lines = self.results.attained, [f"Goal: {self.problem.goal}."]
+        several = len(self.problem.costs) > 1
+        if not len(attained.best):
+            lines.append(self._none_feasible())
+        elif several:
+            runs = np.unique(self.results.runs[attained.rows[attained.best]])
+            lines.append(f"The runs on the front are {listed(map(str, runs))}.")
+        else:
+            lines.append(f"The best is {self._described(attained.best[0])}.")
+        if self.optima and not several:
+            objective, optimum = self.problem.goal.objectives[0], self.optima[0]
+            inputs = {
+                name: optimum[name]
+                for name in self.problem.inputs(self.problem.points(np.zeros((1, self.problem.size)))[0])
+            }
+            lines.append(
+                f"The model's own optimum, which is a prediction, has {objective} = {optimum[objective]:.5g} "
+                f"at {shown(inputs)}."
+            )
+        elif not self.optima and len(self.results.records) and self.foresight.fitter.has_model:
+            lines.append("The model knows of no design that meets the constraints.")
+        if self.gain is not None and several:
+            lines.append(f"More runs may add about {self.gain:.1%} to the hypervolume of the front.")
+        elif self.gain is not None:
+            lines.append(
+                f"By the model, at most {self.gain:.2g} more is to be gained, with {LIKELY:.0%} probability."
+            )
+        return lines
+
+    def _none_feasible(self) -> str:
+        attained = self.results.attained
+        if not len(attained.rows):
+            whole = " at every flight condition" * (self.problem.conditions > 1)
+            return f"No design within the bounds has an expensive result for the goal{whole} yet."
+        misses = zip(self.problem.constraints, attained.misses[attained.nearest], strict=True)
+        missed = " and ".join(f"{rule.text!r} by {miss:.3g}" for rule, miss in misses if miss)
+        nearest = self._described(attained.nearest)
+        return f"No expensive run is feasible. The nearest is {nearest}. It misses {missed}."
+
+    def _described(self, design: int) -> str:
+        rows = self.results.attained.rows[design]
+        runs, (x, y) = np.unique(self.results.runs[rows]), (part[rows] for part in self.results.rows)
+        names = (prefix + name for prefix in self.problem.prefixes for name in self.problem.outputs)
+        values = self._objectives(self.results.attained.figures[design]) | dict(
+            zip(names, y.ravel(), strict=True)
+        )
+        figures = listed(f"{name} = {value:.5g}" for name, value in values.items())
+        numbers = f"run{'s' * (len(runs) > 1)} {listed(map(str, runs))}"
+        return f"{numbers}, with {figures} at {shown(self.problem.inputs(x))}"
+
+    def _objectives(self, figures: Array) -> dict[str, float]:
+        values = (figures[: len(self.problem.signs)] * self.problem.signs).tolist()
+        return dict(zip(self.problem.goal.objectives, values, strict=True))
