@@ -17,7 +17,7 @@ from lofty.data.runs import Runs
 from lofty.fields.modes import Basis, Fit, principal_modes
 from lofty.models.base import Predictor
 
-SHAPE_MODES, PLACE_MODES = 5, 4
+SHAPE_MODES, PLACE_MODES = 5, 3
 STEPS = 3
 """For each point."""
 DRAWS = 16

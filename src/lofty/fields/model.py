@@ -17,7 +17,7 @@ from lofty.fields.mapping import Mapping, fit_mapping
 from lofty.fields.modes import Basis, Fit, localised, principal_modes
 from lofty.models.base import Predictor
 
-LEAST_MODES, MOST_MODES = 8, 24
+LEAST_MODES, MOST_MODES = 6, 24
 ALIGNED_ERROR = 0.1
 """Below this held-out error, over the spread of the runs, there is no front worth lining up."""
 MOST_ALIGNED_POINTS = 5_000
@@ -99,7 +99,9 @@ def fit_field(levels: Sequence[FieldRuns], fit: Fit, fit_cheap: Fit) -> FieldMod
     placed = [(runs, resample(runs.values, runs.coords, top.coords)) for runs in [*cheap, top]]
     local = [Runs(runs.x, y, runs.run, np.zeros_like(runs.run)) for runs, y in placed if y is not None]
 
-    basis = localised(principal_modes(top.values, int(np.clip(len(top) // 3, LEAST_MODES, MOST_MODES))))
+    # Without a cheap field, nothing supplies what the modes leave out.
+    count = max(len(top) // 3, top.x.shape[1] + 2, LEAST_MODES if cheap else 2 * LEAST_MODES)
+    basis = localised(principal_modes(top.values, min(count, MOST_MODES)))
     scalars, unit, weights, doubts = fit([replace(runs, y=basis.weights(runs.y)) for runs in local])
     mapping, mapped, cheap_doubt = (
         fit_mapping(cheap[-1], top, unit, fit_cheap) if cheap else (None, None, 0.0)
