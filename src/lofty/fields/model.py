@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from lofty.data.arrays import Array
 from lofty.data.fields import FieldRuns
@@ -16,6 +15,7 @@ from lofty.fields.gaps import filled, unseen_variance
 from lofty.fields.mapping import Mapping, fit_mapping
 from lofty.fields.modes import Basis, Fit, localised, principal_modes
 from lofty.models.base import Predictor
+from lofty.models.belief import quantile
 
 LEAST_MODES, MOST_MODES = 6, 24
 ALIGNED_ERROR = 0.1
@@ -24,8 +24,6 @@ MOST_ALIGNED_POINTS = 5_000
 VALUES_AT_A_TIME = 500_000
 SHARPNESS = 2
 """Each way is weighted by this inverse power of its held-out mean square error."""
-FREEDOM = 5
-"""Of the Student's t that intervals follow. Errors of fields have long tails."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,9 @@ class FieldModel:
     def predict(self, x: Array, level: float) -> tuple[Array, Array]:
         """The mean, and half the width of the interval: both (len(x), points)."""
         mean, half = np.empty((2, len(x), len(self.misfit)))
-        quantile = self._quantile(level)
         for rows in self._chunks(x):
             mean[rows], variance = self.moments(x[rows])
-            half[rows] = quantile * np.sqrt(variance)
+            half[rows] = quantile(level) * np.sqrt(variance)
         return mean, half
 
     def expected_rmse(self, x: Array) -> float:
@@ -69,10 +66,7 @@ class FieldModel:
 
     def usual_half_width(self, level: float) -> Array:
         """(points,): half the width of the interval for a run that is held out."""
-        return np.asarray(self._quantile(level) * np.sqrt(self.held_variance + self.misfit))
-
-    def _quantile(self, level: float) -> float:
-        return float(stdtrit(np.clip(len(self.held_out) - 1, 2, FREEDOM), (1 + level) / 2))
+        return np.asarray(quantile(level) * np.sqrt(self.held_variance + self.misfit))
 
     def moments(self, x: Array) -> tuple[Array, Array]:
         """The mean and variance of a new run: both (len(x), points)."""
@@ -83,7 +77,9 @@ class FieldModel:
             [_completed(self.basis, self.scalars.mean(x), others[0] if self.mapping else None), *others]
         )
         # The modes count for more where their weights are surer than usual, as they are near a run.
-        shares = self.shares[:, None] * np.array([1 / (doubt + 1e-9), *[np.ones_like(doubt)] * len(others)])
+        shares = self.shares[:, None] * np.array(
+            [1 / doubt.clip(1e-9, 1), *[np.ones_like(doubt)] * len(others)]
+        )
         shares /= shares.sum(axis=0)
         mean = (shares * means).sum(axis=0)
         disagreement = (shares * (means - mean) ** 2).sum(axis=0)
