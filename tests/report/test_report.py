@@ -30,7 +30,7 @@ def test_the_page_is_whole_and_keeps_names_as_text(model, tmp_path):
     test = runs(30, 2)
     write_report(model, tmp_path / "report.html", test=test)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "<script" not in page
+    assert SCRIPT not in page
     assert "&lt;script&gt;" in page
     links = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert all(link.startswith("data:") for link in links)
@@ -39,9 +39,23 @@ def test_the_page_is_whole_and_keeps_names_as_text(model, tmp_path):
     ]
     assert len(images) == 6
     assert {SCRIPT, DOLLARS, "=1+1"} <= {text for image in images for text in image.itertext()}
+    assert float(re.search("<b>± (.*?)</b>", page)[1]) == pytest.approx(model.assess()["=1+1"].rmse, rel=0.05)
     rmse = np.sqrt(np.mean((model.predict(test)["=1+1"] - test["=1+1"]) ** 2))
-    assert float(re.search("<b>± (.*?)</b>", page)[1]) == pytest.approx(rmse, rel=0.05)
+    assert float(re.search(r"test runs give ± (\S+)\. ", page)[1]) == pytest.approx(rmse, rel=0.05)
     assert "Yes" in page
+
+
+def test_test_runs_that_contradict_the_stated_error_are_believed(model):
+    accuracy = answers(Findings(model, runs(20, 2, bias=0.6)), 0)[0]
+    assert accuracy.tone == "poor"
+    assert "go by the test runs" in accuracy.reason
+
+
+def test_only_an_output_over_decades_gets_a_log_axis():
+    alpha = np.linspace(0.1, 20, 15)
+    model = lofty.fit((alpha, np.c_[0.1 * alpha, 0.005 + 1e-4 * np.exp(0.4 * alpha)]), method="hk")
+    for figure in (plots.slices(model), plots.parity(model)):
+        assert [axes.get_yscale() for axes in figure.axes] == ["linear", "log"]
 
 
 def test_a_test_of_the_fitted_runs_is_pointed_out(model):

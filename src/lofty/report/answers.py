@@ -8,6 +8,7 @@ from lofty.report.findings import Comparison, Findings
 
 _FEW_RUNS = 6
 _CLOSE = 0.01
+_CONTRADICTS = 2.0
 _FALLING = -0.25
 """The slope of log error against log runs at which twice the runs cut the error by a sixth."""
 
@@ -29,16 +30,25 @@ def answers(findings: Findings, output: int) -> list[Answer]:
 
 def _accuracy(findings: Findings, output: int) -> tuple[str, str, str]:
     held, tested = findings.held_out(output), findings.tested(output)
-    main, where = (tested, "on test runs") if len(tested.true) > 2 else (held, "in cross-validation")
-    if not len(main.true):
-        return "Not known yet", "Cross-validation needs three expensive runs. Go by the intervals.", "neutral"
-    if np.ptp(main.true) == 0 and main.rmse == 0:
-        return "Constant", f"Every expensive run gave {main.true[0]:.6g}.", "neutral"
-    reason = f"RMS error {where}: {_percent(main.error)} of the spread. {_coverage(main)}"
-    if main is tested and len(held.true):
-        reason += f" Cross-validation gives ± {_size(held.rmse)}."
-    trusted = main.error < 0.15 and main.covered.mean() >= 0.8
-    return f"± {_size(main.rmse)}", reason, "good" if trusted else "fair" if main.error < 0.5 else "poor"
+    found = findings.model.assess()[findings.model.outputs[output]]
+    if len(held.true) and np.ptp(held.true) == 0 and held.rmse == 0 and not np.any(tested.true - tested.mean):
+        return "Constant", f"Every expensive run gave {held.true[0]:.6g}.", "neutral"
+    checks = ["Cross-validation needs three expensive runs."]
+    if not np.isnan(found.cross_validated):
+        checks = [f"Cross-validation gives {_percent(found.cross_validated)}."]
+    if len(tested.true):
+        checks.append(f"The test runs give ± {_size(tested.rmse)}.")
+    if np.isnan(found.error):
+        return "Not known yet", " ".join([*checks, "Go by the intervals."]), "neutral"
+    # Test runs are the better evidence, so a model that fails on them is not shown as good.
+    main = tested if len(tested.true) > 2 else held
+    shortfall = tested.rmse / found.rmse if main is tested and found.rmse else 1.0
+    if shortfall > _CONTRADICTS:
+        checks.append("That is far more than expected: go by the test runs.")
+    reason = [f"The RMS error to expect over the whole box: {_percent(found.error)} of the spread.", *checks]
+    error, covered = found.error * max(shortfall, 1.0), len(main.true) and main.covered.mean() >= 0.8
+    tone = "good" if error < 0.15 and covered else "fair" if error < 0.5 else "poor"
+    return f"± {_size(found.rmse)}", " ".join(reason + ([_coverage(main)] if len(main.true) else [])), tone
 
 
 def _coverage(comparison: Comparison) -> str:
@@ -54,7 +64,7 @@ def _cheap_data(findings: Findings, output: int) -> tuple[str, str, str]:
     if found.verdict == "unknown":
         return "Not known yet", "There are too few expensive runs to compare.", "neutral"
     reason = (
-        f"The cross-validated error is {_percent(found.error)} with it and "
+        f"The cross-validated error is {_percent(found.cross_validated)} with it and "
         f"{_percent(found.error_without_cheap)} without."
     )
     if found.verdict == "helps":

@@ -1,6 +1,5 @@
 """What a report shows about a model, as numbers. Each part is worked out when first needed."""
 
-import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,14 +14,18 @@ from scipy.special import ndtri
 from lofty.analysis.sensitivity import Sobol, sobol_indices
 from lofty.analysis.validation import scaled_error
 from lofty.data.arrays import Array, Indices
-from lofty.data.names import locate
-from lofty.data.points import as_points, as_table, points_of
-from lofty.data.readers import read_table
-from lofty.data.screening import failure_marks, screened
+from lofty.data.names import locate, match
+from lofty.data.points import named_columns, points_in
+from lofty.data.rows import checked_rows
+from lofty.data.sources import one_table, opened
 from lofty.errors import DataError, ExtrapolationWarning
 from lofty.surrogate.model import Surrogate, fit_dataset
 
+MOST_OUTPUTS, MOST_SLICES = 8, 40
+"""The page plots no more, to stay light."""
 _POINTS_IN_A_SLICE = 61
+_FEW_ROWS = 300
+"""A cheap level of so few rows is drawn by plain kriging. Its `auto` model would be ten times the size."""
 _ON_THE_SLICE = 0.01
 _MATTERS = 0.1
 """A smaller miss than this share of the spread is not worth a look, however surprising."""
@@ -84,25 +87,15 @@ class Findings:
 
     @cached_property
     def test_rows(self) -> tuple[Array, Array]:
-        model, test = self.model, self.test
+        model, space, test = self.model, self.model.data.space, self.test
         if test is None:
             return np.empty((0, len(model.inputs))), np.empty((0, len(model.outputs)))
-        if isinstance(test, tuple):
-            x, results = as_points(test[0], model.inputs), as_table(test[1], model.outputs, "Y")
-        else:
-            names, is_path = model.inputs + model.outputs, isinstance(test, str | os.PathLike)
-            table = read_table(test).named(names) if is_path else as_table(test, names, "The test")
-            results = screened(table, notes=[])
-            x = points_of(results, model.inputs, model.data.space.constants)
-        if not len(x) or len(x) != len(results):
-            raise DataError(f"{results.source} must have one row for each test run, and at least one.")
-        columns = results.match(model.outputs)
-        known = [output for output, column in enumerate(columns) if column is not None]
-        y = np.full((len(x), len(columns)), np.nan)
-        y[:, known] = results.results(results.locate([model.outputs[at] for at in known or [0]]))
-        for output, marks in failure_marks(y):
-            y[marks, output] = np.nan
-        return x, y
+        table = one_table(opened(test, "The test"), space, model.outputs, "The test")
+        table.locate([name for name in model.inputs if name not in space.constants])
+        rows = checked_rows(table, space, model.outputs, expensive=False)
+        if not (known := np.isfinite(rows.y).any(axis=1)).any():
+            raise DataError(f"{table.source} has no test run with a result.")
+        return np.where(space.lower == space.upper, space.lower, rows.x[known]), rows.y[known]
 
     @cached_property
     def test_rows_seen(self) -> int:
@@ -136,8 +129,22 @@ class Findings:
         central: Array = x[np.linalg.norm(unit - np.median(unit, axis=0), axis=1).argmin()]
         if self.at is None:
             return central
-        defaults = dict(zip(self.model.inputs, central, strict=True))
-        return np.ravel(as_points(self.at, self.model.inputs, "at", defaults)[:1])
+        space, at = self.model.data.space, self.at
+        if (given := named_columns(at)) is not None:
+            held = zip(space.columns(central[None]).items(), match(space.names, list(given)), strict=True)
+            at = {name: column[0] for (name, column), found in held if found is None} | dict(given.items())
+        return np.ravel(points_in(at, space, "at")[:1])
+
+    def stops(self, at: int) -> Array:
+        """All the values of an input that takes only a few, or none."""
+        space = self.model.data.space
+        stops = space.stops.get(at, np.empty(0))
+        return stops[:0] if space.steps[at] and len(stops) > _POINTS_IN_A_SLICE else stops
+
+    def spans_decades(self, output: int) -> bool:
+        """Whether a linear axis would squeeze most runs into its foot, as a stall does to the drag."""
+        least, median, most = np.nanquantile(self.model.data.levels[-1].y[:, output], [0, 0.5, 1])
+        return bool(0 < 10 * least < most and median - least < (most - least) / 4)
 
     @cached_property
     def slices(self) -> list[tuple[list[Curve], Array, Array]]:
@@ -147,11 +154,11 @@ class Findings:
     def _slice(self, along: int) -> tuple[list[Curve], Array, Array]:
         data, space = self.model.data, self.model.data.space
         moving = np.arange(len(space)) == along
-        line = space.from_unit(np.linspace(np.zeros(len(space)), 1, _POINTS_IN_A_SLICE))
-        x = np.where(moving, line, self.anchor)
+        line = space.from_unit(np.linspace(np.zeros(len(space)), 1, _POINTS_IN_A_SLICE))[:, along]
+        x = np.where(moving, (stops if len(stops := self.stops(along)) else line)[:, None], self.anchor)
         curves = []
         with _quietly():
-            for index, (model, outputs) in self._levels.items():
+            for index, (model, outputs) in self.levels.items():
                 runs, mean = data.levels[index], np.full((len(x), len(data.outputs)), np.nan)
                 mean[:, outputs] = model.predict(x)
                 off = abs(space.to_unit(runs.x) - space.to_unit(self.anchor))[:, ~moving] > _ON_THE_SLICE
@@ -182,12 +189,18 @@ class Findings:
             return np.array([y, self.model.predict(x), *self.model.interval(x)] if len(x) else [y] * 4)
 
     @cached_property
-    def _levels(self) -> dict[int, tuple[Surrogate, list[int]]]:
+    def levels(self) -> dict[int, tuple[Surrogate, list[int]]]:
         """A model of each level that has runs, and which outputs it has."""
         model, data, levels = self.model, self.model.data, {}
         for index, runs in enumerate(data.levels):
             outputs = np.flatnonzero(np.isfinite(runs.y).any(axis=0)).tolist()
-            if len(outputs) == len(data.outputs):
+            whole = len(outputs) == len(data.outputs)
+            if whole and runs is not data.levels[-1] and len(runs) <= _FEW_ROWS and model.method == "auto":
+                below = replace(
+                    data, level_names=data.level_names[: index + 1], levels=data.levels[: index + 1]
+                )
+                levels[index] = fit_dataset(replace(below, fields=()), "hk"), outputs
+            elif whole:
                 levels[index] = model.level(index), outputs
             elif outputs:
                 alone = replace(

@@ -1,31 +1,35 @@
 """The report: one HTML page that needs nothing else."""
 
 import base64
-import io
+import hashlib
 import os
 import warnings
 from collections.abc import Callable
 from importlib import metadata, resources
 from typing import Any
 
-import jinja2
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from markupsafe import Markup
 
 from lofty.data.writing import writing_to
+from lofty.errors import ExtrapolationWarning
+from lofty.export.model import declarations, input_range
 from lofty.report import panels
 from lofty.report.answers import answers
-from lofty.report.findings import Findings
-from lofty.report.plots import PANEL_INCHES
+from lofty.report.explorer import explorer
+from lofty.report.findings import MOST_OUTPUTS, MOST_SLICES, Findings
+from lofty.report.rendering import TEMPLATES, image, shown
 from lofty.surrogate.model import Surrogate
 
-# These keep the page light, whatever the size of the model. It says what it leaves out.
-_MOST_OUTPUTS = 8
-_MOST_SLICES = 40
+SECTIONS: dict[str, Callable[[Findings], dict[str, Any] | None]] = {
+    "explorer": explorer,
+}
+"""The sections under the answers, in order. Each gives the variables of `templates/NAME.html`, or None to
+be left out. `templates/NAME.js` runs if there is one, and gets the variable `data` from `sectionData(NAME)`.
+"""
+
 _MOST_SUSPECTS = 10
-_MOST_CELLS = 10_000
 
 
 def write_report(
@@ -38,18 +42,31 @@ def write_report(
 ) -> None:
     """Write the page.
 
-    `test` is expensive runs that the model has not seen: a path, a DataFrame or an (X, Y) pair. `runs` is
-    a study's table of runs. `history` has a column `runs`, and each output's error after so many.
+    Args:
+        model: The model to report on.
+        path: The HTML file.
+        test: Expensive runs that the model has not seen: a path, a DataFrame or an (X, Y) pair.
+        runs: A study's table of runs.
+        history: A column `runs`, and for each output its error after so many.
     """
-    findings = Findings(model, test, history)
-    seen, data = findings.test_rows_seen, model.data
-    plotted = range(min(len(model.outputs), _MOST_OUTPUTS))
-    template = resources.files("lofty.report").joinpath("page.html").read_text(encoding="utf-8")
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters["cell"] = _cell
-    page = environment.from_string(template).render(
+    # The plots cover the whole box, and their intervals show where data is lacking.
+    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+        page = _page(Findings(model, test, history), runs)
+    with writing_to(path) as stream:
+        stream.write(page)
+
+
+def _page(findings: Findings, runs: pd.DataFrame | None) -> str:
+    seen, model, data = findings.test_rows_seen, findings.model, findings.model.data
+    plotted = range(min(len(model.outputs), MOST_OUTPUTS))
+    sections = {
+        name: {"html": _section(name, findings, variables), "data": variables.get("data")}
+        for name, section in SECTIONS.items()
+        if (variables := section(findings)) is not None
+    }
+    script = _script(list(sections))
+    ranges = [f"{name}: {input_range(data.space, at)}" for at, name in enumerate(model.inputs)]
+    return TEMPLATES.get_template("page.html").render(
         model=model,
         version=metadata.version("lofty"),
         levels=[
@@ -58,59 +75,58 @@ def write_report(
         ],
         answers={name: answers(findings, output) for output, name in enumerate(model.outputs)},
         seen=seen,
+        notes=model.notes,
+        sections=sections,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         plots={
-            model.outputs[output]: _plots(findings, output, _MOST_SLICES // len(plotted))
-            for output in plotted
+            model.outputs[output]: _plots(findings, output, MOST_SLICES // len(plotted)) for output in plotted
         },
         varying=len(findings.varying),
-        anchor=zip(model.inputs, findings.anchor, strict=True),
-        suspects=_shown(_suspects(findings, runs), _MOST_SUSPECTS),
-        runs=_shown(_table(model) if runs is None else _expensive_first(runs, model)),
-        bounds=zip(model.inputs, data.space.lower, data.space.upper, data.space.log, strict=True),
+        anchor=data.space.spelled(dict(zip(model.inputs, findings.anchor, strict=True))).items(),
+        suspects=shown(_suspects(findings, runs), _MOST_SUSPECTS),
+        runs=shown(_table(model) if runs is None else _expensive_first(runs, model)),
+        declared=ranges + declarations(data),
     )
-    with writing_to(path) as stream:
-        stream.write(page)
+
+
+def _section(name: str, findings: Findings, variables: dict[str, Any]) -> Markup:
+    return Markup(TEMPLATES.get_template(f"{name}.html").render(findings=findings, **variables))
+
+
+def _script(sections: list[str]) -> str:
+    """The page's one script: what all sections share, then each one's own in a block by itself."""
+    folder = resources.files("lofty.report") / "templates"
+    shared = [(folder / name).read_text(encoding="utf-8") for name in ("form.js", "chart.js")]
+    own = [folder / f"{name}.js" for name in sections]
+    blocks = [f"{{\n{file.read_text(encoding='utf-8')}}}" for file in own if file.is_file()]
+    return "\n".join(['"use strict";', *shared, *blocks])
 
 
 def _plots(findings: Findings, output: int, most_slices: int) -> dict[str, dict[str, str]]:
     """An output's images, by what each shows."""
-    name = findings.model.outputs[output]
+    name, log = findings.model.outputs[output], findings.spans_decades(output)
     checks = {
-        "Cross-validated predictions": _image(
-            panels.parity, findings.held_out(output), name, "Cross-validated"
+        "Cross-validated predictions": image(
+            panels.parity, findings.held_out(output), name, "Cross-validated", log
         )
     }
     if len((tested := findings.tested(output)).true):
-        checks["Predictions of test runs"] = _image(panels.parity, tested, name, "Test runs")
-    checks["Error against runs spent"] = _image(panels.learning, findings, output)
+        checks["Predictions of test runs"] = image(panels.parity, tested, name, "Test runs", log)
+    checks["Error against runs spent"] = image(panels.learning, findings, output)
     if len(findings.varying) > 1:
-        checks["Inputs by Sobol index"] = _image(panels.sensitivity, findings, output)
+        checks["Inputs by Sobol index"] = image(panels.sensitivity, findings, output)
     ranked = sorted(findings.varying, key=lambda at: -findings.sobol.total[output, at])[:most_slices]
     slices = {
-        f"Along {findings.model.inputs[at]}": _image(
-            panels.slice_along, findings, output, at, at == ranked[0]
-        )
+        f"Along {findings.model.inputs[at]}": image(panels.slice_along, findings, output, at, at == ranked[0])
         for at in ranked
     }
     return {"checks": checks, "slices": slices}
 
 
-def _image(draw: Callable[..., None], *arguments: Any) -> str:
-    svg = io.BytesIO()
-    # Text stays text, for the browser to set: so the page is small, and any alphabet will do.
-    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "lofty"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=PANEL_INCHES, layout="tight")
-        draw(figure.add_subplot(), *arguments)
-        figure.savefig(
-            svg, format="svg", dpi=130, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        )
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-
-
 def _table(model: Surrogate) -> pd.DataFrame:
     top = model.data.levels[-1]
-    return pd.DataFrame(np.hstack([top.x, top.y]), columns=[*model.inputs, *model.outputs])
+    return pd.DataFrame(model.data.space.columns(top.x) | dict(zip(model.outputs, top.y.T, strict=True)))
 
 
 def _expensive_first(runs: pd.DataFrame, model: Surrogate) -> pd.DataFrame:
@@ -122,19 +138,11 @@ def _suspects(findings: Findings, runs: pd.DataFrame | None) -> pd.DataFrame:
     top, (mean, lower, upper) = model.data.levels[-1], model.held_out()
     for _, row, output in findings.suspects:
         expected = f"{mean[row, output]:.4g} ({lower[row, output]:.4g} to {upper[row, output]:.4g})"
-        rows.append([model.outputs[output], top.y[row, output], expected, *top.x[row]])
+        point = model.data.space.spelled(dict(zip(model.inputs, top.x[row], strict=True)))
+        rows.append([model.outputs[output], top.y[row, output], expected, *point.values()])
     table = pd.DataFrame(rows, columns=["output", "value", "expected", *model.inputs])
     if runs is not None:
         done = runs[(runs["level"] == model.data.level_names[-1]) & (runs["status"] == "ok")]
         ids = dict(zip(map(tuple, done[list(model.inputs)].to_numpy().tolist()), done["run"], strict=True))
         table.insert(0, "run", [ids.get(tuple(row[3:]), "") for row in rows], allow_duplicates=True)
     return table
-
-
-def _shown(table: pd.DataFrame, most: int | None = None) -> dict[str, Any]:
-    rows = table.head(most or _MOST_CELLS // table.shape[1]).to_numpy(object).tolist()
-    return {"columns": list(table), "rows": rows, "count": len(table)}
-
-
-def _cell(value: Any) -> str:
-    return "" if pd.isna(value) else f"{value:.6g}" if isinstance(value, float) else str(value)[:300]

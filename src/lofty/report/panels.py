@@ -5,7 +5,7 @@ from pathlib import PurePath
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from lofty.report.findings import Comparison, Findings
 
@@ -17,7 +17,7 @@ _MOST_POINTS = 5_000
 _MOST_BARS = 12
 
 
-def parity(axes: Axes, comparison: Comparison, output: str, title: str) -> None:
+def parity(axes: Axes, comparison: Comparison, output: str, title: str, log: bool = False) -> None:
     _style(axes, f"{output}, expensive run", f"{output}, predicted", title)
     if not len(comparison.true):
         _say(axes, "Too few runs")
@@ -25,7 +25,13 @@ def parity(axes: Axes, comparison: Comparison, output: str, title: str) -> None:
     shown = Comparison(*np.array(comparison)[:, :: len(comparison.true) // _MOST_POINTS + 1])
     crowded = len(shown.true) > _CROWD
     ends = np.array([min(shown.true.min(), shown.mean.min()), max(shown.true.max(), shown.mean.max())])
-    ends += np.array([-1, 1]) * 0.08 * (np.ptp(ends) or abs(ends[0]) or 1)
+    if log and ends[1] > ends[0] > 0:
+        ends *= (ends[1] / ends[0]) ** np.array([-0.08, 0.08])
+        axes.set(xscale="log", yscale="log")
+        for axis in (axes.xaxis, axes.yaxis):
+            _plain_log_ticks(axis, ends[1] / ends[0])
+    else:
+        ends += np.array([-1, 1]) * 0.08 * (np.ptp(ends) or abs(ends[0]) or 1)
     axes.plot(ends, ends, color=INK, linewidth=0.7)
     for rows, colour, label in (
         (shown.covered, EXPENSIVE, None),
@@ -49,12 +55,11 @@ def parity(axes: Axes, comparison: Comparison, output: str, title: str) -> None:
 
 def learning(axes: Axes, findings: Findings, output: int) -> None:
     counts, errors = findings.learning
-    kind = "Cross-validated error" if findings.history is None else "Error"
     _style(
         axes,
         "Expensive runs",
         f"Error in {findings.model.outputs[output]}, % of spread",
-        f"{kind} against runs",
+        "Error against runs",
     )
     known = errors[:, output] > 0
     if not known.any():
@@ -87,9 +92,13 @@ def slice_along(axes: Axes, findings: Findings, output: int, along: int, legend:
     space = findings.model.data.space
     _style(axes, space.names[along], findings.model.outputs[output])
     curves, lower, upper = findings.slices[along]
-    axes.fill_between(
-        curves[-1].x, lower[:, output], upper[:, output], color=EXPENSIVE, alpha=0.15, linewidth=0
-    )
+    band, choices = (curves[-1].x, lower[:, output], upper[:, output]), space.choices[along]
+    if choices:
+        axes.vlines(*band, color=EXPENSIVE, alpha=0.15, linewidth=14)
+        axes.set_xticks(range(len(choices)), [literal(name, 40 // len(choices) + 2) for name in choices])
+        axes.set_xlim(-0.5, len(choices) - 0.5)
+    else:
+        axes.fill_between(*band, color=EXPENSIVE, alpha=0.15, linewidth=0)
     for index, curve in enumerate(curves):
         if np.isfinite(curve.mean[:, output]).any():
             top = curve is curves[-1]
@@ -97,7 +106,8 @@ def slice_along(axes: Axes, findings: Findings, output: int, along: int, legend:
             axes.plot(
                 curve.x,
                 curve.mean[:, output],
-                "-" if top else "--",
+                "_" if choices else "-" if top else "--",
+                markersize=14,
                 color=colour,
                 linewidth=1.5,
                 label=f" {label}",
@@ -115,6 +125,11 @@ def slice_along(axes: Axes, findings: Findings, output: int, along: int, legend:
     means = np.concatenate([curve.mean[:, output] for curves, _, _ in findings.slices for curve in curves])
     axes.update_datalim([(curves[-1].x[0], np.nanmin(means)), (curves[-1].x[0], np.nanmax(means))])
     axes.autoscale_view()
+    if findings.spans_decades(output):
+        runs = findings.model.data.levels[-1].y[:, output]
+        positive = np.concatenate([means[means > 0], runs[runs > 0]])
+        axes.set(yscale="log", ylim=(positive.min() / 1.3, positive.max() * 1.3))
+        _plain_log_ticks(axes.yaxis, positive.max() / positive.min())
     if space.log[along]:
         axes.set_xscale("log")
         _plain_log_ticks(axes.xaxis, space.upper[along] / space.lower[along])
@@ -137,7 +152,7 @@ def literal(text: str, longest: int = 44) -> str:
 def _style(axes: Axes, across: str, up: str, title: str = "") -> None:
     axes.set_xlabel(literal(across), fontsize=9, color=INK)
     axes.set_ylabel(literal(up), fontsize=9, color=INK)
-    axes.set_title(title, fontsize=10, loc="left", fontweight="bold", color="#1c2430")
+    axes.set_title(title, y=1.03, fontsize=10, loc="left", fontweight="bold", color="#1c2430")
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color("#b8c0ca")
     axes.tick_params(which="both", labelsize=8, colors=INK, length=0)
@@ -149,9 +164,9 @@ def _style(axes: Axes, across: str, up: str, title: str = "") -> None:
 
 
 def _plain_log_ticks(axis: Axis, ratio: float) -> None:
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio < 100 else (1,)))
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio < 50 else (1, 3) if ratio < 500 else (1,)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.4g}".replace("e+0", "e")))
-    axis.set_minor_formatter(NullFormatter())
+    axis.set_minor_locator(NullLocator())
 
 
 def _legend(axes: Axes) -> None:

@@ -23,7 +23,11 @@ def parity(model: Surrogate, test: Any = None, *, outputs: Names = None) -> Figu
     findings = Findings(model, test)
     compare = findings.held_out if test is None else findings.tested
     title = "Cross-validated" if test is None else "Test runs"
-    return _each(model, outputs, lambda axes, at: panels.parity(axes, compare(at), model.outputs[at], title))
+
+    def draw(axes: Axes, at: int) -> None:
+        panels.parity(axes, compare(at), model.outputs[at], title, findings.spans_decades(at))
+
+    return _each(model, outputs, draw)
 
 
 def learning_curve(model: Surrogate, history: pd.DataFrame | None = None, *, outputs: Names = None) -> Figure:

@@ -1,0 +1,54 @@
+"""Turning templates and plots into the parts of a page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import jinja2
+import matplotlib as mpl
+import pandas as pd
+from matplotlib.figure import Figure
+
+from lofty.report.plots import PANEL_INCHES
+
+_MOST_CELLS = 10_000
+
+
+def _cell(value: Any) -> str:
+    return "" if pd.isna(value) else f"{value:.6g}" if isinstance(value, float) else str(value)[:300]
+
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("lofty.report"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
+TEMPLATES.filters["cell"] = _cell
+TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+
+
+def image(draw: Callable[..., None], *arguments: Any) -> str:
+    """The address of an image of what `draw(axes, *arguments)` draws. The address holds the image."""
+    svg = io.BytesIO()
+    # Text stays text, for the browser to set: so the page is small, and any alphabet will do.
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "lofty"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=PANEL_INCHES)
+        draw(axes := figure.add_subplot(), *arguments)
+        # Matplotlib's own layout would measure every text, which takes as long as all the rest.
+        longest = max((len(label.get_text()) for label in axes.get_yticklabels()), default=0)
+        figure.subplots_adjust(left=0.1 + 0.02 * longest, right=0.95, bottom=0.16, top=0.88)
+        figure.savefig(
+            svg, format="svg", dpi=130, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        )
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def shown(table: pd.DataFrame, most: int | None = None) -> dict[str, Any]:
+    """The first rows of a table, for the macro `table` in parts.html."""
+    rows = table.head(most or _MOST_CELLS // table.shape[1]).to_numpy(object).tolist()
+    return {"columns": list(table), "rows": rows, "count": len(table)}

@@ -1,0 +1,160 @@
+"""The page, as a browser shows it."""
+
+import re
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+import lofty
+from lofty.aero.cases import get_case
+from lofty.report import explorer
+from lofty.report.page import write_report
+
+pytestmark = pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
+TYPE_IN = """(point) => point.forEach((value, at) =>
+    Object.assign(document.getElementById(`input-${at}`), { value }).dispatchEvent(new Event("change")))"""
+
+
+@pytest.fixture(scope="module")
+def opened():
+    """Opens a page, and afterwards checks that it made no request and logged nothing."""
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed")
+
+    @contextmanager
+    def open_page(path, **options):
+        page, events = browser.new_page(**options), []
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda what: events.append(str(what)))
+        page.on("request", lambda request: events.append(request.url))
+        page.goto(path.as_uri())
+        yield page
+        page.close()
+        assert events == [path.as_uri()]
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield open_page
+
+
+@pytest.fixture(scope="module")
+def airfoil(tmp_path_factory):
+    """A model of the demo's size, and its page."""
+    case, path = get_case("airfoil"), tmp_path_factory.mktemp("page") / "report.html"
+    model = lofty.fit(case.cheap[:100], case.pool[:15], bounds=case.bounds, outputs=case.outputs)
+    write_report(model, path, test=case.test)
+    return model, path
+
+
+def point_of(page, model):
+    return np.array([[float(page.input_value(f"#input-{at}")) for at in range(len(model.inputs))]])
+
+
+def readings(page, model):
+    """Rows of the values, the lower ends and the upper ends."""
+    texts = (
+        f"{page.inner_text(f'#output-{at}')} to {page.inner_text(f'#interval-{at}')}"
+        for at in range(len(model.outputs))
+    )
+    return np.array([text.split(" to ") for text in texts], dtype=float).T
+
+
+def assert_shows_what_python_gives(page, model):
+    x = point_of(page, model)
+    np.testing.assert_allclose(
+        readings(page, model), np.vstack([model.predict(x), *model.interval(x)]), rtol=1e-4
+    )
+
+
+@contextmanager
+def redrawn(page):
+    page.evaluate(
+        "void (window.drawing = new Promise((done) => document.addEventListener('lofty:move', done)))"
+    )
+    yield
+    page.evaluate("window.drawing.then(() => 0)")
+
+
+def test_a_slider_moves_the_values_and_the_charts(opened, airfoil):
+    model, path = airfoil
+    assert path.stat().st_size < 2e6
+    with opened(path) as page:
+        page.wait_for_selector("#polar .here")
+        start, charts = point_of(page, model), ["#slice-0-1", "#contour", "#polar"]
+        before = [page.inner_html(chart) for chart in charts]
+        with redrawn(page):
+            page.locator("#slider-0").click(position={"x": 30, "y": 10})
+        assert point_of(page, model)[0, 0] < -0.025
+        assert_shows_what_python_gives(page, model)
+        assert all(page.inner_html(chart) != old for chart, old in zip(charts, before, strict=True))
+        assert page.locator("#contour .run").count() == 15
+
+        # The line and the band of a slice are Python's, but for the scale of the axis.
+        x = np.repeat(point_of(page, model), 49, axis=0)
+        x[:, 1] = np.linspace(-0.05, 0.05, 49)
+        lower, upper = model.interval(x)
+        values = np.concatenate([model.predict(x), lower, upper[::-1]])[:, 0]
+        paths = "".join(
+            page.get_attribute(f"#slice-0-1 {kind}", "d") for kind in (".line.expensive", ".band")
+        )
+        heights = np.array(re.findall(r" ([-\d.]+)", paths), dtype=float)
+        np.testing.assert_allclose(np.polyval(np.polyfit(values, heights, 1), values), heights, atol=0.1)
+
+        page.click("#explorer-reset")
+        np.testing.assert_array_equal(point_of(page, model), start)
+
+
+def test_the_keyboard_and_a_phone_are_enough(opened, airfoil):
+    model, path = airfoil
+    with opened(path, viewport={"width": 340, "height": 700}) as page:
+        for key in ["Tab", *"0.01", "Tab", "ArrowRight", "Tab", "Tab", "End"]:
+            page.keyboard.press(key)
+        assert point_of(page, model)[0, :2].tolist() == [0.0108, 0.05]
+        assert_shows_what_python_gives(page, model)
+        page.wait_for_selector("#polar .here")
+        assert page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+def test_the_answers_need_no_script(opened, airfoil):
+    with opened(airfoil[1], java_script_enabled=False) as page:
+        assert page.get_by_text("How accurate is it?").first.is_visible()
+        assert page.get_by_alt_text("CD: Along u1").is_visible()
+        assert not page.locator("#slider-0").is_visible()
+
+
+def test_intervals_that_are_too_heavy_are_fitted_and_say_how_well(opened, airfoil, tmp_path, monkeypatch):
+    monkeypatch.setattr(explorer, "_MOST_FOR_INTERVALS", 0)
+    write_report(model := airfoil[0], tmp_path / "report.html")
+    with opened(tmp_path / "report.html") as page:
+        stated = int(re.search(r"by (\d+)\s% \(RMS\)", page.inner_text("#explorer"))[1]) / 100
+        ratios = []
+        for point in model.data.space.from_unit(np.random.default_rng(5).random((5, 6))):
+            page.evaluate(TYPE_IN, point.tolist())
+            mean, lower, upper = readings(page, model)
+            np.testing.assert_allclose(mean, model.predict(point)[0], rtol=1e-4)
+            ratios.append((upper - lower) / np.diff(model.interval(point), axis=0)[0, 0])
+        assert np.sqrt(np.mean((np.array(ratios) - 1) ** 2)) < 2 * stated < 1
+
+
+def test_choices_stops_log_scales_and_names_that_look_like_markup(opened, tmp_path):
+    shape, drag, odd = "</script><img src=x onerror=alert(1)>", "<!--<script>", "<b>E387</b>"
+    bounds = {shape: {"choices": [odd, "S1223"]}, "blades": {"values": [2, 3, 5]}, "Re": (1e4, 1e7, "log")}
+    rng = np.random.default_rng(0)
+    runs = pd.DataFrame(
+        {shape: [odd, "S1223"] * 9, "blades": [2, 3, 5] * 6, "Re": 10 ** rng.uniform(4, 7, 18)}
+    )
+    runs[drag] = (1 + (runs[shape] == odd)) * runs["blades"] / runs["Re"] ** 0.5
+    model = lofty.fit(runs, bounds=bounds, outputs=[drag])
+    write_report(model, tmp_path / "report.html")
+    with opened(tmp_path / "report.html") as page, redrawn(page):
+        page.select_option("#input-0", label=odd)
+        page.fill("#input-1", "4.2")
+        page.locator("#slider-2").fill("5")
+        assert point_of(page, model).tolist() == [[0, 5, 1e5]]
+        assert_shows_what_python_gives(page, model)
+        page.wait_for_selector("#contour .here")
+        assert f"{drag} (log)" in page.text_content("#slice-0-2")
