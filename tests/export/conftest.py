@@ -42,6 +42,32 @@ def wing():
     return model
 
 
+@pytest.fixture(scope="session")
+def fin():
+    """A model with all that an engineer can declare: choices, steps, a constant, a symmetry and limits."""
+
+    def runs(count, bias):
+        rng = np.random.default_rng(count)
+        beta, flap, large = (
+            rng.uniform(-10, 15, count),
+            10 * rng.integers(3, size=count),
+            np.arange(count) % 2,
+        )
+        side = (1 + bias + 0.4 * large) * np.sin(0.06 * beta) * (1 + 0.01 * flap)
+        eta = np.minimum(1.05 - (0.003 + 0.001 * bias) * beta**2 - 0.004 * flap, 1)
+        shape = np.array(["small", "=large"])[large]
+        return pd.DataFrame({"beta": beta, "flap": flap, "fin": shape, "Mach": 0.2, "CY": side, "eta": eta})
+
+    bounds = {
+        "beta": (-10, 15),
+        "flap": {"bounds": (0, 20), "step": 10},
+        "fin": {"choices": ["small", "=large"]},
+        "Mach": (0.2, 0.2),
+    }
+    known = {"symmetry": {"inputs": ["beta"], "odd": ["CY"]}, "limits": {"eta": (0, 1)}}
+    return lofty.fit(runs(50, 0.3), runs(14, 0), bounds=bounds, outputs=["CY", "eta"], **known)
+
+
 @pytest.fixture
 def compiled():
     """Compiles an exported C file. Gives a function from points to the outputs and their derivatives."""

@@ -8,6 +8,7 @@ import typer
 from lofty.cli import study
 from lofty.cli.demo import demo
 from lofty.cli.evaluate import evaluate
+from lofty.cli.export import export
 from lofty.cli.fit import fit
 from lofty.cli.optimize import optimize
 from lofty.cli.predict import predict
@@ -36,6 +37,7 @@ for command in (
     fit,
     predict,
     report,
+    export,
     optimize,
     evaluate,
     demo,

@@ -30,7 +30,7 @@ def given_breakpoints(space: Space, grid: Grid | None) -> dict[int, Array]:
         texts = [grid] if isinstance(grid, str) else [] if grid is None else list(grid)
         if bad := [text for text in texts if not isinstance(text, str) or "=" not in text]:
             raise DataError(f"Cannot read the grid {bad[0]!r}. Name the input, as in alpha=-4:20:1.")
-        pairs = [text.rpartition("=")[::2] for text in texts]
+        pairs = [text.partition("=")[::2] for text in texts]
     given: dict[int, Array] = {}
     for name, values in pairs:
         (at,) = locate([str(name).strip()], space.names, "The model", "input")

@@ -43,7 +43,7 @@ def scattered(space: Space, count: int, seed: int = 0) -> Array:
 
 
 def stated_errors(model: Model) -> Array:
-    return np.array([one.rmse for one in model.assess().values()])
+    return np.array([model.assess()[name].rmse for name in model.data.outputs])
 
 
 def tolerances(model: Model) -> Array:

@@ -60,6 +60,10 @@ def export(model: Model, path: str | os.PathLike[str], grid: Grid | None = None)
     if suffix not in TABLES + CODE:
         kinds = f"a table ({', '.join(TABLES)}) or code ({', '.join(CODE)})"
         raise DataError(f"Cannot tell what to export from the name {path}. End it as {kinds}.")
+    if not model.data.outputs:
+        raise DataError(
+            "This model has only fields, and an export holds only outputs that are single numbers."
+        )
     if suffix in _LIBRARIES:
         require(_LIBRARIES[suffix], "export")
     for companion in filter(Path.is_file, companions(path)):

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-import pandas as pd
 
 from lofty.data.arrays import Array
-from lofty.data.companions import companion_name
 from lofty.data.points import points_in
 from lofty.data.readers import read_tables
 from lofty.data.writing import check_target, write_csv, writing_to
 from lofty.errors import DataWarning, ExtrapolationWarning
+from lofty.export.predictions import predictions
 from lofty.surrogate.model import Surrogate
 from lofty.workflows.saved import open_model
 
@@ -31,21 +30,6 @@ def predict_file(saved: Path, points: str, out: Path | IO[str], derivatives: boo
             write_csv(predictions(model, x, derivatives), stream, header=block == 0)
     for warning in {warning.category: warning for warning in caught}.values():
         warnings.warn(warning.message, stacklevel=2)
-
-
-def predictions(model: Surrogate, x: Array, derivatives: bool = False) -> pd.DataFrame:
-    """The inputs; each output with the ends of its 95 % interval; then, if asked, `dCL_dalpha` and so on."""
-    names = [*model.inputs, *(name + end for name in model.outputs for end in ("", "_lower", "_upper"))]
-    space = model.data.space
-    numeric = [at for at, choices in enumerate(space.choices) if not choices]
-    if derivatives:
-        names += [companion_name(output, space.names[at]) for output in model.outputs for at in numeric]
-    if not len(x):
-        return pd.DataFrame(columns=names)
-    parts = [x, np.stack([model.predict(x), *model.interval(x)], axis=2)]
-    parts += [model.gradient(x)[..., numeric]] if derivatives else []
-    table = pd.DataFrame(np.hstack([part.reshape(len(x), -1) for part in parts]), columns=names)
-    return table.assign(**space.columns(x)) if any(space.choices) else table
 
 
 def _blocks(model: Surrogate, points: str) -> Iterator[Array]:
