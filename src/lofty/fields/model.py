@@ -22,6 +22,8 @@ ALIGNED_ERROR = 0.1
 """Below this held-out error, over the spread of the runs, there is no front worth lining up."""
 MOST_ALIGNED_POINTS = 5_000
 VALUES_AT_A_TIME = 500_000
+UNSEEN = 0.1
+"""Far from the runs the field may take shapes that none showed, so all points get this share of doubt."""
 SHARPNESS = 2
 """Each way is weighted by this inverse power of its held-out mean square error."""
 
@@ -85,7 +87,8 @@ class FieldModel:
         disagreement = (shares * (means - mean) ** 2).sum(axis=0)
         # One estimate comes from the scalar model, and one from the errors at runs that were held out.
         variance = (doubts @ self.basis.modes**2 + doubt * self.held_variance) / 2
-        return mean, variance + disagreement + self.misfit
+        unseen = UNSEEN * (1 - 1 / doubt.clip(1)) * variance.mean(axis=1, keepdims=True)
+        return mean, variance + unseen + disagreement + self.misfit
 
 
 def fit_field(levels: Sequence[FieldRuns], fit: Fit, fit_cheap: Fit) -> FieldModel:
