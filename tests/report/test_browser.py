@@ -158,3 +158,31 @@ def test_choices_stops_log_scales_and_names_that_look_like_markup(opened, tmp_pa
         assert_shows_what_python_gives(page, model)
         page.wait_for_selector("#contour .here")
         assert f"{drag} (log)" in page.text_content("#slice-0-2")
+
+
+CURVE = """(kind) => [...document.querySelectorAll(`#field-0 .line.${kind}`)].map(
+    (line) => line.getAttribute("d").slice(1).split("L").map((pair) => Number(pair.split(" ")[1])))"""
+
+
+@pytest.mark.parametrize("on_lines", [True, False])
+def test_the_sliders_move_a_field(opened, tmp_path, on_lines):
+    rng = np.random.default_rng(0)
+    x, chord = rng.random((20, 2)), np.linspace(0.05, 1, 12)
+    coords = np.c_[np.tile(chord, 2), np.repeat([-1, 1], 12)] if on_lines else rng.random((24, 2))
+    cp = -x[:, :1] * coords[:, 1] * (1 - coords[:, 0]) - x[:, 1:] * coords[:, 0]
+    levels = (x, {"Cp": lofty.Field(0.9 * cp, coords)}), (x[:7], {"Cp": lofty.Field(cp[:7], coords)})
+    model = lofty.fit(*levels, bounds={"a": (0, 1), "b": (0, 1)}, method="hk")
+    write_report(model, path := tmp_path / "report.html")
+    with opened(path) as page:
+        assert page.locator("img[alt$='held-out run']").count() == 3
+        page.wait_for_selector("#field-0 .dot")
+        before = page.inner_html("#field-0")
+        page.evaluate(TYPE_IN, [0.8, 0.3])
+        page.wait_for_function(
+            "(before) => document.getElementById('field-0').innerHTML !== before", arg=before
+        )
+        if on_lines:
+            # Pixels count downwards, so with suction on top they rise with Cp.
+            drawn = np.ravel(page.evaluate(CURVE, "expensive"))
+            assert np.corrcoef(drawn, model.field("Cp", [[0.8, 0.3]]).values[0])[0, 1] > 0.9999
+            assert len(page.evaluate(CURVE, "cheap0")) == page.locator("#field-0 .band").count() == 2

@@ -66,3 +66,15 @@ def test_a_mistake_is_refused_before_anything_is_written(tmp_path, monkeypatch, 
     with pytest.raises(lofty.LoftyError, match=message):
         run_demo(**{"name": "airfoil", "out": tmp_path / "out", **arguments})
     assert not (tmp_path / "out").exists()
+
+
+def test_the_pressure_demo_scores_the_field_of_the_model_that_it_writes(tmp_path, monkeypatch):
+    monkeypatch.setattr("lofty.workflows.demo.write_report", lambda *_, **__: None)
+    monkeypatch.setattr("lofty.workflows.pressure_demo.RUNS", {"low": 30, "high": 7})
+    scores = run_demo("airfoil-cp", tmp_path, method="hk").set_index(["output", "method"])["rmse"]
+    case = CASES["airfoil"]
+    designs, cp = case.pressures("high")
+    test = (designs["role"] == "test").to_numpy()
+    predicted = lofty.load(tmp_path / "model.npz").field("Cp", designs[test][case.inputs]).values
+    assert scores["Cp", "hk"] == pytest.approx(np.sqrt(np.mean((predicted - cp.values[test]) ** 2)))
+    assert pd.read_csv(tmp_path / "runs.csv").merge(case.test, on=case.inputs).empty

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 
 def demo(
-    case: Annotated[str, Argument(help="airfoil, airfoil-free, uav or forrester.")] = "airfoil",
+    case: Annotated[str, Argument(help="airfoil, airfoil-cp, airfoil-free, uav or forrester.")] = "airfoil",
     live: Annotated[
         bool, Option("--live", help="Run the solvers, in place of their recorded tables.")
     ] = False,

@@ -15,6 +15,9 @@ def predict(
     derivatives: Annotated[
         bool, typer.Option("--derivatives", help="Add the exact slopes, such as dCL_dalpha.")
     ] = False,
+    field: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Write this field alone, with a row for each point.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option("-o", "--out", help="The CSV file, if not standard output.")
     ] = None,
@@ -22,4 +25,4 @@ def predict(
     """Predict each output, with its 95 % interval, at given points."""
     from lofty.workflows.predict import predict_file
 
-    predict_file(model, points, out or sys.stdout, derivatives)
+    predict_file(model, points, out or sys.stdout, derivatives, field)

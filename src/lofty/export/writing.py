@@ -26,6 +26,7 @@ from lofty.export.model import (
 from lofty.export.table import Table, check_sheet, write_matlab, write_rows, write_workbook
 
 TABLES, CODE = (".csv", ".xlsx", ".mat", ".xml"), (".c", ".onnx")
+_FOR_FIELDS = "`lofty predict` writes a field as a long table, at any points that you list."
 _LIBRARIES = {".xlsx": "xlsxwriter", ".onnx": "onnx"}
 
 
@@ -40,6 +41,8 @@ class Export:
     """By output, a tenth of the model's stated error, or 0.01 % of the spread if that is larger."""
     grid: dict[str, Array]
     """By input, a table's breakpoints. Empty for code."""
+    fields: tuple[str, ...] = ()
+    """The model's fields, which are left out."""
 
     def __repr__(self) -> str:
         lines = [f"Wrote {' and '.join(map(str, self.paths))}."]
@@ -50,6 +53,8 @@ class Export:
         for name, deviation in self.deviation.items():
             verdict = "within" if deviation <= self.tolerance[name] else "OVER"
             lines.append(f"  {name}: {deviation:.2g}, {verdict} the tolerance of {self.tolerance[name]:.2g}")
+        if self.fields:
+            lines.append(f"Fields are left out: {', '.join(self.fields)}. {_FOR_FIELDS}")
         return "\n".join(lines)
 
 
@@ -62,7 +67,8 @@ def export(model: Model, path: str | os.PathLike[str], grid: Grid | None = None)
         raise DataError(f"Cannot tell what to export from the name {path}. End it as {kinds}.")
     if not model.data.outputs:
         raise DataError(
-            "This model has only fields, and an export holds only outputs that are single numbers."
+            "This model has only fields, and an export holds only outputs that are single numbers. "
+            + _FOR_FIELDS
         )
     if suffix in _LIBRARIES:
         require(_LIBRARIES[suffix], "export")
@@ -88,7 +94,13 @@ def export(model: Model, path: str | os.PathLike[str], grid: Grid | None = None)
     deviation, tolerance = (
         dict(zip(model.data.outputs, each.tolist(), strict=True)) for each in (deviations, allowed)
     )
-    return Export(paths, deviation, tolerance, dict(zip(space.names, axes, strict=False)))
+    return Export(
+        paths,
+        deviation,
+        tolerance,
+        dict(zip(space.names, axes, strict=False)),
+        tuple(field.name for field in model.data.fields),
+    )
 
 
 def companions(path: Path) -> tuple[Path, ...]:

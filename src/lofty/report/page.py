@@ -18,12 +18,14 @@ from lofty.export.model import declarations, input_range
 from lofty.report import panels
 from lofty.report.answers import answers
 from lofty.report.explorer import explorer
+from lofty.report.fields import fields
 from lofty.report.findings import MOST_OUTPUTS, MOST_SLICES, Findings
 from lofty.report.rendering import TEMPLATES, image, shown
 from lofty.surrogate.model import Surrogate
 
 SECTIONS: dict[str, Callable[[Findings], dict[str, Any] | None]] = {
     "explorer": explorer,
+    "fields": fields,
 }
 """The sections under the answers, in order. Each gives the variables of `templates/NAME.html`, or None to
 be left out. `templates/NAME.js` runs if there is one, and gets the variable `data` from `sectionData(NAME)`.

@@ -18,7 +18,7 @@ _MOST_BARS = 12
 
 
 def parity(axes: Axes, comparison: Comparison, output: str, title: str, log: bool = False) -> None:
-    _style(axes, f"{output}, expensive run", f"{output}, predicted", title)
+    style(axes, f"{output}, expensive run", f"{output}, predicted", title)
     if not len(comparison.true):
         _say(axes, "Too few runs")
         return
@@ -55,7 +55,7 @@ def parity(axes: Axes, comparison: Comparison, output: str, title: str, log: boo
 
 def learning(axes: Axes, findings: Findings, output: int) -> None:
     counts, errors = findings.learning
-    _style(
+    style(
         axes,
         "Expensive runs",
         f"Error in {findings.model.outputs[output]}, % of spread",
@@ -78,7 +78,7 @@ def learning(axes: Axes, findings: Findings, output: int) -> None:
 def sensitivity(axes: Axes, findings: Findings, output: int) -> None:
     alone, total = (indices[output] for indices in findings.sobol)
     ranked = sorted(findings.varying, key=lambda at: -total[at])[:_MOST_BARS]
-    _style(axes, f"Sobol index for {findings.model.outputs[output]}", "", "Which inputs matter")
+    style(axes, f"Sobol index for {findings.model.outputs[output]}", "", "Which inputs matter")
     places = range(len(ranked))
     axes.barh(places, total[ranked], 0.65, color=EXPENSIVE, alpha=0.3, label="with interactions")
     axes.barh(places, alone[ranked], 0.65, color=EXPENSIVE, label="alone")
@@ -90,7 +90,7 @@ def sensitivity(axes: Axes, findings: Findings, output: int) -> None:
 
 def slice_along(axes: Axes, findings: Findings, output: int, along: int, legend: bool = True) -> None:
     space = findings.model.data.space
-    _style(axes, space.names[along], findings.model.outputs[output])
+    style(axes, space.names[along], findings.model.outputs[output])
     curves, lower, upper = findings.slices[along]
     band, choices = (curves[-1].x, lower[:, output], upper[:, output]), space.choices[along]
     if choices:
@@ -149,7 +149,7 @@ def literal(text: str, longest: int = 44) -> str:
     return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
 
 
-def _style(axes: Axes, across: str, up: str, title: str = "") -> None:
+def style(axes: Axes, across: str, up: str, title: str = "") -> None:
     axes.set_xlabel(literal(across), fontsize=9, color=INK)
     axes.set_ylabel(literal(up), fontsize=9, color=INK)
     axes.set_title(title, y=1.03, fontsize=10, loc="left", fontweight="bold", color="#1c2430")

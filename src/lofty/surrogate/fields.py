@@ -122,7 +122,7 @@ def _correlation(data: Dataset, field: FieldData, model: FieldModel) -> float:
     cheap = resample(model.mapping.cheap_field(unit), model.mapping.coords, top.coords)
     cheap = model.mapping.mean(unit) if cheap is None else cheap
     pair = [_about_mean(np.where(np.isnan(top.values), np.nan, each)) for each in (cheap, top.values)]
-    return float(np.corrcoef(*pair)[0, 1]) if np.ptp(pair, axis=1).all() else 0.0
+    return float(np.corrcoef(pair[0], pair[1])[0, 1]) if np.ptp(pair, axis=1).all() else 0.0
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,9 @@ from lofty.report.findings import Findings
 from lofty.report.page import write_report
 from lofty.study.study import Study
 from lofty.surrogate.methods import get_method
+from lofty.workflows.pressure_demo import judged, pressure_study
 
-NAMES = (*CASES, "forrester")
+NAMES = (*CASES, "airfoil-cp", "forrester")
 SCORES = "demo-scores.csv"
 """Also marks a folder as the demo's own, whose files it may replace."""
 
@@ -45,6 +46,8 @@ def run_demo(
         raise DataError(f"There is no demo {name}.{suggestion(name, NAMES)} The demos are: {listed(NAMES)}.")
     get_method(method)
     _refuse_others_files(out)
+    if name == "airfoil-cp":
+        return _pressure_demo(out, out / f"live-{name}-{method}-{seed}" if live else None, method, seed, jobs)
     problem, path = get_problem(name), None
     if live and name in CASES:
         for solver in CASES[name].solvers.values():
@@ -74,6 +77,17 @@ def run_demo(
         _save(draw_aircraft(Aircraft()), out / "aircraft.png")
     if name == "forrester":
         write_figure5(out, None if method == "auto" else [method])
+    return scores
+
+
+def _pressure_demo(out: Path, path: Path | None, method: str, seed: int, jobs: int | None) -> pd.DataFrame:
+    study = pressure_study(method, seed, path, jobs)
+    scores, figure = judged(study.model)
+    write_csv(scores, out / SCORES)
+    write_csv(study.table(), out / "runs.csv")
+    study.model.save(out / "model.npz")
+    _save(figure, out / "demo.png")
+    write_report(study.model, out / "report.html", test=CASES["airfoil"].test, runs=study.table())
     return scores
 
 
