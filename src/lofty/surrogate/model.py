@@ -199,6 +199,8 @@ class Surrogate:
 
     def only(self, outputs: Sequence[str]) -> "Surrogate":
         """The same fit, for the named `outputs` alone. It predicts them sooner."""
+        for name in set(self.fields).intersection(as_names(outputs, "outputs")):
+            raise DataError(f"{name} is a field, and this needs outputs that are single numbers.")
         data, columns = self.data, locate(as_names(outputs, "outputs"), self.outputs, "The model", "output")
         names, levels = (
             tuple(self.outputs[at] for at in columns),
