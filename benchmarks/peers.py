@@ -20,11 +20,11 @@ class SmtMfk:
     def predict(self, x):
         return self.model.predict_values(x)[:, 0]
 
-    def gradient(self, x):
-        return [self.model.predict_derivatives(x, column) for column in range(x.shape[1])]
+    def std(self, x):
+        return np.sqrt(abs(self.model.predict_variances(x)[:, 0]))
 
     def interval(self, x):
-        half = 1.96 * np.sqrt(abs(self.model.predict_variances(x)[:, 0]))
+        half = 1.96 * self.std(x)
         return self.predict(x) - half, self.predict(x) + half
 
 

@@ -1,10 +1,11 @@
-"""Wall time and memory of lofty beside SMT and BoTorch, one after the other on the same data.
+"""The speed of lofty: beside SMT on six problems, and by itself at its usual size and at ten times that.
 
-Each measurement has a fresh process. Imports, and a small fit to warm a peer up, come before the clock.
+Times are CPU seconds on one thread, so that other work on the machine matters little. Every contender is
+warmed up first, and then gets the least of the same number of repeats.
 """
 
 import argparse
-import multiprocessing
+import contextlib
 import os
 import resource
 import subprocess
@@ -12,173 +13,215 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import workloads
 from contest import fit_to, unit_bounds
-from peers import BotorchMultiTask, SmtMfk
-from scipy.special import expit
-from scipy.stats import qmc
+from peers import SmtMfk
+from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
+from workloads import PROBLEMS, design, fit_polars, polars, run_study
 
 import lofty
-import lofty.study.study
-import lofty.surrogate.fitting
 from lofty.models import guards
+from lofty.report.page import write_report
 
 COMMAND = str(Path(sys.executable).with_name("lofty"))
-PATIENCE = 60
-"""Seconds after which a peer is stopped, so that its time is a lower bound."""
+MODELS = {}
+"""By contender and problem, so that the rows of one run share their fits."""
 
 
-def drag(x, expensive, output=0):
-    """A drag polar through stall: the first input is the angle, and the rest are shape."""
-    rng = np.random.default_rng(output)
-    camber, stall, friction = ((x[:, 1:] - 0.5) @ rng.normal(size=(x.shape[1] - 1, 3)) / x.shape[1] ** 0.5).T
-    separated = expit(14 * (x[:, 0] - 0.8 - 0.2 * stall + 0.06 * expensive))
-    lift = (x[:, 0] + 0.3 * camber) * (1 - 0.2 * separated) * (1 - 0.07 * expensive)
-    return 0.1 * np.exp(friction * (1 + 0.3 * expensive)) + 0.4 * lift**2 + 0.3 * separated
+def cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def design(rows, inputs, angles=1):
-    x = np.repeat(qmc.LatinHypercube(inputs, rng=rows).random(rows // angles), angles, axis=0)
-    if angles > 1:
-        x[:, 0] = np.tile(np.linspace(0, 1, angles), rows // angles)
-    return x
-
-
-def levels(cheap, expensive, angles=1):
-    high = design(expensive, 8, angles)
-    low = np.vstack([high, design(cheap - expensive, 8, angles)])
-    return (low, drag(low, False)), (high, drag(high, True))
-
-
-def timed(work, repeats=1):
-    """The last result, and the median seconds."""
+def timed(work, repeats, calls=1):
+    """The least CPU seconds of one call."""
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-    return result, float(np.median(seconds))
+        start = cpu_seconds()
+        for _ in range(calls):
+            guards._starts_flat.cache_clear()  # lofty would remember this from the fit before.
+            work()
+        seconds.append((cpu_seconds() - start) / calls)
+    return min(seconds)
 
 
-def megabytes(who=resource.RUSAGE_SELF):
-    return resource.getrusage(who).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+def say(label, seconds, remark=""):
+    print(f"  {label:48}{seconds:9.3g} s  {remark}", flush=True)
 
 
-def fitter(contender):
-    """A peer gets one BLAS thread, on which it is fastest at these sizes. lofty is left at the default."""
-    if contender is None:
-        return lambda *levels: fit_to(levels)
-    contender(*levels(20, 10))
-    threadpool_limits(1)
-    return contender
+def command(*arguments):
+    subprocess.run([COMMAND, *arguments], check=True, capture_output=True)
 
 
-def fitting(contender, cheap, expensive, angles=1, threads=None):
-    fit, data, x = fitter(contender), levels(cheap, expensive, angles), design(1000, 8)
-    if threads:
-        threadpool_limits(threads)
-
-    def afresh():
-        guards._starts_flat.cache_clear()  # lofty would remember this from the fit before.
-        return fit(*data)
-
-    # A short fit is repeated for longer, so that one busy second does not set its median.
-    model, seconds = timed(afresh, 1 if cheap > 100 else 5 if contender else 41)
-    error = np.sqrt(np.mean((model.predict(x).ravel() - drag(x, True)) ** 2)) / drag(x, True).std()
-    return {"s": seconds, "error": error, "MB": megabytes()}
+def fit_lofty(low, high):
+    return fit_to([low, high])
 
 
-def many_outputs():
-    low, high = design(300, 30), design(30, 30)
-    data = [
-        (x, np.column_stack([drag(x, top, k) for k in range(10)])) for x, top in [(low, False), (high, True)]
-    ]
-    return {"s": timed(lambda: fit_to(data))[1], "MB": megabytes()}
+@cache
+def data_of(problem):
+    return PROBLEMS[problem]()
 
 
-def predicting(contender):
-    model, x = fitter(contender)(*levels(100, 15)), design(100_000, 8)
-    before, one = megabytes(), x[:1]
-    return {
-        "s for 100,000": timed(lambda: model.predict(x))[1],
-        "MB more": megabytes() - before,
-        "ms for one": 1e3 * timed(lambda: model.predict(one), 300)[1],
-        "ms with its gradient": 1e3 * timed(lambda: (model.predict(one), model.gradient(one)), 100)[1],
-    }
+def fit_anew(contender, problem):
+    MODELS[contender, problem] = contender(*data_of(problem))
 
 
-def choosing():
-    study = lofty.Study(unit_bounds(8), ["y"])
-    for level, (x, y) in zip(["low", "high"], levels(1000, 150), strict=True):
-        study.tell(x, y, level=level)
-    return {"s, with the fit": timed(lambda: study.ask(16))[1]}
+def model_and_points(contender, problem, count):
+    if (contender, problem) not in MODELS:
+        fit_anew(contender, problem)
+    return MODELS[contender, problem], design(count, data_of(problem)[0][0].shape[1])
 
 
-def starting():
-    with tempfile.TemporaryDirectory() as folder:
-        study = lofty.Study(unit_bounds(8), ["y"], path=folder)
-        study.tell(*levels(100, 15)[1])
-        commands = {
-            "s to import": [sys.executable, "-c", "import lofty"],
-            "s for --help": [COMMAND, "--help"],
-            "s for status": [COMMAND, "status", folder],
-        }
-        return {
-            name: timed(lambda c=command: subprocess.check_output(c), 5)[1]
-            for name, command in commands.items()
-        }
+def compare(measure):
+    """Print `measure(contender, problem)` for lofty and SMT, and how many times faster lofty is."""
+    ratios = []
+    for problem in PROBLEMS:
+        own, peer = (measure(contender, problem) for contender in (fit_lofty, SmtMfk))
+        ratios.append(peer / own)
+        say(problem, own, f"SMT {peer:.3g} s, {ratios[-1]:.3g} times")
+    print(
+        f"  lofty is {gmean(ratios):.3g} times as fast in the geometric mean, and {min(ratios):.3g} at worst"
+    )
 
 
-def streaming():
-    with tempfile.TemporaryDirectory() as folder:
-        fit_to(levels(100, 15)).save(Path(folder, "model.npz"))
-        with Path(folder, "points.csv").open("w") as file:
-            print(*unit_bounds(8), sep=",", file=file)
-            for seed in range(100):
-                np.savetxt(file, np.random.default_rng(seed).random((10_000, 8)), "%.6f", ",")
-        command = [COMMAND, "predict", "model.npz", "points.csv", "-o", "out.csv"]
-        seconds = timed(lambda: subprocess.run(command, cwd=folder, check=True))[1]
-    return {"s": seconds, "MB": megabytes(resource.RUSAGE_CHILDREN)}
+def asking(method, count, repeats, calls=1, peer_method=None):
+    def measure(contender, problem):
+        model, x = model_and_points(contender, problem, count)
+        ask = partial(getattr(model, peer_method if peer_method and contender is SmtMfk else method), x)
+        ask()
+        return timed(ask, repeats, calls)
+
+    compare(measure)
 
 
-def against_peers(work, *arguments, peers=(SmtMfk, BotorchMultiTask)):
-    return {"lofty": (work, None, *arguments)} | {peer.name: (work, peer, *arguments) for peer in peers}
+def fit(repeats):
+    """Fit 100 + 15 runs"""
+    for contender in (fit_lofty, SmtMfk):
+        contender(*polars(20, 10, 2))
+    compare(lambda contender, problem: timed(partial(fit_anew, contender, problem), repeats))
 
 
-ROWS = {
-    "fit-100": against_peers(fitting, 100, 15) | {"lofty, one thread": (fitting, None, 100, 15, 1, 1)},
-    "fit-1000": against_peers(fitting, 1000, 150) | {"lofty, one thread": (fitting, None, 1000, 150, 1, 1)},
-    "fit-10000": {"lofty": (fitting, None, 10_000, 1500)},
-    "fit-polars": {"lofty": (fitting, None, 20_000, 500, 10)},
-    "fit-10-outputs": {"lofty": (many_outputs,)},
-    "predict": against_peers(predicting, peers=[SmtMfk]),
-    "choose-16": {"lofty": (choosing,)},
-    "start": {"lofty": (starting,)},
-    "million-rows": {"lofty": (streaming,)},
-}
+def predict(repeats):
+    """Predict 100,000 points"""
+    asking("predict", 100_000, repeats)
 
 
-def quietly(work, *arguments):
-    with warnings.catch_warnings(action="ignore"):
-        return work(*arguments)
+def interval(repeats):
+    """Their intervals, against SMT's predict_variances alone"""
+    asking("interval", 100_000, repeats, peer_method="std")
+
+
+def point(repeats):
+    """Predict one point"""
+    asking("predict", 1, 5 * repeats, calls=100)
+
+
+def million(repeats):
+    """lofty predict, CSV to CSV, in 8 inputs"""
+    fit_polars(100, 15).save("model.npz")
+    with Path("points.csv").open("w") as file:
+        print(*unit_bounds(8), sep=",", file=file)
+        for seed in range(100):
+            np.savetxt(file, np.random.default_rng(seed).random((10_000, 8)), "%.6f", ",")
+    seconds = timed(lambda: command("predict", "model.npz", "points.csv", "-o", "out.csv"), 1)
+    megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 1e3
+    )
+    say("a million rows with intervals", seconds, f"{megabytes:.0f} MB")
+
+
+def study(repeats):
+    """A stored study in 4 inputs, with instant solvers"""
+    run_study(20, 7)
+    small = timed(lambda: run_study(200, 20, tempfile.mkdtemp(dir=".")), 1)
+    large = timed(lambda: run_study(2000, 200, tempfile.mkdtemp(dir=".")), 1)
+    say("200 + 20 runs", small)
+    say("2,000 + 200 runs", large, f"{large / small:.3g} times")
+
+
+def report(repeats):
+    """The report of 3 outputs in 8 inputs, from a model that is already fitted"""
+    write_report(fit_polars(20, 7, 2), "report.html")
+    for cheap, expensive in [(200, 20), (2000, 200)]:
+        work = partial(write_report, fit_polars(cheap, expensive, outputs=3), "report.html")
+        say(f"{cheap:,} + {expensive} runs", timed(work, 1))
+
+
+def optimize(repeats):
+    """optimize, naming 2 outputs, at 200 + 20 runs in 8 inputs"""
+    few, many = (fit_polars(200, 20, outputs=outputs) for outputs in (3, 30))
+    search = partial(lofty.optimize, minimize="y0", subject_to="y1 >= 0.3")
+    search(few)
+    short, long = (timed(partial(search, model), repeats) for model in (few, many))
+    say("of 3 outputs", short)
+    say("of 30 outputs", long, f"{long / short:.3g} times")
+    say("of 3 outputs, with confidence", timed(partial(search, few, confidence=0.95), repeats))
+
+
+def sizes(repeats):
+    """Larger fits, in 8 inputs"""
+    fit_polars(20, 7)
+    for label, arguments in {
+        "1,000 + 150": (1000, 150),
+        "10,000 + 1,500": (10_000, 1500),
+        "20,000 + 500, as polars of 10 angles": (20_000, 500, 8, 1, 10),
+        "300 + 30, in 30 inputs with 10 outputs": (300, 30, 30, 10),
+    }.items():
+        say(label, timed(partial(fit_polars, *arguments), 1))
+
+
+def features(repeats):
+    """Other work in 4 inputs, at 100 + 15 runs and at 1,000 + 150"""
+    model = cache(lambda *runs: fit_polars(*runs, inputs=4))
+    for runs in [(100, 15), (1000, 150)]:
+        model(*runs).assess()
+    for label, work in {
+        "fit with derivatives": workloads.fit_with_derivatives,
+        "fit with a choice": workloads.fit_with_choices,
+        "fit a field of 200 points": workloads.fit_with_field,
+        "export C": lambda *runs: model(*runs).export("wing.c"),
+        "export a table": lambda *runs: model(*runs).export("wing.csv"),
+    }.items():
+        usual, large = (timed(partial(work, *runs), 1) for runs in [(100, 15), (1000, 150)])
+        say(label, usual, f"then {large:.3g} s")
+
+
+def search(repeats):
+    """Whole studies in 4 inputs, for the price of 100 + 15 runs and of 1,000 + 150"""
+    for label, options in {"with a goal": {"minimize": "y"}, "with costs": {"costs": True}}.items():
+        usual, large = (timed(partial(run_study, *runs, **options), 1) for runs in [(100, 15), (1000, 150)])
+        say(label, usual, f"then {large:.3g} s")
+
+
+def start(repeats):
+    """Starting up"""
+    lofty.Study(unit_bounds(8), ["y"], path="started").tell(*polars(100, 15)[1])
+    say("import lofty", timed(lambda: subprocess.run([sys.executable, "-c", "import lofty"], check=True), 5))
+    say("lofty --help", timed(partial(command, "--help"), 5))
+    say("lofty status", timed(partial(command, "status", "started"), 5))
+
+
+# A child process starts with its parent's peak memory, so `million` comes before anything large.
+ROWS = (million, start, fit, predict, interval, point, study, report, optimize, sizes, features, search)
 
 
 def main():
+    rows = {row.__name__: row for row in ROWS}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", default=ROWS, help=", ".join(ROWS))
-    print(f"{os.cpu_count()} cores")
-    for row in parser.parse_args().rows:
-        for name, work in ROWS[row].items():
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                try:
-                    figures = pool.apply_async(quietly, work).get(None if "lofty" in name else PATIENCE + 15)
-                    text = ", ".join(f"{value:.3g} {unit}" for unit, value in figures.items())
-                except multiprocessing.TimeoutError:
-                    text = f"stopped after more than {PATIENCE} s"
-            print(f"{row:16}{name:22}{text}", flush=True)
+    parser.add_argument("rows", nargs="*", default=rows, help=", ".join(rows))
+    parser.add_argument("--repeats", type=int, default=2, help="of work that takes less than a few seconds")
+    arguments = parser.parse_args()
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), threadpool_limits(1):
+        for name in arguments.rows:
+            print(f"{name}: {rows[name].__doc__}", flush=True)
+            rows[name](arguments.repeats)
 
 
 if __name__ == "__main__":
