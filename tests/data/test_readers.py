@@ -266,3 +266,12 @@ def test_any_text_gives_a_table_or_a_message(case, pieces):
         lines = pd.concat(kind.read(io.StringIO(text), "f")).index
         assert lines.is_unique
         assert all(1 <= line <= text.count("\n") + 1 for line in lines)
+
+
+@pytest.mark.parametrize("odd", [-0.0, 5e-324, 1e-5, 1e16, 1.7976931348623157e308, -float("inf")])
+@pytest.mark.parametrize("columns", [1, 3])
+def test_written_numbers_keep_every_digit(odd, columns, tmp_path):
+    rows = [[value] * columns for value in (1 / 3, odd, 0.1 + 0.2)]
+    write_csv(pd.DataFrame(rows, columns=NAMES[:columns]), tmp_path / "a.csv")
+    lines = (tmp_path / "a.csv").read_text().splitlines()[1:]
+    assert [[float(cell) for cell in line.split(",")] for line in lines] == rows

@@ -212,3 +212,11 @@ def test_whole_sweeps_are_held_out():
     lift = 0.1 * alpha + np.repeat(rng.normal(0, 0.2, 8), 10)
     table = pd.DataFrame({"camber": shapes[:, 0], "thickness": shapes[:, 1], "alpha": alpha, "CL": lift})
     assert lofty.fit(table, outputs=["CL"]).assess()["CL"].rmse > 0.1
+
+
+@pytest.mark.parametrize("limits", [None, {"CD": (1.0, None)}])
+def test_a_prediction_with_its_interval_is_the_two_apart(limits):
+    levels = (LOW, response(LOW, 0.3)), (HIGH, response(HIGH))
+    model, x = lofty.fit(*levels, outputs=["CL", "CD"], limits=limits), np.vstack([TEST, -TEST])
+    apart = [model.predict(x), *model.interval_at(x, 0.8)]
+    np.testing.assert_allclose(model.predict_with_interval(x, 0.8), apart, rtol=1e-12, atol=1e-12)

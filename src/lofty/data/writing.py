@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import math
 import os
 import secrets
 from collections.abc import Iterable, Iterator
@@ -67,13 +68,22 @@ def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str], *, 
         writer = csv.writer(stream, lineterminator="\n")
         if header:
             writer.writerow(map(_inert, frame.columns))
-        if all(kind == "float64" for kind in frame.dtypes) and frame.notna().all(axis=None):
-            # Twice as fast as the csv module, which matters for a million predictions.
-            line = ",".join(["%r"] * frame.shape[1]) + "\n"
-            stream.write(line * len(frame) % tuple(frame.to_numpy().ravel().tolist()))
+        if (
+            all(kind == "float64" for kind in frame.dtypes)
+            and frame.size
+            and frame.abs().lt(math.inf).all(axis=None)
+        ):
+            stream.write(_number_lines(frame))
         else:
             cells = frame.astype(object).where(frame.notna(), "").to_numpy()
             writer.writerows(map(_inert, row) for row in cells)
+
+
+def _number_lines(frame: pd.DataFrame) -> str:
+    """A JSON writer finds the shortest exact digits several times faster than `repr` does."""
+    from pydantic_core import to_json
+
+    return to_json(frame.to_numpy().tolist())[2:-2].replace(b"],[", b"\n").decode() + "\n"
 
 
 def _inert(cell: Any) -> Any:

@@ -19,7 +19,7 @@ def predictions(model: Model, x: Array, derivatives: bool = False) -> pd.DataFra
         names += [companion_name(output, space.names[at]) for output in outputs for at in numeric]
     if not len(x):
         return pd.DataFrame(columns=[*space.names, *names])
-    parts = [np.stack([model.predict(x), *model.interval(x, 0.95)], axis=2)]
+    parts = [np.stack(model.predict_with_interval(x, 0.95), axis=2)]
     parts += [model.gradient(x)[..., numeric]] if derivatives else []
     values = pd.DataFrame(np.hstack([part.reshape(len(x), -1) for part in parts]), columns=names)
     return pd.concat([pd.DataFrame(space.columns(x)), values], axis=1)

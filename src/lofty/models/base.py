@@ -18,7 +18,7 @@ class Predictor(Protocol):
         """(points, outputs): the spread of what a new expensive run would return."""
 
     def interval(self, x: Array, level: float) -> tuple[Array, Array]:
-        """Lower and upper ends, each (points, outputs), for what a new expensive run would return."""
+        """Lower and upper ends, each (points, outputs), for a new expensive run. `mean` is their middle."""
 
     def gradient(self, x: Array) -> Array:
         """(points, outputs, inputs): the exact derivative of `mean`."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import stdtrit
@@ -34,18 +34,19 @@ class Guards:
 
     def __bool__(self) -> bool:
         """Whether the map changes anything."""
-        return bool(self.knees.any() or np.isfinite(self.constants).any())
+        return bool(self._bends or self._has_constants)
 
     def apply(self, y: Array) -> Array:
-        for side, limit, knee in zip(SIDES, self.limits, self.knees, strict=True):
-            if knee.any():
-                bent = limit + side * knee * _bending(side * (y - limit), knee)
-                y = np.where((knee > 0) & (side * (y - limit) < knee), bent, y)
-        return np.where(np.isnan(self.constants), y, np.nan_to_num(self.constants))
+        for side, limit, knee in self._bends:
+            inside = side * (y - limit)
+            y = np.where((knee > 0) & (inside < knee), limit + side * knee * _bending(inside, knee), y)
+        return (
+            np.where(np.isnan(self.constants), y, np.nan_to_num(self.constants)) if self._has_constants else y
+        )
 
     def slope(self, y: Array) -> Array:
         slope: Array = np.ones_like(y) * np.isnan(self.constants)
-        for side, limit, knee in zip(SIDES, self.limits, self.knees, strict=True):
+        for side, limit, knee in self._bends:
             slope *= np.where(knee > 0, _bending(side * (y - limit), knee), 1.0)
         return slope
 
@@ -54,6 +55,17 @@ class Guards:
         mapped = self.apply(mean + spread * TYPICAL_ERRORS[:, None, None])
         left = np.divide(mapped.std(0), spread, out=np.ones_like(spread), where=spread > 0)
         return np.where(self.knees.any(0), left, 1.0) * np.isnan(self.constants)
+
+    def only(self, columns: Sequence[int]) -> "Guards":
+        return Guards(self.constants[..., columns], self.limits[:, columns], self.knees[:, columns])
+
+    @cached_property
+    def _bends(self) -> list[tuple[float, Array, Array]]:
+        return [end for end in zip(SIDES, self.limits, self.knees, strict=True) if end[2].any()]
+
+    @cached_property
+    def _has_constants(self) -> bool:
+        return bool(np.isfinite(self.constants).any())
 
 
 def _bending(inside: Array, knee: Array) -> Array:

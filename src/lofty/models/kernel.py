@@ -32,7 +32,7 @@ def _as_columns(b: Array) -> Array:
 
 
 def gaussian(squares: Array) -> Array:
-    """Less 1. With long lengthscales the 1 would swamp the digits that vary, and roughen predictions."""
+    """exp(-r² / 2) - 1. With long lengthscales, the 1 would swamp the digits that vary."""
     values = squares * -0.5
     np.expm1(values, out=values)
     return values
@@ -45,7 +45,7 @@ def gaussian_decay(squares: Array) -> Array:
 
 
 def matern(squares: Array) -> Array:
-    """Matérn 5/2."""
+    """Matérn 5/2: (1 + d + d² / 3) exp(-d), where d² is 5 times the squared distance."""
     distance, fall = _distance_and_fall(squares)
     distance += 1
     distance += squares * (5 / 3)
@@ -108,7 +108,16 @@ class WeightedSum:
 
     def __init__(self, kernel: Kernel, centres: Array, weights: Array) -> None:
         self._kernel, scaled = kernel, kernel.scaled(centres)
-        self._columns = _as_columns(scaled)
+        # The rates go with the centres, so that both parts share the rows of a point: see `_rows`.
+        self._squared_rates = kernel.rates**2
+        self._columns = np.concatenate(
+            [
+                -2 * (scaled * kernel.rates[:, None]).mT,
+                np.repeat(np.eye(2)[..., None], len(centres), axis=2),
+                np.vecdot(scaled, scaled)[:, None],
+            ],
+            axis=1,
+        )
         self._weights = kernel.variances[:, None] * weights
         self._moments = self._weights[..., None] * scaled
         self._constant = (TREND_VARIANCE + kernel.variances[0]) * weights.sum()
@@ -116,22 +125,28 @@ class WeightedSum:
 
     def __call__(self, x: Array) -> Array:
         total: Array = x @ self._tilt + self._constant
-        rows = _as_rows(self._kernel.scaled(x))
+        rows = self._rows(x)
         for block in _blocks(len(x), self._weights.shape[1]):
             for part, shape in enumerate(SHAPES):
-                total[block] += shape(rows[part, block] @ self._columns[part]) @ self._weights[part]
+                total[block] += shape(rows[block] @ self._columns[part]) @ self._weights[part]
         return total
 
     def gradient(self, x: Array) -> Array:
         scaled = self._kernel.scaled(x)
-        rows, pulls = _as_rows(scaled), np.zeros_like(scaled)
+        rows, pulls = self._rows(x), np.zeros_like(scaled)
         for block in _blocks(len(x), self._weights.shape[1]):
             for part, decay in enumerate(DECAYS):
-                decays = decay(rows[part, block] @ self._columns[part])
+                decays = decay(rows[block] @ self._columns[part])
                 own = (decays @ self._weights[part])[:, None] * scaled[part, block]
                 pulls[part, block] = (decays @ self._moments[part] - own) * self._kernel.rates[part]
         slopes: Array = pulls.sum(0) * warp(x, self._kernel.bends)[1] + self._tilt
         return slopes
+
+    def _rows(self, x: Array) -> Array:
+        """Each warped point, its squared length in each part, and 1. Times the columns: squared distances."""
+        # NumPy is slow along a short last axis, so the points go there.
+        warped = warp(x.T.copy(), self._kernel.bends[:, None])[0] - 0.5
+        return np.concatenate([warped, self._squared_rates @ warped**2, np.ones((1, len(x)))]).T
 
 
 def _blocks(rows: int, columns: int) -> list[slice]:

@@ -114,9 +114,12 @@ class Surrogate:
 
         The run falls between them with the probability `level`.
         """
-        _check_level(level)
-        ends = _in_chunks(lambda x: np.stack(self.interval_at(x, level), axis=1), self._points(X))
-        return self._labelled(X, ends[:, 0]), self._labelled(X, ends[:, 1])
+        _, lower, upper = self._estimate(X, self._points(X), level)
+        return lower, upper
+
+    def predict_with_interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any, Any]:
+        """`predict(X)` and the two ends of `interval(X, level)`, in the time of the interval alone."""
+        return self._estimate(X, self._points(X), level)
 
     def gradient(self, X: Any) -> Array:
         """The exact derivatives of `predict` at `X`, in the user's units: (points, outputs, inputs)."""
@@ -211,7 +214,7 @@ class Surrogate:
         )
         limits = tuple(limit for limit in data.limits if limit[0] in names)
         data = replace(data, outputs=names, levels=levels, symmetry=symmetry, limits=limits, fields=())
-        guards = Guards(*(part[..., columns] for part in vars(self.guards).values()))
+        guards = self.guards.only(columns)
         return Surrogate(data, self.method, self.seed, self.options, select(self.predictor, columns), guards)
 
     def learning_curve(self) -> tuple[Indices, Array]:
@@ -239,6 +242,15 @@ class Surrogate:
     def _repr_html_(self) -> str:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.data.notes)
         return f"<p><b>{html.escape(repr(self))}</b></p>{self.assess()._repr_html_()}{notes}"
+
+    def _estimate(self, X: Any, x: Array, level: float) -> tuple[Any, Any, Any]:
+        def estimate(chunk: Array) -> Array:
+            lower, upper = self.predictor.interval(self.data.space.to_unit(chunk), level)
+            return self.guards.apply(np.stack([(lower + upper) / 2, lower, upper], axis=1))
+
+        _check_level(level)
+        mean, lower, upper = (self._labelled(X, y) for y in _in_chunks(estimate, x).swapaxes(0, 1))
+        return mean, lower, upper
 
     def _std_at(self, x: Array) -> Array:
         unit = self.data.space.to_unit(x)

@@ -56,8 +56,8 @@ class Reach:
 
     def far(self, unit: Array) -> Mask:
         """Which points are far from every expensive run, or move an input that none has varied."""
-        blocks = np.split(unit, range(BLOCK, len(unit), BLOCK))
-        far = np.concatenate([cdist(block, self.runs).min(1) for block in blocks]) > self.radius
+        blocks = (unit[start : start + BLOCK] for start in range(0, len(unit) or 1, BLOCK))
+        far = np.concatenate([cdist(self.runs, block).min(0) for block in blocks]) > self.radius
         return np.asarray(far | self._moved(unit).any(1) if self.unvaried.any() else far)
 
     def warning(self, unit: Array) -> str:
