@@ -8,7 +8,9 @@ from typer import Argument, Option
 
 
 def demo(
-    case: Annotated[str, Argument(help="airfoil, airfoil-cp, airfoil-free, uav or forrester.")] = "airfoil",
+    case: Annotated[
+        str, Argument(help="airfoil, airfoil-cp, airfoil-free, uav, forrester or search.")
+    ] = "airfoil",
     live: Annotated[
         bool, Option("--live", help="Run the solvers, in place of their recorded tables.")
     ] = False,
@@ -17,8 +19,13 @@ def demo(
     seed: Annotated[int, Option(help="Another seed chooses other runs.")] = 0,
     jobs: Annotated[int | None, Option(min=1, help="Solver runs at a time, with --live.")] = None,
 ) -> None:
-    """Run a whole study of a shipped case, and score it on runs that it never saw."""
+    """Run a whole study of a shipped case, and score it on runs that it never saw; or search it."""
     from lofty.workflows.demo import run_demo, summary
+    from lofty.workflows.search_demo import run_search_demo
 
-    print(summary(run_demo(case, out, live=live, method=method, seed=seed, jobs=jobs if live else None)))
+    jobs = jobs if live else None
+    if case == "search":
+        print(run_search_demo(out, live=live, method=method, seed=seed, jobs=jobs))
+    else:
+        print(summary(run_demo(case, out, live=live, method=method, seed=seed, jobs=jobs)))
     print(f"Wrote model.npz, runs.csv, demo.png and report.html in {out}", file=sys.stderr)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LIKELY = 0.9
+LEAST_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,7 @@ class Standing:
         """After each expensive run: the cost so far, and the objective of that run and of the best so far."""
         import pandas as pd
 
-        foresight, attained = self.foresight, self.results.attained
-        paid = foresight.top.definition.costs.paid(foresight.top.state)
-        if not any(paid.get(run) for run in self.results.runs):
-            paid = dict.fromkeys(self.results.runs.tolist(), 1.0)
+        attained, paid = self.results.attained, self._paid or dict.fromkeys(self.results.runs.tolist(), 1.0)
         spent = pd.Series(paid, dtype=float).sort_index().cumsum()
         ends, sign = self.results.runs[attained.rows].max(axis=1, initial=0), self.problem.signs[0]
         table = pd.DataFrame({"run": ends, "feasible": attained.feasible, "objective": attained.costs[:, 0]})
@@ -87,6 +85,19 @@ class Standing:
             cost=spent[table["run"]].to_numpy(), objective=sign * table["objective"], best=sign * best
         )
 
+    @property
+    def cost_label(self) -> str:
+        timed = self.foresight.top.definition.costs.timed
+        return "Expensive runs" if not self._paid else "Solver time (s)" if timed else "Cost"
+
+    @cached_property
+    def _paid(self) -> dict[int, float]:
+        """By run; or nothing, if the expensive ones have no cost that is worth a plot."""
+        top = self.foresight.top
+        paid = top.definition.costs.paid(top.state)
+        least = LEAST_SECONDS if top.definition.costs.timed else 0
+        return paid if any(paid[run] > least for run in self.results.runs) else {}
+
     def objectives(self, designs: Any) -> pd.DataFrame:
         """Of some of the designs that were run."""
         import pandas as pd
@@ -95,7 +106,7 @@ class Standing:
         return pd.DataFrame(costs * self.problem.signs, columns=list(self.problem.goal.objectives))
 
     def lines(self) -> list[str]:
-        return [*(self._of_goal() if self.foresight.top.definition.goal else ()), *self._of_levels()]
+        return [*(self.of_goal() if self.foresight.top.definition.goal else ()), *self._of_levels()]
 
     def _of_levels(self) -> list[str]:
         foresight, definition = self.foresight, self.foresight.top.definition
@@ -107,7 +118,7 @@ class Standing:
         best = max(counts, key=counts.__getitem__) if any(counts.values()) else definition.top
         return [f"For its cost, level {best} is worth running next."]
 
-    def _of_goal(self) -> list[str]:
+    def of_goal(self) -> list[str]:
         attained, lines = self.results.attained, [f"Goal: {self.problem.goal}."]
         several = len(self.problem.costs) > 1
         if not len(attained.best):

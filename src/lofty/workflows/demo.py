@@ -33,6 +33,8 @@ from lofty.workflows.pressure_demo import judged, pressure_study
 NAMES = (*CASES, "airfoil-cp", "forrester")
 SCORES = "demo-scores.csv"
 """Also marks a folder as the demo's own, whose files it may replace."""
+SEARCHED = "demo-search.csv"
+"""Likewise, of the search."""
 
 
 def run_demo(
@@ -43,9 +45,10 @@ def run_demo(
     A live study is kept in a subfolder, and carries on from there if it was stopped.
     """
     if name not in NAMES:
-        raise DataError(f"There is no demo {name}.{suggestion(name, NAMES)} The demos are: {listed(NAMES)}.")
+        demos = (*NAMES, "search")
+        raise DataError(f"There is no demo {name}.{suggestion(name, demos)} The demos are: {listed(demos)}.")
     get_method(method)
-    _refuse_others_files(out)
+    refuse_others_files(out)
     if name == "airfoil-cp":
         return _pressure_demo(out, out / f"live-{name}-{method}-{seed}" if live else None, method, seed, jobs)
     problem, path = get_problem(name), None
@@ -100,8 +103,9 @@ def summary(scores: pd.DataFrame) -> str:
     return "\n".join(lines)
 
 
-def _refuse_others_files(out: Path) -> None:
-    names = ["study.db"] if (out / SCORES).exists() else ["study.db", "runs.csv", "model.npz", "report.html"]
+def refuse_others_files(out: Path) -> None:
+    ours = (out / SCORES).exists() or (out / SEARCHED).exists()
+    names = ["study.db"] if ours else ["study.db", "runs.csv", "model.npz", "report.html"]
     if found := [name for name in names if (out / name).exists()]:
         raise DataError(f"{out} holds {listed(found)} of your own. Give --out another folder.")
 

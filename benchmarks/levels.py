@@ -1,0 +1,70 @@
+"""lofty's own split of a budget between two levels, over the best fixed split in hindsight."""
+
+import argparse
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from designs import DESIGNS
+from scipy.stats import gmean, qmc
+from search_peers import optimum
+from searching import expensive_points, study_of
+
+BUDGET = 20
+"""In expensive runs."""
+MOST_CHEAP = 300
+
+
+def cheap_level(design, quality):
+    """The problem's own; that with a smooth error nearly as large as the outputs; or only such an error."""
+    rng = np.random.default_rng(0)
+    waves, phases = rng.normal(0, 6 / design.inputs**0.5, (design.inputs, 8)), rng.uniform(0, 7, 8)
+    mixing = rng.normal(0, 0.5, (8, design.survey.shape[1])) * design.survey.std(axis=0)
+
+    def error(x):
+        return np.sin(x @ waves + phases) @ mixing
+
+    return {
+        "good": design.low,
+        "poor": lambda x: design.low(x) + 0.7 * error(x),
+        "useless": lambda x: design.survey.mean(axis=0) + error(x),
+    }[quality]
+
+
+def score(name, aim, quality, seed, **spending):
+    design = DESIGNS[name]
+    study = study_of(design, seed, aim == "regret", cheap_level(design, quality), **spending)
+    if aim == "regret":
+        return design.regret(expensive_points(study), optimum(name))
+    x = qmc.Sobol(design.inputs, seed=1).random(512)
+    return gmean(
+        np.sqrt(((study.model.predict(x) - design.high(x)) ** 2).mean(axis=0)) / design.survey.std(axis=0)
+    )
+
+
+def splits(ratio):
+    """What the cheap level gets, in expensive runs, and so how many runs of each there are."""
+    shares = [share for share in (0, 1, 2, 4, 8, 12) if share == 0 or 10 <= share * ratio <= MOST_CHEAP]
+    return [{"low": share * ratio, "high": BUDGET - share} for share in shares]
+
+
+def compare(aim, ratio, quality, names, seeds):
+    def mean(**spending):
+        return gmean([score(name, aim, quality, seed, **spending) for name in names for seed in range(seeds)])
+
+    fixed = {f"{runs['low']} + {runs['high']}": mean(runs=runs) for runs in splits(ratio)}
+    own, best = mean(costs={"low": 1, "high": ratio}, budget=BUDGET * ratio), min(fixed, key=fixed.get)
+    row = {"aim": aim, "ratio": ratio, "cheap level": quality, "lofty": own, "best split": best}
+    return row | {"its score": fixed[best], "lofty over it": own / fixed[best]}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=["camel", "wells", "rotor"])
+    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--aims", nargs="+", default=["error", "regret"])
+    parser.add_argument("--ratios", nargs="+", type=int, default=[5, 30, 300])
+    given = parser.parse_args()
+    cases = product(given.aims, given.ratios, ["good", "poor", "useless"])
+    table = pd.DataFrame(compare(*case, given.names, given.seeds) for case in cases)
+    print(table.to_markdown(index=False, floatfmt=".3g"))
