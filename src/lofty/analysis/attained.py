@@ -48,7 +48,7 @@ class Attained:
     @cached_property
     def misses(self) -> Array:
         """(designs, constraints): by how much each is missed, or 0."""
-        misses = _misses(self.problem, self.figures)
+        misses = misses_of(self.problem, self.figures)
         return np.where(misses > self.tolerances, misses, 0.0)
 
     @cached_property
@@ -65,7 +65,7 @@ class Attained:
         return int((self.misses / spread(self.figures)[len(self.problem.costs) :]).sum(axis=1).argmin())
 
 
-def _misses(problem: Problem, figures: Array) -> Array:
+def misses_of(problem: Problem, figures: Array) -> Array:
     margins = figures[:, len(problem.costs) :]
     return np.where(problem.equal, abs(margins), np.maximum(-margins, 0))
 
@@ -94,5 +94,5 @@ def _misses_alone(problem: Problem, x: Array, y: Array) -> Array:
     misses = []
     for alone in np.eye(problem.conditions, dtype=bool)[..., None]:
         figures = problem.figures(*(np.where(alone, part[:, None], np.nan) for part in (x, y)))
-        misses.append(np.nansum(_misses(problem, figures / spread(figures)), axis=1))
+        misses.append(np.nansum(misses_of(problem, figures / spread(figures)), axis=1))
     return np.array(misses)

@@ -1,7 +1,6 @@
 """A problem's values, as a model predicts them."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,7 +18,6 @@ class Model(Protocol):
     def predict(self, X: Any) -> Any: ...
     def interval(self, X: Any, level: float) -> tuple[Any, Any]: ...
     def gradient(self, X: Any) -> Array: ...
-    def only(self, outputs: Sequence[str]) -> Self: ...
 
 
 class Predicted:
@@ -27,7 +25,7 @@ class Predicted:
 
     def __init__(self, problem: Problem, model: Model) -> None:
         self.problem = problem
-        self.model = model.only(problem.outputs) if hasattr(model, "only") else model
+        self.model: Model = model.only(problem.outputs) if hasattr(model, "only") else model
         self._columns = [self.model.data.outputs.index(name) for name in problem.outputs]
 
     def outputs(self, x: Array) -> Array:

@@ -60,7 +60,7 @@ class Prospects:
 
     @cached_property
     def predicted(self) -> Predicted:
-        return Predicted(self.problem, self.outlook.model)
+        return Predicted(self.problem, self.outlook)
 
     @cached_property
     def pool(self) -> Array:
@@ -124,26 +124,46 @@ class Prospects:
         centred = replace(belief, mean=np.zeros_like(belief.mean))
         departures = centred.draws(DRAWS, self.rng).reshape(DRAWS, *y.shape)
         noise = np.sqrt(belief.noise).T.reshape(y.shape) * self.rng.normal(size=departures.shape)
-        figures = problem.figures(x, y + departures + noise)
+
+        def figures_at(departures: Array) -> Array:
+            return problem.figures(x, self.outlook.squash.inverse(self.outlook.squash(y) + departures))
+
+        figures = figures_at(departures + noise)
         slack = np.nan_to_num(figures[..., len(problem.costs) :].std(axis=0).min(axis=0, initial=np.inf))
-        tempered = problem.figures(x, y + self.temper * departures)
+        tempered = figures_at(self.temper * departures)
+        figures[..., : len(problem.costs)] = figures_at(
+            min(max(self.temper, T.tauei), 1) * (departures + noise)
+        )[..., : len(problem.costs)]
         return Draws(
             designs,
             figures,
-            problem.figures(x, y + departures),
+            figures_at(departures),
             self.merit.penalised(tempered, slack).argmax(axis=1),
             slack,
         )
 
+    @cached_property
+    def best(self) -> Array:
+        """The model's optimum, as (1, variables), or its front. The cloud may have found a lower basin."""
+        if len(self.problem.costs) > 1:
+            return self.optima
+        descent, scales = self._descent, self._descent_scales
+        best = descent.best_first(np.vstack([self.optima, self.cloud.designs]), scales)[:1]
+        if self.listed is not None or np.array_equal(best[0], self.optima[0]):
+            return best
+        return descent.best_first(
+            np.vstack([best, self._allowed(descent.optimum(best[0], scales)[None])]), scales
+        )[:1]
+
     def feasible_optima(self) -> Array:
-        optima = self.optima[: 1 if len(self.problem.costs) == 1 else None]
+        optima = self.best
         return optima[
             self._descent.met(self._descent.figures(optima) / self._descent_scales / 100).all(axis=1)
         ]
 
     def backed_off(self) -> Array:
         """The model's optimum, moved inside its active constraints by margins of several sizes."""
-        problem, best = self.problem, self.optima[:1]
+        problem, best = self.problem, self.best
         if self.listed is not None or len(problem.costs) > 1 or problem.equal.all():
             return best
         doubts = self.doubts(best)[0, 1:] * ~problem.equal
@@ -160,10 +180,15 @@ class Prospects:
 
     def doubts(self, designs: Array) -> Array:
         """(designs, figures): standard deviations, to first order."""
-        x = self.problem.points(designs)
+        slopes = self.sensitivities(designs)
+        std = self.outlook.std(self.unit(designs)).reshape(len(designs), 1, *slopes.shape[2:])
+        return np.asarray(np.linalg.norm(slopes * std, axis=(2, 3)))
+
+    def sensitivities(self, designs: Array) -> Array:
+        """Of the figures to the squashed outputs: (designs, figures, conditions, outputs)."""
+        x, squash = self.problem.points(designs), self.outlook.squash
         y = self.predicted.outputs(x)
-        std = self.outlook.std(self.unit(designs)).reshape(y.shape)
-        return np.asarray(np.linalg.norm(self.problem.sensitivities(x, y) * std[:, None], axis=(2, 3)))
+        return self.problem.sensitivities(x, y) * squash.stretch(squash(y))[:, None]
 
     def unit(self, designs: Array) -> Array:
         """(designs * conditions, inputs)."""
@@ -184,9 +209,21 @@ class Prospects:
     def _most_hopeful(self, designs: Array, count: int) -> Array:
         if len(designs) <= count:
             return designs
-        costs, hope = len(self.problem.costs), 2 * self.temper * self.doubts(designs)
-        figures = self.predicted.figures(designs) + hope * np.r_[-np.ones(costs), ~self.problem.equal]
-        merits = self.merit.penalised(figures, hope[:, costs:], draws=1 if costs == 1 else 32)
+        problem, squash, x = self.problem, self.outlook.squash, self.problem.points(designs)
+        y, costs = self.predicted.outputs(x), len(problem.costs)
+        hope = 2 * self.temper * self.outlook.std(self.unit(designs)).reshape(y.shape)
+        # Each figure is taken with the outputs moved in its own favour.
+        favours = (
+            np.sign(problem.sensitivities(x, y))
+            * np.r_[-np.ones(costs), np.ones(len(problem.equal))][:, None, None]
+        )
+        hoped = np.einsum(
+            "fdf->df", problem.figures(x, squash.inverse(squash(y) + favours.swapaxes(0, 1) * hope))
+        )
+        figures = problem.figures(x, y)
+        slack = abs(hoped - figures)[:, costs:]
+        figures = np.where(np.r_[[False] * costs, problem.equal], figures, hoped)
+        merits = self.merit.penalised(figures, slack, draws=1 if costs == 1 else 32)
         return designs[np.argsort((-merits).argsort(axis=1).argsort(axis=1).min(axis=0))[:count]]
 
     def _children(self, parents: Array, count: int) -> Array:

@@ -121,12 +121,18 @@ class Search:
         prospects, problem = self.prospects, self.prospects.problem
         x, costs = problem.points(targets), len(problem.costs)
         y = prospects.predicted.outputs(x)
-        reach = np.hypot(1.5 * prospects.doubts(targets), 0.03 * prospects.scales)
+        doubts = prospects.doubts(targets)
+        reach = np.hypot(1.5 * doubts, 0.03 * prospects.scales)
+        # A long shot would outweigh all others by its variance alone.
+        sizes = np.linalg.norm(doubts / prospects.scales, axis=1) + np.finfo(float).tiny
+        usual = np.exp(shares @ np.log(sizes))
+        shares = shares * np.minimum(usual / sizes, 1) ** 2
+        shares /= shares.sum()
         active = np.nan_to_num(np.exp(-0.25 * (problem.figures(x, y) / reach) ** 2))
         weights = np.c_[
             np.tile(1 / prospects.merit.ranges, (len(x), 1)), (active / prospects.scales)[:, costs:]
         ]
-        slopes = problem.sensitivities(x, y) * weights[..., None, None]
+        slopes = prospects.sensitivities(targets) * weights[..., None, None]
         mixing = np.array(
             [np.eye(len(x)) - T.center * shares * (at < costs == 1) for at in range(weights.shape[1])]
         )
@@ -146,9 +152,7 @@ class Search:
         if len(chosen) < greedy and not len(
             prospects.attained.best
         ):  # Show the nearest, if none is feasible.
-            chosen = (
-                chosen if len(chosen) else prospects.optima[self._is_fresh(prospects.optima, request)][:1]
-            )
+            chosen = chosen if len(chosen) else prospects.best[self._is_fresh(prospects.best, request)][:1]
         if len(chosen) < count:
             settled = len(prospects.attained.best) > 0 and self._is_settled(cloud)
             chosen = np.vstack([chosen, self._teaching(count - len(chosen), chosen, request, settled)])
@@ -166,14 +170,12 @@ class Search:
         """The designs that together promise most over the best run so far, and over those under way."""
         prospects, cloud = self.prospects, self.prospects.cloud
         if prospects.outlook.is_guess and len(prospects.problem.costs) == 1:
-            return prospects.optima[self._is_fresh(prospects.optima, request)][:1]
+            return prospects.best[self._is_fresh(prospects.best, request)][:1]
         promise = np.maximum(
             prospects.merit.value(cloud.figures, cloud.slack) - self._incumbent()[:, None], 0
         )
         best = cloud.designs[np.argsort(-promise.mean(axis=0))[: max(len(cloud.designs) * 2 // 3, 2 * count)]]
-        draws = prospects.drawn(
-            np.vstack([self._under_way(), prospects.optima, prospects.backed_off(), best])
-        )
+        draws = prospects.drawn(np.vstack([self._under_way(), prospects.best, prospects.backed_off(), best]))
         values, fresh = (
             prospects.merit.value(draws.figures, draws.slack),
             self._is_fresh(draws.designs, request),
@@ -183,8 +185,12 @@ class Search:
         )
         held = np.maximum(self._incumbent(), values[:, waiting].max(axis=1, initial=0.0))
         if T.log and len(prospects.problem.costs) == 1:
-            top = np.maximum(values.max(axis=1), held) + T.log
-            values, held = -np.log(top[:, None] - values), -np.log(top - held)
+            # A likely gain is worth more than a long shot with the same mean: there may be no run to follow it up.
+            gains = np.maximum(values - held[:, None], 0)
+            values, held = (
+                np.log1p(gains / max(T.log * np.median(gains.max(axis=1)), 1e-3)),
+                np.zeros_like(held),
+            )
         several = len(prospects.problem.costs) > 1
         planned = _best_set(
             values, held, fresh, max(count, min(self.left, 12)) if several and T.planned else count

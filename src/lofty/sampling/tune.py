@@ -7,8 +7,8 @@ T = SimpleNamespace(
     tau=1.0,
     tau0=0.4,
     last=4,
-    mix=0,
-    log=0.0,
+    mix=1,
+    log=0.1,
     first=0.45,
     pre=0.65,
     step=0.1,
@@ -21,7 +21,8 @@ T = SimpleNamespace(
     firsttau=1.5,
     ref=0.2,
     planned=1,
-    local=0,
+    local=1,
+    tauei=0.6,
 )
 for k, v in (kv.split("=") for kv in os.environ.get("T", "").split(",") if kv):
     setattr(T, k, type(getattr(T, k))(v))

@@ -7,9 +7,14 @@ import statistics
 import warnings
 from dataclasses import replace
 
+from lofty.analysis.goal import Goal
+from lofty.analysis.problem import Problem
+from lofty.data.runs import Dataset
 from lofty.errors import DataWarning, LoftyError
+from lofty.sampling.outlook import Outlook
 from lofty.study import tables
 from lofty.study.definition import Definition
+from lofty.study.search_model import for_goal, squashed
 from lofty.study.state import Record, State
 from lofty.surrogate.model import Surrogate, fit_dataset, load_if_fitted
 
@@ -26,53 +31,56 @@ class Fitter:
         self._definition, self._state = definition, state
         self._fits: list[tuple[list[Record], Surrogate]] = []
         self._warned: set[str] = set()
-        self._parts: dict[tuple[tuple[str, ...], tuple[str, ...]], Fitter] = {}
+        self._outlook: tuple[tuple[list[Record], Goal], Outlook] | None = None
 
     @property
     def has_model(self) -> bool:
         """Whether every output has an expensive result."""
-        return self._has(self._definition.top, self._definition.outputs)
+        done = self._state.at(self._definition.top, "ok")
+        return all(any(name in row for r in done for row in r.rows) for name in self._definition.outputs)
 
     def model(self, before: float = math.inf) -> Surrogate:
         """The model of the successful runs whose numbers are below `before`."""
-        definition = self._definition
-        records = [r for r in self._state.records.values() if r.status == "ok" and r.run < before]
+        definition, records = self._definition, self._done(before)
         failed = tables.failed_points(definition, self._state)
         for at, (fitted, model) in enumerate(self._fits):
             if fitted == records:
                 if [x.tobytes() for x in failed] != [x.tobytes() for x in model.data.failed]:
                     self._fits[at] = records, replace(model, data=replace(model.data, failed=failed))
                 return self._fits[at][1]
-        data = replace(tables.dataset(definition, records, self._state.notes.all_units()), failed=failed)
-        for note in data.notes:
-            # A note's counts grow with the runs, and it is still the same note.
-            if (kind := re.sub(r"-?[\d.]+(e[-+]\d+)?", "", note)) not in self._warned:
-                self._warned.add(kind)
-                warnings.warn(note, DataWarning, stacklevel=3)
+        data = replace(self._dataset(records), failed=failed)
         model = fit_dataset(data, definition.method, definition.seed, definition.options, self._previous())
         self._fits = [(records, model), *self._fits[:1]]  # The whole model, and one that lags.
         return model
 
-    def of_outputs(self, outputs: tuple[str, ...]) -> Surrogate | None:
-        """The model of some outputs, at the dearest level that has them all. None if no level has."""
-        definition = self._definition
-        known = [at for at, level in enumerate(definition.levels) if self._has(level, outputs)]
-        if not known:
+    def outlook(self, problem: Problem) -> Outlook | None:
+        """What a search goes by. None until some level has results for every output of the goal."""
+        definition, key = self._definition, (self._done(), problem.goal)
+        if self._outlook and self._outlook[0] == key:
+            return self._outlook[1]
+        if (data := for_goal(self._dataset(key[0]), problem)) is None:
             return None
-        key = outputs, definition.levels[: known[-1] + 1]
-        if key == (definition.outputs, definition.levels):
-            return self.model()
-        if key not in self._parts:
-            # A cheap level has many runs, for which plain kriging is as good, and much quicker.
-            method = definition.method if key[1] == definition.levels else "hk"
-            part = replace(definition, outputs=outputs, levels=key[1], fields={}, method=method, options=None)
-            self._parts[key] = Fitter(part, self._state)
-            self._parts[key]._warned = self._warned
-        return self._parts[key].model()
+        data, squash = squashed(data, problem)
+        if (data.outputs, data.level_names) == (definition.outputs, definition.levels) and not squash:
+            model = self.model()
+        else:  # A cheap level has many runs, for which plain kriging is as good, and much quicker.
+            model = fit_dataset(
+                data, definition.method if data.level_names == definition.levels else "hk", definition.seed
+            )
+        self._outlook = key, Outlook(model, definition.levels, squash)
+        return self._outlook[1]
 
-    def _has(self, level: str, outputs: tuple[str, ...]) -> bool:
-        done = self._state.at(level, "ok")
-        return all(any(name in row for r in done for row in r.rows) for name in outputs)
+    def _done(self, before: float = math.inf) -> list[Record]:
+        return [r for r in self._state.records.values() if r.status == "ok" and r.run < before]
+
+    def _dataset(self, records: list[Record]) -> Dataset:
+        data = tables.dataset(self._definition, records, self._state.notes.all_units())
+        for note in data.notes:
+            # A note's counts grow with the runs, and it is still the same note.
+            if (kind := re.sub(r"-?[\d.]+(e[-+]\d+)?", "", note)) not in self._warned:
+                self._warned.add(kind)
+                warnings.warn(note, DataWarning, stacklevel=4)
+        return data
 
     def horizon(self, budget: int) -> float:
         """The first run whose results the next batch is chosen without.

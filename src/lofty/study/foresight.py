@@ -44,9 +44,9 @@ class Foresight:
     def search(self) -> Search | None:
         """The search for the goal, if there is one, and there are runs to go by."""
         top, definition = self.top, self.top.definition
-        if not definition.goal or (model := self.fitter.of_outputs(self.results.problem.outputs)) is None:
+        if not definition.goal or (outlook := self.fitter.outlook(self.results.problem)) is None:
             return None
-        problem, outlook, listed = self.results.problem, Outlook(model, definition.levels), None
+        problem, listed = self.results.problem, None
         if self.candidates is not None and problem.conditions == 1 and top.given.all():
             listed = problem.designs(top.unit(self.candidates)[:, None])
         left = math.ceil(max(top.left(), 0) / problem.runs_per_design(~top.given))
@@ -103,7 +103,9 @@ class Foresight:
             top.definition.goal or not self.fitter.has_model or not self.fitter.model().outputs
         ):
             return None
-        outlook = search.prospects.outlook if search else Outlook(self.fitter.model(), top.definition.levels)
+        outlook = (
+            search.prospects.outlook if search else Outlook.of(self.fitter.model(), top.definition.levels)
+        )
         with quietly():
             points = search.around() if search else draw(250, len(top.given), top.region, self._rng)
             cheap = np.vstack([points[-130:], top.places(top.state.at(top.name, "ok"))[-20:]])
