@@ -1,6 +1,7 @@
 """lofty's own split of a budget between two levels, over the best fixed split in hindsight."""
 
 import argparse
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -42,9 +43,14 @@ def score(name, aim, quality, seed, **spending):
     )
 
 
+@cache
+def alone(name, aim, seed):
+    return score(name, aim, "good", seed, runs={"low": 0, "high": BUDGET})
+
+
 def splits(ratio):
-    """What the cheap level gets, in expensive runs, and so how many runs of each there are."""
-    shares = [share for share in (0, 1, 2, 4, 8, 12) if share == 0 or 10 <= share * ratio <= MOST_CHEAP]
+    """Runs of each level, when the cheap one gets what would pay for some of the expensive ones."""
+    shares = [share for share in (1, 2, 4, 8) if 10 <= share * ratio <= MOST_CHEAP]
     return [{"low": share * ratio, "high": BUDGET - share} for share in shares]
 
 
@@ -53,6 +59,7 @@ def compare(aim, ratio, quality, names, seeds):
         return gmean([score(name, aim, quality, seed, **spending) for name in names for seed in range(seeds)])
 
     fixed = {f"{runs['low']} + {runs['high']}": mean(runs=runs) for runs in splits(ratio)}
+    fixed[f"0 + {BUDGET}"] = gmean([alone(name, aim, seed) for name in names for seed in range(seeds)])
     own, best = mean(costs={"low": 1, "high": ratio}, budget=BUDGET * ratio), min(fixed, key=fixed.get)
     row = {"aim": aim, "ratio": ratio, "cheap level": quality, "lofty": own, "best split": best}
     return row | {"its score": fixed[best], "lofty over it": own / fixed[best]}

@@ -105,6 +105,8 @@ def test_a_study_file_with_a_goal_and_a_budget_and_its_status_and_report(project
     status = project.lofty("status", "out").out
     for said in (f"The best is run {best.run[0]},", "own optimum", "to be gained", "budget of 100", "worth"):
         assert said in status
+    assert f"The best is run {best.run[0]}," in (project.folder / "out/report.html").read_text()
+    assert project.lofty("optimize", "out").out.splitlines()[1].startswith("0.4")
 
     front = project.lofty("optimize", "out", "--minimize", "y", "--minimize", "b").out.splitlines()
     assert front[0].startswith("design,a,b,y")

@@ -156,6 +156,25 @@ def test_steps_choices_and_constraints_on_inputs_with_runs_in_parallel():
     assert (study.best().kind[0], study.best().camber[0]) == ("b", 2)
 
 
+def test_a_small_space_is_searched_until_nothing_is_left():
+    study = wing({"alpha": {"values": [2, 5, 8]}, "camber": {"values": [1, 3]}}, initial=2, **GOAL).run(
+        high, 9
+    )
+    assert len(study.table()) == 6
+    assert study.best()[["alpha", "camber"]].to_numpy().tolist() == [[5, 1]]
+
+
+def test_one_stalled_corner_does_not_draw_the_search_away():
+    def stalling(solver):
+        return lambda p: solver(p) | {"CD": solver(p)["CD"] + 0.2 * max(p["alpha"] + p["camber"] - 9, 0) ** 2}
+
+    study = wing(**GOAL).run(
+        {level: stalling(solver) for level, solver in SOLVERS.items()}, {"low": 40, "high": 9}
+    )
+    assert study.standing().foresight.search.prospects.outlook.squash
+    assert study.best().CD[0] == pytest.approx(LEAST_DRAG, abs=1e-4)
+
+
 def test_the_best_row_of_a_recorded_table_is_found():
     x = pd.DataFrame(np.random.default_rng(0).random((200, 2)) * [10, 4], columns=list(BOUNDS))
     tables = {level: x.assign(**solver(x)) for level, solver in SOLVERS.items()}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from lofty.data.rows import checked_rows
 from lofty.data.sources import one_table, opened
 from lofty.errors import DataError, ExtrapolationWarning
 from lofty.surrogate.model import Surrogate, fit_dataset
+
+if TYPE_CHECKING:
+    from lofty.study.standing import Standing
 
 MOST_OUTPUTS, MOST_SLICES = 8, 40
 """The page plots no more, to stay light."""
@@ -78,6 +81,8 @@ class Findings:
     """A column `runs`, and for each output its error (RMSE over standard deviation) after so many."""
     at: Any = None
     """The point through which slices pass: by default, the most central expensive run."""
+    standing: "Standing | None" = None
+    """Of a study that has a goal."""
 
     def held_out(self, output: int) -> Comparison:
         return _known(np.array([self.model.data.levels[-1].y, *self.model.held_out()])[..., output])

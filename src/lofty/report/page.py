@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable
 from importlib import metadata, resources
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,10 +20,15 @@ from lofty.report.answers import answers
 from lofty.report.explorer import explorer
 from lofty.report.fields import fields
 from lofty.report.findings import MOST_OUTPUTS, MOST_SLICES, Findings
+from lofty.report.goal import goal
 from lofty.report.rendering import TEMPLATES, image, shown
 from lofty.surrogate.model import Surrogate
 
+if TYPE_CHECKING:
+    from lofty.study.standing import Standing
+
 SECTIONS: dict[str, Callable[[Findings], dict[str, Any] | None]] = {
+    "goal": goal,
     "explorer": explorer,
     "fields": fields,
 }
@@ -41,6 +46,7 @@ def write_report(
     test: Any = None,
     runs: pd.DataFrame | None = None,
     history: pd.DataFrame | None = None,
+    standing: "Standing | None" = None,
 ) -> None:
     """Write the page.
 
@@ -50,10 +56,11 @@ def write_report(
         test: Expensive runs that the model has not seen: a path, a DataFrame or an (X, Y) pair.
         runs: A study's table of runs.
         history: A column `runs`, and for each output its error after so many.
+        standing: `study.standing()`, for a section on the study's goal.
     """
     # The plots cover the whole box, and their intervals show where data is lacking.
     with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
-        page = _page(Findings(model, test, history), runs)
+        page = _page(Findings(model, test, history, standing=standing), runs)
     with writing_to(path) as stream:
         stream.write(page)
 

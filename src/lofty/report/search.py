@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 PANEL_INCHES = (4.2, 3.3)
-PREDICTED, MADE, OTHERS = "#1f77b4", "#d95f02", "0.6"
+PREDICTED, MADE, OTHERS = "#d9822b", "#1f5fa8", "0.6"
 
 
 def progress(axes: Axes, table: pd.DataFrame, objective: str, cost: str) -> None:

@@ -3,14 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
-from lofty.data.arrays import Array, Indices
+from lofty.data.arrays import Indices
 from lofty.sampling.lessons import Lessons
-from lofty.sampling.outlook import Outlook
-from lofty.sampling.tune import T
 
-TARGETS = 100
+LEAST_HELP = 0.03
+"""A level helps if its next runs together remove this share of the variance."""
 
 
 @dataclass(frozen=True)
@@ -20,22 +17,6 @@ class Offer:
     rows: Indices
     cost: float
     most: int
-
-
-def lessons_for_accuracy(
-    outlook: Outlook, points: Array, pending: tuple[Array, ...], options: list[tuple[int, Array]]
-) -> tuple[Lessons, int]:
-    """What runs at (level, points) would teach about the whole box; and the first of their rows."""
-    targets = points[:TARGETS]
-    parts = [(outlook.top, targets), *((level, runs[-100:]) for level, runs in enumerate(pending)), *options]
-    levels = np.concatenate([np.full(len(runs), level) for level, runs in parts])
-    belief = outlook.belief(np.vstack([runs for _, runs in parts]), levels)
-    # Each output counts by the share of its own doubt that is removed.
-    doubts = (belief.covariance.diagonal(0, 1, 2) + belief.noise)[:, : len(targets)].sum(axis=1)
-    lessons = Lessons(belief, np.eye(len(targets)) / np.sqrt(np.where(doubts > 0, doubts, 1))[:, None, None])
-    first = len(levels) - sum(len(runs) for _, runs in options)
-    lessons.run(range(len(targets), first))
-    return lessons, first
 
 
 def worthwhile(
@@ -55,10 +36,10 @@ def worthwhile(
             for level, offer in cheap.items()
             if len(taken[level]) < offer.most and offer.cost <= funds
         }
-        rival = T.bias * gains[top.rows].max(initial=0) / top.cost if top else 0.0
+        rival = gains[top.rows].max(initial=0) / top.cost if top else 0.0
         if max(rates.values(), default=0) <= rival:
             return {
-                level: len(rows) * (learned[level] > T.help * lessons.variance)
+                level: len(rows) * (learned[level] > LEAST_HELP * lessons.variance)
                 for level, rows in taken.items()
             }
         level = max(rates, key=rates.__getitem__)

@@ -7,8 +7,10 @@ import numpy as np
 
 from lofty.analysis.problem import Problem
 from lofty.data.arrays import Array, Mask
-from lofty.sampling.tune import T
 
+BEYOND = 0.2
+"""The reference point lies so far past the front's worst corner, as a share of the front's extent."""
+PENALTY = 10.0
 LOWEST = -1e6
 
 
@@ -43,7 +45,7 @@ class Merit:
         count = len(problem.costs)
         front = np.nan_to_num(front, posinf=0, neginf=0)
         ranges = scales[:1] if count == 1 else np.maximum(np.ptp(front, axis=0), 0.05 * scales[:count])
-        reference = front.max(axis=0) + ranges * (1 if count == 1 else T.ref)
+        reference = front.max(axis=0) + ranges * (1 if count == 1 else BEYOND)
         directions = abs(rng.normal(size=(draws, count)))
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         return cls(reference, ranges, directions, scales[count:], problem.equal, tolerances)
@@ -51,7 +53,7 @@ class Merit:
     def penalised(self, figures: Array, slack: Array | float = 0.0, draws: int | None = None) -> Array:
         """(draws, designs), from figures (draws or none, designs, figures). It ranks the infeasible too."""
         misses = (self._misses(figures, slack) / self.scales).sum(axis=-1)
-        merits: Array = self._reach(figures, draws) - T.pen * misses
+        merits: Array = self._reach(figures, draws) - PENALTY * misses
         return np.where(np.isfinite(merits), merits, LOWEST)
 
     def value(self, figures: Array, slack: Array | float = 0.0) -> Array:

@@ -12,10 +12,9 @@ from lofty.data.arrays import Array, Indices, Mask
 from lofty.data.runs import Dataset
 from lofty.models.base import Predictor
 from lofty.models.belief import Belief
-from lofty.sampling.tune import T
 
-LENGTH = 0.5
-"""Of the cheap level's unknown error, as a share of the box's diagonal."""
+ERROR, LENGTH = 0.2, 0.5
+"""Of the cheap level's unknown error: its size in the output's spreads, and its length in diagonals."""
 
 
 class Fitted(Model, Protocol):
@@ -130,7 +129,7 @@ class Outlook:
     def _error(self, mean: Array) -> Array:
         """A cheap solver errs most where its output is unusual."""
         middle, spread = self._usual
-        return np.asarray(T.guess * np.hypot(spread, mean - middle))
+        return np.asarray(ERROR * np.hypot(spread, mean - middle))
 
     @cached_property
     def _usual(self) -> tuple[Array, Array]:

@@ -16,13 +16,16 @@ from lofty.sampling.designs import draw
 from lofty.sampling.merit import Merit
 from lofty.sampling.outlook import Outlook
 from lofty.sampling.region import Region
-from lofty.sampling.tune import T
 
 POOL = 400
 ROWS = 170
 """About so many points are in each joint draw."""
 DRAWS = 400
+GENERATIONS = 2
+STARTS = 3
 FRONT = 14
+LEAST_TEMPER = 0.6
+"""Of the doubt about an objective, when an improvement is valued. That about a margin counts in full."""
 BROOD = 3
 """Of so many children of a winner, the one that the model likes best joins the cloud."""
 BACK_OFFS = np.array([-0.5, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0])
@@ -91,7 +94,7 @@ class Prospects:
         elif several:
             optima = self._allowed(trace_front(descent, starts, FRONT, starts=2))
         else:
-            optima = self._allowed(descent.optima(starts, descent.figures(starts), T.starts))
+            optima = self._allowed(descent.optima(starts, descent.figures(starts), STARTS))
             optima = optima[np.sort(np.unique(optima.round(2), axis=0, return_index=True)[1])]
         return optima if len(optima) else descent.best_first(starts, self._descent_scales)[:3]
 
@@ -100,6 +103,12 @@ class Prospects:
         count = len(self.problem.costs)
         front = self.predicted.figures(self.optima[: 1 if count == 1 else None])[:, :count]
         return Merit.around(self.problem, front, self.scales, self.attained.tolerances, DRAWS, self.rng)
+
+    @cached_property
+    def held(self) -> Array:
+        """In each draw, what the best runs so far are worth."""
+        values = self.merit.value(self.attained.figures[self.attained.best])
+        return np.asarray(values.max(axis=1, initial=0.0))
 
     @cached_property
     def cloud(self) -> Draws:
@@ -111,7 +120,7 @@ class Prospects:
         near = self._allowed(np.resize(anchors, (POOL, self.problem.size)) + steps * self._normal(POOL))
         hopeful = [self._most_hopeful(designs, size // 3) for designs in (self.pool, near)]
         cloud = self.drawn(np.vstack([anchors, *hopeful, self._children(self.optima[:1], size // 4)]))
-        for _ in range(T.gens):
+        for _ in range(GENERATIONS):
             parents = cloud.designs[cloud.winners]
             kept = cloud.designs[self.rng.permutation(cloud.winners)[: size // 2]]
             cloud = self.drawn(np.vstack([anchors, kept, self._children(parents, size * 2 // 3)]))
@@ -128,12 +137,11 @@ class Prospects:
         def figures_at(departures: Array) -> Array:
             return problem.figures(x, self.outlook.squash.inverse(self.outlook.squash(y) + departures))
 
-        figures = figures_at(departures + noise)
-        slack = np.nan_to_num(figures[..., len(problem.costs) :].std(axis=0).min(axis=0, initial=np.inf))
+        costs, figures = len(problem.costs), figures_at(departures + noise)
+        slack = np.nan_to_num(figures[..., costs:].std(axis=0).min(axis=0, initial=np.inf))
+        if (share := max(self.temper, LEAST_TEMPER)) < 1:
+            figures[..., :costs] = figures_at(share * (departures + noise))[..., :costs]
         tempered = figures_at(self.temper * departures)
-        figures[..., : len(problem.costs)] = figures_at(
-            min(max(self.temper, T.tauei), 1) * (departures + noise)
-        )[..., : len(problem.costs)]
         return Draws(
             designs,
             figures,

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, pairwise
+from itertools import compress
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from lofty.analysis.optimization import quietly
 from lofty.data.arrays import Array, Indices
 from lofty.sampling.designs import draw
 from lofty.sampling.lessons import Lessons
-from lofty.sampling.levels import Offer, lessons_for_accuracy, worthwhile
+from lofty.sampling.levels import Offer, worthwhile
 from lofty.sampling.outlook import Outlook
 from lofty.sampling.prospects import Prospects
 from lofty.sampling.search import SAME, Search, temper
@@ -21,8 +21,8 @@ from lofty.study.fitting import Fitter
 from lofty.study.level import Level
 from lofty.study.results import Results
 
-OPEN_ENDED = 5
-"""A search with no stated budget that has passed the usual one acts as if so many designs were left."""
+OPEN_ENDED = 6
+"""A search with no stated budget acts as if at least about so many designs were left."""
 SWEEP_WORTH = 4
 """The rows of a sweep teach no more than about so many single runs."""
 
@@ -35,6 +35,8 @@ class Foresight:
     fitter: Fitter
     candidates: Array | None = None
     """If given, the only points at which expensive runs can be made."""
+    tempered: bool = True
+    """Whether to discount the doubt that the runs that are left could not settle."""
 
     @cached_property
     def results(self) -> Results:
@@ -53,8 +55,10 @@ class Foresight:
         if top.name not in definition.budgets and not definition.costs.budget:
             left = max(left, OPEN_ENDED - top.state.count(top.name, "ok", "pending") % 2)
         attained, made = self.results.attained, self.results.best_designs()
-        doubt = temper(left, outlook.is_guess)
-        prospects = Prospects(problem, outlook, top.open_region(), attained, made, doubt, self._rng, listed)
+        doubt = temper(left, outlook.is_guess) if self.tempered else 1.0
+        prospects = Prospects(
+            problem, outlook, top.open_region(repeats=True), attained, made, doubt, self._rng, listed
+        )
         return Search(prospects, self._pending(), ~top.given, left)
 
     def begun(self) -> Array:
@@ -114,11 +118,10 @@ class Foresight:
                 (outlook.top, points[-80:]),
             ]
             if search:
-                lessons, first = search.lessons(options)
+                lessons = search.lessons(options)
             else:
-                lessons, first = lessons_for_accuracy(outlook, points, self._pending(), options)
-        ends = pairwise(first + np.cumsum([0, *(len(runs) for _, runs in options)]))
-        return lessons, {at: np.arange(*span) for (at, _), span in zip(options, ends, strict=True)}
+                lessons = Lessons.about_box(outlook, points[:100], self._pending(), options)
+        return lessons, {at: rows for (at, _), rows in zip(options, lessons.rows, strict=True)}
 
     @cached_property
     def _levels(self) -> list[Level]:

@@ -13,12 +13,15 @@ from lofty.data import limits
 from lofty.data.arrays import Array, Mask
 from lofty.sampling.designs import draw
 from lofty.sampling.region import Region
-from lofty.sampling.tune import T
 from lofty.study.definition import Definition
 from lofty.study.state import Record, State
 from lofty.study.tables import columns
 
 USUAL_BUDGET = 15
+FILLING = 0.45
+"""In a search, the share of a cheap level's runs that fills the space, beside those at expensive points."""
+PILOT = 0.12
+"""The share of a total budget that a cheap level may have before it has proved itself."""
 MOST_CHEAP = 1000
 """A total budget buys no more runs of a cheap level than this, since fitting them has a cost too."""
 
@@ -55,13 +58,13 @@ class Level:
         definition, inputs = self.definition, int(self.given.sum())
         runs = definition.budgets.get(self.name)
         if definition.costs.budget and (cost := self.cost):
-            affordable = max(int(T.pilot * definition.costs.budget / cost), inputs + 2)
+            affordable = max(int(PILOT * definition.costs.budget / cost), inputs + 2)
             enough = (6 if definition.goal else 10) * inputs + 6
             return min(affordable, enough, MOST_CHEAP if runs is None else runs)
         if runs is None:
             return 5 * inputs + 5
         unpaired = runs - min(definition.budgets.get(definition.top, 0), runs // 2)
-        return max(round(T.first * unpaired), min(unpaired, inputs + 2))
+        return max(round(FILLING * unpaired), min(unpaired, inputs + 2))
 
     def anywhere(self, count: int) -> Array:
         """Random points that the constraints allow."""
@@ -104,10 +107,14 @@ class Level:
         # The best design may lie on either side of a symmetry.
         return replace(self.definition.region(self.name, held), signs=None)
 
-    def open_region(self) -> Region:
-        """The region, less the settings that were tried and the parts where runs fail."""
+    def open_region(self, repeats: bool = False) -> Region:
+        """The region, less the parts where runs fail and, without `repeats`, the settings that were tried."""
         region, given = self.region, self.given
-        if self.definition.space.stops and len(tried := self.places(self.state.at(self.name))):
+        if (
+            self.definition.space.stops
+            and not repeats
+            and len(tried := self.places(self.state.at(self.name)))
+        ):
             tree = KDTree(tried[:, given])
             region = region.passing(lambda unit: np.asarray(tree.query(unit[:, given])[0] > 1e-9))
         failed = self.places(self.state.failures(self.name))[:, given]

@@ -5,13 +5,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from lofty.errors import DataError
-from lofty.sampling.tune import T
 from lofty.study.definition import Definition
 from lofty.study.foresight import Foresight
 from lofty.study.loop import Room
 from lofty.study.planning import Planner
 from lofty.study.state import Record, State
 
+EARLY, STEP = 0.65, 0.1
+"""The shares of a search's cheap runs that come before any expensive one, and that are chosen at once."""
 LEAST_STEP = 3
 """Fewer cheap runs than this are not worth a fit of their own."""
 PAIRED = 0.11
@@ -64,7 +65,7 @@ class SearchPlanner(Planner):
             if made < first and due > 0:
                 planned += self._propose(level, min(first - made, due), first)
             elif due > 0:
-                steps = math.ceil(due / max(T.step * definition.budgets[level], 2 * LEAST_STEP) - 0.3)
+                steps = math.ceil(due / max(STEP * definition.budgets[level], 2 * LEAST_STEP) - 0.3)
                 planned += self._propose(level, math.ceil(due / max(steps, 1)))
         return planned
 
@@ -76,7 +77,7 @@ class SearchPlanner(Planner):
         top, done = definition.budgets[definition.top], self.state.count(definition.top, "ok")
         pairs, first = min(top, budget // 2), self._first_batch()
         share = 0.0 if done < first else min((done - first + self.batch) / max(top - first, 1), 1)
-        ahead = (budget - pairs) * (T.pre + (1 - T.pre) * share)
+        ahead = (budget - pairs) * (EARLY + (1 - EARLY) * share)
         return max(round(ahead) + min(done, pairs), self._level(level).first_design())
 
     def _awaits_cheap_runs(self, first: bool) -> bool:

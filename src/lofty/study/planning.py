@@ -22,6 +22,7 @@ from lofty.surrogate.methods import get_method
 HOPELESS = 5
 """So many failures without one success mean that the solver is at fault, not the points."""
 LEAST_CAP = 10
+LONGEST_PLAN = 1000
 LEAST_FOR_TARGET = 8
 """An error estimated from fewer expensive runs is too much a matter of luck to stop on."""
 
@@ -156,7 +157,7 @@ class Planner(Plan):
         horizon = self.fitter.horizon(self._planned(name)) if lags else math.inf
         acquisition, budget = (
             Acquisition(level, self.fitter, horizon, foresight),
-            budget or self._planned(name),
+            budget or self.definition.budgets.get(name) or min(self._planned(name), LONGEST_PLAN),
         )
         if isinstance(solver, Recorded):
             candidates = level.untried(solver.points(self.definition.space.only(self.definition.given(name))))

@@ -10,7 +10,6 @@ from lofty.analysis.problem import Problem, spread
 from lofty.data.arrays import Array, Indices
 from lofty.data.runs import Dataset, Runs
 from lofty.sampling.outlook import Squash
-from lofty.sampling.tune import T
 from lofty.surrogate.model import fit_dataset
 
 LEAST_ROWS = 12
@@ -52,7 +51,7 @@ def squashed(data: Dataset, problem: Problem) -> tuple[Dataset, Squash]:
     count, guide = len(data.outputs), max(data.levels[::-1], key=lambda runs: np.isfinite(runs.y).sum())
     guide = guide[np.flatnonzero(np.isfinite(guide.y).all(axis=1))]
     guide = guide[:: len(guide) // MOST_ROWS + 1]
-    if len(guide) < LEAST_ROWS or not T.local:
+    if len(guide) < LEAST_ROWS:
         return data, Squash.none(count)
     best = guide.y[_best_rows(guide, problem)]
     centres, widths, shifts = (

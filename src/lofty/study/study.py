@@ -315,7 +315,7 @@ class Study:
         key = self.definition, self.state.version
         if not self._standing or self._standing[0] is not key[0] or self._standing[1] != key[1]:
             top = Level(self.definition, self.state, self.definition.top)
-            self._standing = *key, Standing(Foresight(top, self._fitter))
+            self._standing = *key, Standing(Foresight(top, self._fitter, tempered=False))
         return self._standing[2]
 
     def table(self) -> pd.DataFrame:

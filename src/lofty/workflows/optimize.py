@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
+from lofty.analysis.goal import Goal
 from lofty.analysis.optimization import optimize
 from lofty.analysis.optimum import Front, Optimum
 from lofty.data.arrays import Array
@@ -31,6 +33,9 @@ def optimize_saved(
         raise DataError(
             f"--verify needs a study's folder, which knows the solver, but {path} is only a model."
         )
+    if not problem["minimize"] and not problem["maximize"] and (goal := _own_goal(path)):
+        given = {key: value for key, value in problem.items() if value}
+        problem = asdict(goal) | given | {"subject_to": [*goal.subject_to, *problem["subject_to"]]}
     objectives = len(problem["minimize"]) + len(problem["maximize"])
     if verify and objectives > 1:
         raise DataError("--verify runs one design, not a front. To run a front, give the study that [goal].")
@@ -53,6 +58,12 @@ def optimize_saved(
                 for line in _verified(path, model, point):
                     say(line)
         say("The study now has these results, so optimising again will use them.")
+
+
+def _own_goal(path: Path) -> Goal | None:
+    from lofty.study.study import Study
+
+    return Study.open(path).definition.goal if is_study(path) else None
 
 
 def _table(model: Surrogate, designs: Sequence[Optimum]) -> pd.DataFrame:

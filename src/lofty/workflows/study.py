@@ -166,7 +166,10 @@ def write_study_report(study: Study, path: Path, test: Path | None = None) -> No
 
     history = pd.DataFrame([{"runs": runs, **errors} for runs, errors in study.state.notes.history])
     usable = len(history) > 2 and set(study.definition.outputs) <= set(history)
-    write_report(study.model, path, test=test, runs=study.table(), history=history if usable else None)
+    model, standing = study.model, study.standing() if study.definition.goal else None
+    write_report(
+        model, path, test=test, runs=study.table(), history=history if usable else None, standing=standing
+    )
 
 
 def _refresh_report(study: Study, create: bool = True) -> None:
