@@ -105,6 +105,7 @@ CASES = {
 
 
 def get_case(name: str) -> Case:
+    """The shipped case of this `name`: "airfoil", "airfoil-free" or "uav"."""
     if name not in CASES:
         raise DataError(f"There is no case {name}. The cases are: {', '.join(CASES)}.")
     return CASES[name]

@@ -56,6 +56,7 @@ class Field:
             object.__setattr__(self, name, checked)
 
     def snapshots(self) -> list[Snapshot]:
+        """The field of each run by itself."""
         return [Snapshot(values, self.coords, self.axes) for values in np.atleast_2d(self.values)]
 
 

@@ -20,7 +20,7 @@ Source = str | os.PathLike[str]
 
 
 def read(source: Source) -> pd.DataFrame:
-    """Any file, folder or glob that `fit` accepts, as one DataFrame.
+    """The `source`, which is any file, folder or glob that `fit` accepts, as one DataFrame.
 
     A table without a header has its columns numbered from 0.
     """

@@ -19,7 +19,10 @@ _MOST_ACROSS = 4
 
 
 def parity(model: Surrogate, test: Any = None, *, outputs: Names = None) -> Figure:
-    """Predicted against true, with 95 % intervals: on `test` if given, else cross-validated."""
+    """The `model`'s predictions against true values, with 95 % intervals, for all `outputs` or those named.
+
+    `test` is a table, a file or an (X, Y) pair of other expensive runs. Without it, they are cross-validated.
+    """
     findings = Findings(model, test)
     compare = findings.held_out if test is None else findings.tested
     title = "Cross-validated" if test is None else "Test runs"
@@ -31,19 +34,25 @@ def parity(model: Surrogate, test: Any = None, *, outputs: Names = None) -> Figu
 
 
 def learning_curve(model: Surrogate, history: pd.DataFrame | None = None, *, outputs: Names = None) -> Figure:
-    """Error against expensive runs: cross-validated, or from a table with `runs` and each output's error."""
+    """The `model`'s error against the number of expensive runs, for all `outputs` or those named.
+
+    `history` is a table with `runs` and each output's error. Without it, subsets of the runs are fitted.
+    """
     findings = Findings(model, history=history)
     return _each(model, outputs, lambda axes, at: panels.learning(axes, findings, at))
 
 
 def sensitivity(model: Surrogate, *, outputs: Names = None) -> Figure:
-    """The inputs, ranked by Sobol index."""
+    """The `model`'s inputs ranked by Sobol index, for all `outputs` or those named."""
     findings = Findings(model)
     return _each(model, outputs, lambda axes, at: panels.sensitivity(axes, findings, at))
 
 
 def slices(model: Surrogate, at: Any = None, *, outputs: Names = None, inputs: Names = None) -> Figure:
-    """Every level along each input, through the point `at`: by default, the most central expensive run."""
+    """Every level of the `model` along each input, for all `outputs` and `inputs` or those named.
+
+    The slices go through the point `at`, as in `{"twist": 0.5}`: by default, the most central expensive run.
+    """
     findings = Findings(model, at=at)
     along = _positions(inputs, model.inputs, "input") if inputs or not findings.varying else findings.varying
     pairs = [(output, at) for output in _positions(outputs, model.outputs, "output") for at in along]

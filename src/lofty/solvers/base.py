@@ -36,12 +36,12 @@ class Solver(ABC):
         return None
 
     def read_field(self, name: str, row: Point, folder: Path) -> "Field | None":
-        """A field that `run` did not return, from the run's folder. `row` has the results that it goes with.
+        """The field `name`, which `run` did not return, from the run's `folder`. `row` has its results.
 
         None if there is no such field. A solver that has this can add a field to runs already made.
         """
         return None
 
     def salvage(self, folder: Path) -> Result | None:
-        """The results of a run whose end nobody saw, if they are certainly whole. None has it repeated."""
+        """The results in the `folder` of a run whose end nobody saw, if surely whole. None repeats it."""
         return None

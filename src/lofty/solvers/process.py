@@ -33,10 +33,11 @@ def run_program(
     env: Mapping[str, str] | None = None,
     log: str = "log.txt",
 ) -> Path:
-    """Run a program in `folder`, with `env` added to the environment, and return the path of its log.
+    """Run the program and arguments `args` in `folder`, and return the path of its log.
 
-    Its output is appended to the log. If it exits non-zero or outlasts the timeout, `RunFailed` quotes
-    its last lines. Nothing that it started is left running.
+    It reads the text `stdin`, has `env` added to its environment, and appends its output to the file `log`.
+    If it exits non-zero or outlasts `timeout` seconds, `RunFailed` quotes its last lines. Nothing that it
+    started is left running.
     """
     path, late = folder / log, threading.Event()
     with path.open("ab+") as output, tempfile.TemporaryFile("w+") as keys:

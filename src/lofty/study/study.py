@@ -47,14 +47,19 @@ if TYPE_CHECKING:
 class Study:
     """Says where to run next, and learns from the results.
 
-    `levels` go cheapest first, and `runs` is each one's budget of successful runs. `initial` is the size
-    of the first expensive batch. `sweep` names the inputs that one run covers by itself, for all levels
-    or in a dict by level. With a `path`, every run is stored in that folder, and the study carries on
-    from what is there. An output is a field if its solver gives a `Field` for it. One that is named in
-    `fields`, as for `fit`, may also come from tables, and cheap levels may lack it. `bounds`, `symmetry`
-    and `limits` are as for `fit`. `constraints` are inequalities on the inputs, or linear equalities.
-    With `minimize` or `maximize`, runs go to finding the best design: see `set_goal`. `costs` and `budget`
-    are as for `run`.
+    Args:
+        bounds: The inputs, as for `fit`.
+        outputs: Their names. One is a field if its solver gives a `Field` for it.
+        levels: Their names, cheapest first.
+        runs: Each level's budget of successful runs, as in `{"low": 100, "high": 15}`.
+        initial: The size of the first expensive batch.
+        constraints: Inequalities on the inputs, or linear equalities. No run is made outside them.
+        method, seed, options, symmetry, limits: As for `fit`.
+        path: A folder in which every run is stored. The study carries on from what is there.
+        sweep: The inputs that one run covers by itself, for all levels or in a dict by level.
+        fields: As for `fit`. A field that is named here may come from tables, and cheap levels may lack it.
+        minimize, maximize, subject_to, fix, conditions: A goal, as for `set_goal`.
+        costs, budget: As for `run`.
     """
 
     def __init__(
@@ -106,14 +111,14 @@ class Study:
 
     @classmethod
     def of(cls, definition: Definition, state: State) -> Self:
-        """Nothing is written, so that a study can be read from a folder that is not one's own."""
+        """The study of a `definition` and a `state`. Nothing is written, so the folder may be read-only."""
         study = cls.__new__(cls)
         study._attach(definition, state)
         return study
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
-        """Carry on with the study in a folder."""
+        """Carry on with the study in the folder `path`."""
         store = Store(Path(path).expanduser())
         with store.parsing():
             definition = Definition.from_stored(store.notes.definition)
@@ -225,12 +230,22 @@ class Study:
     ) -> Self:
         """Run each level's solver until its budget is spent, or every output's error is within `target`.
 
-        `runs` gives each level a number of runs. Or else lofty chooses the level of each run, within a total
-        `budget`: in the units of each level's `costs`, or as a time such as "200 h", which is measured.
-        Runs are made one by one, in batches of `batch`; or `jobs` at a time, which an executor sets to its
-        number of workers. `max_failures` failed runs at one level end the study: by default as many as its
-        budget, and at least 10. With `once`, long runs are started and left to a later call.
-        `on_round` is called with the study whenever expensive results have come in.
+        Args:
+            solvers: By level, a `Solver`, or a function from a dict of inputs to a dict of outputs. One
+                by itself is the most expensive level's.
+            runs: Each level's budget of successful runs.
+            batch: How many expensive runs are chosen at a time.
+            executor: Where Python solvers run. By default they run here, one by one.
+            costs: The cost of a run at each level, in the units of `budget`.
+            budget: A total within which lofty chooses the level of each run. A time, such as "200 h", is
+                measured and needs no `costs`.
+            jobs: How many runs are made at a time. An executor sets it to its number of workers.
+            target: The error at which to stop, as a share of each output's standard deviation.
+            max_failures: So many failed runs at one level end the study. By default it is that level's
+                budget, and at least 10.
+            once: Start long runs, and leave them to a later call.
+            progress: Show the runs as they finish.
+            on_round: It is called with the study whenever expensive results have come in.
         """
         definition = self.definition
         named = solvers if isinstance(solvers, Mapping) else {definition.top: solvers}

@@ -49,7 +49,10 @@ class Surrogate:
     """A fitted model of the most expensive level, in the user's names and units.
 
     Points are an array with a column for each input, a dict, or a DataFrame. A DataFrame is matched
-    by column name, and gives a DataFrame back.
+    by column name, and gives a DataFrame back. `fit`, `load` and `Study.model` make one.
+
+    `data` holds its runs and bounds, and `method`, `seed` and `options` say how it was fitted.
+    `predictor`, `guards` and `fitted_fields` are the fit itself, and may change between versions.
     """
 
     data: Dataset
@@ -63,10 +66,12 @@ class Surrogate:
 
     @property
     def inputs(self) -> tuple[str, ...]:
+        """The names of the inputs, in the order of an array's columns."""
         return self.data.space.names
 
     @property
     def outputs(self) -> tuple[str, ...]:
+        """The names of the scalar outputs, in the order of `predict`'s columns."""
         return self.data.outputs
 
     @property
@@ -90,6 +95,7 @@ class Surrogate:
 
     @cached_property
     def field_models(self) -> tuple[FieldModel, ...]:
+        """The fit of each of `fields`, on the unit box."""
         return self.fitted_fields or fit_fields(self.data, self.method, self.seed)
 
     @property
@@ -154,11 +160,11 @@ class Surrogate:
         return export(self, path, grid)
 
     def mean_at(self, x: Array) -> Array:
-        """`predict` for a plain array, (points, inputs), without checks. Exports record what this does."""
+        """`predict` for a plain array `x`, (points, inputs), without checks. Exports record what it does."""
         return self.guards.apply(self.predictor.mean(self.data.space.to_unit(x)))
 
     def interval_at(self, x: Array, level: float) -> tuple[Array, Array]:
-        """`interval`, likewise."""
+        """`interval` at a `level` for a plain array `x`, (points, inputs), without checks."""
         lower, upper = self.predictor.interval(self.data.space.to_unit(x), level)
         return self.guards.apply(lower), self.guards.apply(upper)
 
@@ -190,7 +196,7 @@ class Surrogate:
         return Reach.of(self.data)
 
     def level(self, index: int) -> "Surrogate":
-        """The model of a cheaper level, fitted to that level and those below it."""
+        """The model of the level `index`, where the cheapest is 0, fitted to it and those below it."""
         levels = self.data.levels[: index + 1 or None]
         if len(levels) == len(self.data.levels):
             return self
@@ -229,7 +235,7 @@ class Surrogate:
         return np.array(counts), np.array([model._errors[0] for model in [*models, self]])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model and its data to one file, which replaces any old one only once it is whole."""
+        """Write the model and its data to the file `path`. An old one is replaced only by a whole one."""
         contents = Contents(self.data, self.method, self.seed, self.options)
         write_model(Path(path), contents, Fitted(self.predictor, self.guards, self.field_models))
 

@@ -9,7 +9,12 @@ from lofty.errors import DataError
 
 @dataclass(frozen=True)
 class LossWeights:
-    """The weights of Eq. 20, and of Eq. 16 inside `decoupling`. The defaults are the paper's."""
+    """The weights of Eq. 20, and of Eq. 16 inside `decoupling`. The defaults are the paper's.
+
+    `mse` weighs the error at the expensive runs, `mmd` the distance between the two levels' features, and
+    `structure` the loss that keeps the relations among samples. `decoupling` weighs the sum of the
+    `reconstruction`, `confusion` and `specific` losses.
+    """
 
     mse: float = 1.0
     mmd: float = 0.2
@@ -27,7 +32,7 @@ class LossWeights:
 
 @dataclass(frozen=True)
 class CriterionWeights:
-    """The weights of Eq. 11, which sum to 1."""
+    """The weights of a point's `uncertainty`, `diversity` and `consistency` in Eq. 11. They sum to 1."""
 
     uncertainty: float = 1 / 3
     diversity: float = 1 / 3
@@ -49,16 +54,21 @@ def _check_weights(weights: LossWeights | CriterionWeights) -> None:
 
 @dataclass(frozen=True)
 class NetworkOptions:
-    """The options of `atl`, `atl-kriging`, `atl-pool`, `msd` and `mse`."""
+    """The options of `atl`, `atl-kriging`, `atl-pool`, `msd` and `mse`.
+
+    Args:
+        loss: The weights of the training loss.
+        criterion: The weights by which the next runs are chosen.
+        search_criterion: Choose those by cross-validation, once there are six expensive runs.
+        pool: The points scored in a round. By default 50 times the budget, or 20 of given candidates.
+        passes: How many dropout passes give the uncertainty of Eq. 7.
+    """
 
     loss: LossWeights = LossWeights()
     criterion: CriterionWeights = CriterionWeights()
     search_criterion: bool = False
-    """Choose the criterion's weights by cross-validation, once there are six expensive runs."""
     pool: int | None = None
-    """How many points are scored in a round: by default 50 times the budget, or 20 of given candidates."""
     passes: int = 30
-    """How many dropout passes give the uncertainty of Eq. 7."""
 
     def __post_init__(self) -> None:
         for name, kind in [
