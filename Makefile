@@ -27,6 +27,7 @@ tables: solvers
 bench: .venv/.has-bench
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/search.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
