@@ -74,8 +74,8 @@ def compiled():
     if not shutil.which("cc"):
         pytest.skip("there is no C compiler")
 
-    def load(path, outputs, name=None):
-        flags = ["-std=c99", "-O1", "-Wall", "-Wextra", "-pedantic", "-Werror", "-shared", "-fPIC"]
+    def load(path, outputs, name=None, level="-O0"):
+        flags = ["-std=c99", level, "-Wall", "-Wextra", "-pedantic", "-Werror", "-shared", "-fPIC"]
         subprocess.run(["cc", *flags, path, "-o", path.with_suffix(".so"), "-lm"], check=True)
         library, name = ctypes.CDLL(path.with_suffix(".so")), name or path.stem
 

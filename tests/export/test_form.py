@@ -34,6 +34,7 @@ def everything(x):
         x @ A,
         A.T @ x.T,
         x @ B,
+        x @ WIDE[:, :13],
         np.stack([x, 2 * x]) @ B,
         B.mT @ x[0],
         x.T @ x,
@@ -82,7 +83,7 @@ def test_the_form_gives_what_numpy_does_and_uses_every_operation(form, expected)
 def test_c(form, expected, compiled, tmp_path):
     (tmp_path / "f.c").write_text(source := c_files(form, "f", [])[0])
     assert "malloc" in source
-    values, slopes = compiled(tmp_path / "f.c", expected[0].shape[1])(X)
+    values, slopes = compiled(tmp_path / "f.c", expected[0].shape[1], level="-O2")(X)
     np.testing.assert_allclose(values, expected[0], rtol=1e-11)
     np.testing.assert_allclose(slopes, expected[1], rtol=1e-6, atol=1e-7)
 

@@ -18,6 +18,31 @@ _SPELLINGS = {name: name + "({})" for name in ELEMENTWISE} | {
     "less": "(double)({} < {})",
     "where": "({} != 0.0 ? {} : {})",
 }
+_PRODUCT = """\
+/* y = a t, for each of the batches. Several sums are kept going at once, which is much faster than one. */
+static void NAME(double *y, const double *a, const double *t, int batches, int rows, int inner, int columns)
+{
+    for (int batch = 0; batch < batches; batch++, t += inner * columns)
+        for (int row = 0; row < rows; row++, a += inner, y += columns) {
+            for (int next = 0; columns >= 8 && next < columns; next += 8) {
+                const int i = next + 8 <= columns ? next : columns - 8;
+                const double *u = t + i;
+                double s[8] = {0};
+                for (int k = 0; k < inner; k++, u += columns) {
+                    s[0] += a[k] * u[0], s[1] += a[k] * u[1], s[2] += a[k] * u[2], s[3] += a[k] * u[3];
+                    s[4] += a[k] * u[4], s[5] += a[k] * u[5], s[6] += a[k] * u[6], s[7] += a[k] * u[7];
+                }
+                y[i + 0] = s[0], y[i + 1] = s[1], y[i + 2] = s[2], y[i + 3] = s[3];
+                y[i + 4] = s[4], y[i + 5] = s[5], y[i + 6] = s[6], y[i + 7] = s[7];
+            }
+            for (int i = 0; columns < 8 && i < columns; i++) {
+                double even = 0, odd = inner % 2 ? a[inner - 1] * t[(inner - 1) * columns + i] : 0;
+                for (int k = 1; k < inner; k += 2)
+                    even += a[k - 1] * t[(k - 1) * columns + i], odd += a[k] * t[k * columns + i];
+                y[i] = even + odd;
+            }
+        }
+}"""
 _MOST_ON_THE_STACK = 16_384
 """Doubles. A thread's stack may be small, so a larger workspace comes from the heap."""
 _KEYWORDS = """auto break case char const continue default do double else enum extern float for goto if inline
@@ -81,6 +106,13 @@ class _Tables:
         self.definitions: list[str] = []
         self._prefix, self._names = prefix, dict[bytes, str]()
 
+    def product(self) -> str:
+        """The name of the function that multiplies by a table. A file has it only if it is used."""
+        name = f"{self._prefix}_product"
+        if (definition := _PRODUCT.replace("NAME", name)) not in self.definitions[:1]:
+            self.definitions.insert(0, definition)
+        return name
+
     def name(self, step: Step) -> str:
         kind, spell = ("int", str) if step.operation == "take" else ("double", _number)
         key = kind.encode() + step.table.tobytes()
@@ -139,7 +171,8 @@ class _Body:
                 reread = step.operation in ("take", "product") or self.steps[at].size < step.size
                 if (reread and step.operation != "join") or (user in self.slopes and at not in self.slopes):
                     stored.add(at)
-        return sorted(at for at in stored if self.steps[at].arguments)
+        multiplied = {step.arguments[0] for step in self.steps if step.operation == "product"}
+        return sorted(at for at in stored if self.steps[at].arguments or at in multiplied)
 
     def _places(self) -> tuple[dict[int, int], int]:
         """Where each stored step starts in `work`, and the length of that."""
@@ -174,15 +207,9 @@ class _Body:
                 yield f"{outer}{_loop('i', size)} {target} = {self._entry(argument, 'i')};"
         elif step.operation == "product":
             batches, inner, columns = step.table.shape
-            rows = step.size // columns
-            matrix = f"row / {rows // batches} * {inner * columns} + " * (batches > 1)
-            left = self._entry(step.arguments[0], f"row * {inner} + k")
-            right = f"{self.tables.name(step)}[{matrix}k * {columns} + i]"
-            target = self._entry(at, f"row * {columns} + i")
-            yield f"{outer}{_loop('row', rows)} {{"
-            yield f"    {_loop('i', columns)} {target} = 0.0;"
-            yield f"    {_loop('k', inner)} {_loop('i', columns)} {target} += {left} * {right};"
-            yield "}"
+            y, a = (f"&{self._entry(each, '0')}" for each in (at, *step.arguments))
+            shape = f"{batches}, {step.size // columns // batches}, {inner}, {columns}"
+            yield f"{outer}{self.tables.product()}({y}, {a}, {self.tables.name(step)}, {shape});"
         else:
             yield f"{outer}{_loop('i', step.size)} {self._entry(at, 'i')} = {self._worked_out(at, 'i')};"
 
