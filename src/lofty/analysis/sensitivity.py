@@ -8,7 +8,6 @@ from scipy import stats
 
 from lofty.data.arrays import Array
 
-_PREDICTIONS = 10_240
 _FEWEST_SAMPLES = 256
 
 
@@ -21,9 +20,11 @@ class Sobol(NamedTuple):
     """Due to the input and all its interactions."""
 
 
-def sobol_indices(predict: Callable[[Array], Array], inputs: int, seed: int = 0) -> Sobol:
+def sobol_indices(
+    predict: Callable[[Array], Array], inputs: int, predictions: int = 10_240, seed: int = 0
+) -> Sobol:
     """The indices of a function from (points, inputs) in the unit box to (points, outputs)."""
-    samples = max(2 ** int(np.log2(_PREDICTIONS / (inputs + 2))), _FEWEST_SAMPLES)
+    samples = max(2 ** int(np.log2(predictions / (inputs + 2) + 1)), _FEWEST_SAMPLES)
     a, b = np.split(stats.qmc.Sobol(2 * inputs, rng=seed).random(samples), 2, axis=1)
     at_a, at_b = predict(a), predict(b)
     mixed = np.array([predict(np.where(np.arange(inputs) == at, b, a)) for at in range(inputs)])

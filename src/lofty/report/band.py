@@ -1,47 +1,61 @@
-"""A compact stand-in for a model's 95 % interval, where the exact one would make the page too heavy."""
+"""A compact stand-in for a model's 95 % interval, where the exact one cannot go into the page."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from lofty.data.arrays import Array
-from lofty.data.space import Space
-from lofty.export.model import scattered
+from lofty.export.model import rms, scattered
+from lofty.models.belief import quantile
+from lofty.models.encoding import Encoded
 from lofty.models.kriging import Kriging, fit_kriging
 from lofty.surrogate.model import Surrogate
 
-_FITTED, _CHECKED, _RUNS = 200, 200, 50
+_FITTED, _CHECKED, _RUNS = 260, 100, 40
 
 
 @dataclass(frozen=True)
 class Band:
-    """Kriging of the logarithm of how far the interval reaches below and above the prediction."""
+    """The square of the interval's reach is a part that is kept exact, plus the exponential of a kriging."""
 
-    space: Space
-    reaches: list[list[Kriging]]
-    """Below and above, for each output."""
-    limits: Array
-    """(2, outputs)."""
-    deviation: float
+    model: Surrogate
+    fits: list[Kriging]
+    deviation: float = 0.0
     """The relative RMS error of its width, at points that it was not fitted to, for the worst output."""
 
     @classmethod
     def fitted(cls, model: Surrogate) -> Self:
         space, runs = model.data.space, model.data.levels[-1].x
         x = np.vstack([scattered(space, _CHECKED + _FITTED), runs[:: len(runs) // _RUNS + 1]])
-        mean, lower, upper = np.array([model.predict(x), *model.interval(x)])
-        floor = 1e-3 * (upper - lower).mean(axis=0) + 1e-300
-        unit, logs = space.to_unit(x[_CHECKED:]), np.log(abs(np.array([lower, upper]) - mean) + floor)
-        reaches = [[fit_kriging(unit, each, hasty=True) for each in side[_CHECKED:].T] for side in logs]
-        declared = {name: ends for name, *ends in model.data.limits}
-        limits = np.transpose([declared.get(name, [-np.inf, np.inf]) for name in model.outputs])
-        limits[0] = np.maximum(limits[0], np.where(lower.min(axis=0) > 0, 0.0, -np.inf))
-        ends = cls(space, reaches, limits, 0.0).ends(x[:_CHECKED], mean[:_CHECKED])
-        ratios = (ends[1] - ends[0] + floor) / ((upper - lower)[:_CHECKED] + floor)
-        return cls(space, reaches, limits, float(np.sqrt(np.mean((ratios - 1) ** 2, axis=0)).max()))
+        unit = space.to_unit(x)
+        lower, upper = model.predictor.interval(unit, 0.95)
+        squares = ((upper - lower) / 2) ** 2 + 1e-300
+        rest = squares - _untested(model, unit)
+        # Under a symmetry the two parts do not quite add up, so what is left may be negative.
+        logs = np.log(np.maximum(rest, np.quantile(squares, 0.02, axis=0)))
+        band = cls(model, [fit_kriging(unit[_CHECKED:], each, hasty=True) for each in logs[_CHECKED:].T])
+        ratios = band._reach(x[:_CHECKED]) / np.sqrt(squares[:_CHECKED])
+        return replace(band, deviation=float(rms(ratios - 1).max()))
 
-    def ends(self, x: Array, mean: Array) -> tuple[Array, Array]:
-        unit = self.space.to_unit(x)
-        below, above = (np.exp(np.stack([each.mean(unit) for each in side], axis=1)) for side in self.reaches)
-        return np.clip(mean - below, *self.limits), np.clip(mean + above, *self.limits)
+    def ends(self, x: Array) -> tuple[Array, Array]:
+        """As `Surrogate.interval_at` gives them."""
+        model = self.model
+        mean, reach = model.predictor.mean(model.data.space.to_unit(x)), self._reach(x)
+        return model.guards.apply(mean - reach), model.guards.apply(mean + reach)
+
+    def _reach(self, x: Array) -> Array:
+        space, symmetry = self.model.data.space, self.model.data.symmetry
+        images = [x, x * np.where(np.isin(space.names, symmetry.inputs), -1, 1)] if symmetry else [x]
+        logs = sum(np.stack([fit.mean(space.to_unit(each)) for fit in self.fits], axis=1) for each in images)
+        return np.sqrt(np.exp(logs / len(images)) + _untested(self.model, space.to_unit(x)))
+
+
+def _untested(model: Surrogate, unit: Array) -> Array:
+    """The part for what the runs leave untested. It is small to store, and too sudden for a fit to follow."""
+    if not isinstance(predictor := model.predictor, Encoded):
+        return np.zeros(1)
+    parts = [
+        response.untested.variance(predictor.encoding(unit)) for response in predictor.posterior.responses
+    ]
+    return quantile(0.95) ** 2 * np.stack(parts, axis=1)

@@ -79,15 +79,14 @@ def _form(findings: Findings, shown: int) -> tuple[Form, float | None]:
         for level, outputs in findings.levels.values()
     )
 
-    def traced(ends: Callable[[Array, Array], tuple[Array, ...]]) -> Form:
+    def traced(ends: Callable[[Array], tuple[Array, ...]]) -> Form:
         def results(x: Array) -> list[Array]:
-            mean = model.mean_at(x)
-            return [mean, *ends(x, mean), *(level.mean_at(x) for level in cheaper)]
+            return [model.mean_at(x), *ends(x), *(level.mean_at(x) for level in cheaper)]
 
         return trace(results, len(model.inputs))
 
     with suppress(Untraceable):
-        exact = traced(lambda x, _: model.interval_at(x, 0.95))
+        exact = traced(lambda x: model.interval_at(x, 0.95))
         bare = Form.pruned(exact.steps, [exact.results[0], *exact.results[3:]])
         if exact.numbers - bare.numbers <= _MOST_FOR_INTERVALS:
             return exact, None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,9 @@ from lofty.data.points import named_columns, points_in
 from lofty.data.rows import checked_rows
 from lofty.data.sources import one_table, opened
 from lofty.errors import DataError, ExtrapolationWarning
+from lofty.models.encoding import Encoded
+from lofty.models.guards import Guards
+from lofty.models.posterior import Posterior
 from lofty.surrogate.model import Surrogate, fit_dataset
 
 if TYPE_CHECKING:
@@ -27,8 +31,6 @@ if TYPE_CHECKING:
 MOST_OUTPUTS, MOST_SLICES = 8, 40
 """The page plots no more, to stay light."""
 _POINTS_IN_A_SLICE = 61
-_FEW_ROWS = 300
-"""A cheap level of so few rows is drawn by plain kriging. Its `auto` model would be ten times the size."""
 _ON_THE_SLICE = 0.01
 _MATTERS = 0.1
 """A smaller miss than this share of the spread is not worth a look, however surprising."""
@@ -119,8 +121,10 @@ class Findings:
     @cached_property
     def sobol(self) -> Sobol:
         space = self.model.data.space
+        # A prediction's cost grows with the runs.
+        count = min(10_240, 8_000_000 // sum(map(len, self.model.data.levels)))
         with _quietly():
-            return sobol_indices(lambda unit: self.model.predict(space.from_unit(unit)), len(space))
+            return sobol_indices(lambda unit: self.model.predict(space.from_unit(unit)), len(space), count)
 
     @cached_property
     def varying(self) -> list[int]:
@@ -199,14 +203,8 @@ class Findings:
         model, data, levels = self.model, self.model.data, {}
         for index, runs in enumerate(data.levels):
             outputs = np.flatnonzero(np.isfinite(runs.y).any(axis=0)).tolist()
-            whole = len(outputs) == len(data.outputs)
-            if whole and runs is not data.levels[-1] and len(runs) <= _FEW_ROWS and model.method == "auto":
-                below = replace(
-                    data, level_names=data.level_names[: index + 1], levels=data.levels[: index + 1]
-                )
-                levels[index] = fit_dataset(replace(below, fields=()), "hk"), outputs
-            elif whole:
-                levels[index] = model.level(index), outputs
+            if len(outputs) == len(data.outputs):
+                levels[index] = _source(model, index) or model.level(index), outputs
             elif outputs:
                 alone = replace(
                     data,
@@ -216,6 +214,22 @@ class Findings:
                 )
                 levels[index] = fit_dataset(alone), outputs
         return levels
+
+
+def _source(model: Surrogate, index: int) -> Surrogate | None:
+    """The model's own kriging of a cheap level, if it has one for every output. It needs no further fit."""
+    if not isinstance(predictor := model.predictor, Encoded):
+        return None
+    responses = []
+    for response in predictor.posterior.responses:
+        if (depth := response.depths[index]) < 1:
+            return None
+        responses.append(
+            replace(response, process=attrgetter(".".join(["source"] * depth))(response.process))
+        )
+    idle = np.zeros_like(model.guards.knees)
+    guards = Guards(np.full(len(responses), np.nan), idle, idle)
+    return replace(model, predictor=replace(predictor, posterior=Posterior(tuple(responses))), guards=guards)
 
 
 def _known(rows: Array) -> Comparison:

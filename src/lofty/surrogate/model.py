@@ -431,6 +431,8 @@ def _in_chunks(function: Callable[[Array], Array], x: Array, size: int = CHUNK) 
 
 
 def _curve_counts(runs: int) -> list[int]:
-    """A few counts below the whole, evenly spaced in their logarithm."""
+    """A few counts below the whole, evenly spaced in their logarithm. Only one, where a fit takes long."""
+    if runs > 100:
+        return [runs // 2]
     counts = np.geomspace(max(runs / 4, LEAST_RUNS + 1), max(runs, LEAST_RUNS + 1), 5).round().astype(int)
     return [count for count in np.unique(counts).tolist() if count < runs]
