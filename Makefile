@@ -28,6 +28,7 @@ bench: .venv/.has-bench
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/search.py
+	$(BIN)/python benchmarks/export.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
