@@ -94,7 +94,7 @@ def test_a_changed_constant_cannot_move_a_stored_model_in_silence(saved, monkeyp
 def test_loading_and_predicting_need_no_heavy_library(saved):
     code = (
         f"import sys, lofty; lofty.load({str(saved)!r}).interval([[0.5, 0.5]]);"
-        "print([name for name in ('jax', 'pandas', 'matplotlib') if name in sys.modules])"
+        "print([name for name in ('jax', 'pandas', 'matplotlib', 'scipy.stats') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 

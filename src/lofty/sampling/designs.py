@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # Its larger parts load on first use, and a prediction needs none of them.
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
-from scipy.stats import qmc
 
 from lofty.data.arrays import Array, Indices, Mask
 from lofty.errors import DataError
@@ -40,7 +39,7 @@ def draw(count: int, inputs: int, allows: Callable[[Array], Mask], rng: np.rando
         if isinstance(allows, Region):
             points = allows.propose(size, rng)
         else:
-            points = qmc.LatinHypercube(inputs, rng=rng).random(size)
+            points = scipy.stats.qmc.LatinHypercube(inputs, rng=rng).random(size)
         kept, tried = _distinct(np.vstack([kept, points[allows(points)]]), allows), tried + size
     return kept[:count]
 
@@ -67,7 +66,9 @@ def latin_hypercube(request: Request) -> Array:
         return planned
     points = pool(request, 2000)
     if request.candidates is not None:
-        rows = linear_sum_assignment(cdist(planned[:, free], points[:, free], "sqeuclidean"))[1]
+        rows = scipy.optimize.linear_sum_assignment(cdist(planned[:, free], points[:, free], "sqeuclidean"))[
+            1
+        ]
         planned, points = points[rows], np.delete(points, rows, axis=0)
     extra = maximin(points[:, free], np.vstack([taken, planned[:, free]]), request.count - len(planned))
     return np.vstack([planned, points[extra]])
@@ -103,7 +104,7 @@ def _plan(request: Request, size: int) -> Array:
     tries, inputs = (max(2000 // size, 1) if 1 < size <= MOST_MATCHED else 1), len(request.swept)
     strata = rng.random((tries, size, inputs)).argsort(axis=1)
     plans = (strata + rng.random(strata.shape)) / size
-    plan = np.asarray(min(plans, key=qmc.discrepancy) if tries > 1 else plans[0])
+    plan = np.asarray(min(plans, key=scipy.stats.qmc.discrepancy) if tries > 1 else plans[0])
     return region.spread(plan) if region else plan
 
 
@@ -139,7 +140,7 @@ def _unserved(plan: Array, taken: Array) -> Mask:
     left = np.full(len(plan), len(taken) < len(plan))
     if len(taken) and left.any():
         if len(plan) <= MOST_MATCHED:
-            left[linear_sum_assignment(cdist(taken, plan))[1]] = False
+            left[scipy.optimize.linear_sum_assignment(cdist(taken, plan))[1]] = False
         else:
             left[KDTree(plan).query(taken)[1]] = False
     return left

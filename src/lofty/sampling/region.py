@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
-from scipy.stats import qmc
+import scipy  # Its larger parts load on first use, and a prediction needs none of them.
 
 from lofty.data.arrays import Array, Mask
 from lofty.data.space import Space
@@ -88,7 +88,7 @@ class Region:
     def propose(self, count: int, rng: np.random.Generator) -> Array:
         """Evenly spread settable points of the unit box, of which a fair share is allowed."""
         if not self.is_narrow:
-            return self.spread(qmc.LatinHypercube(len(self.space), rng=rng).random(count))
+            return self.spread(scipy.stats.qmc.LatinHypercube(len(self.space), rng=rng).random(count))
         walk = _walk(json.dumps(self._unheld().as_bounds()), self.space.constraints)
         return self._snapped(self.space.to_unit(walk.sample(count, rng)))
 

@@ -5,8 +5,8 @@ on it. Half the lines run parallel to the gap between two other walkers, so they
 """
 
 import numpy as np
+import scipy  # Its larger parts load on first use, and a prediction needs none of them.
 from scipy.linalg import null_space
-from scipy.optimize import minimize
 
 from lofty.data.arrays import Array, Mask
 from lofty.data.space import Space
@@ -98,5 +98,7 @@ class Walk:
             across, on = null_space(self.directions).T, np.linalg.lstsq(self.matrix, self.totals)[0]
             rules.append({"type": "eq", "fun": lambda z: across @ (z[1:] - on)})
         bounds = [(None, 0.5), *[(0, 1)] * len(start)]
-        found = minimize(lambda z: -z[0], np.r_[-1, start], method="SLSQP", bounds=bounds, constraints=rules)
+        found = scipy.optimize.minimize(
+            lambda z: -z[0], np.r_[-1, start], method="SLSQP", bounds=bounds, constraints=rules
+        )
         return np.asarray(np.clip(found.x[1:], 0, 1))
