@@ -85,6 +85,15 @@ def test_a_field_decides_where_the_runs_go():
         assert study.ask(1, candidates=others)[0] == pytest.approx(wanted, abs=0.02)
 
 
+def test_a_symmetry_does_not_stand_in_for_a_fields_other_half():
+    study = lofty.Study({"a": (-1, 1), "b": (0, 1)}, ["y", "Cp"], symmetry={"inputs": ["a"], "odd": ["y"]})
+    X = np.c_[np.linspace(0.3, 1, 6), [0.1, 0.9, 0.5, 0.3, 0.7, 0]]
+    study.tell(X, {"y": X[:, 0], "Cp": lofty.Field([pressure(*x) for x in X], TAPS)})
+    with pytest.warns(lofty.ExtrapolationWarning):
+        study.model.field("Cp", [[-0.8, 0.5]])
+    assert study.ask(3)[:, 0].min() < -0.3
+
+
 def test_fields_are_told_as_arrays_or_as_a_long_table_and_only_once():
     study = lofty.Study(BOUNDS, ["y"], fields={"Cp": ["s"]}, method="hk")
     X = study.ask(4)

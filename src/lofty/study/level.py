@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from lofty.analysis.failures import TOLERATED_RISK, Failures
 from lofty.data import limits
 from lofty.data.arrays import Array, Mask
+from lofty.data.field_cells import is_packed
 from lofty.sampling.designs import draw
 from lofty.sampling.region import Region
 from lofty.study.definition import Definition
@@ -96,7 +97,9 @@ class Level:
     @cached_property
     def region(self) -> Region:
         if not self.definition.goal:
-            return self.definition.region(self.name, self.held)
+            region = self.definition.region(self.name, self.held)
+            # A symmetry says nothing of a field, so that needs runs in both halves.
+            return replace(region, signs=None) if region.signs is not None and self._has_fields() else region
         fixed = self.definition.problem(self.held).fixed
         always = (
             self.given
@@ -106,6 +109,13 @@ class Level:
         held = {int(at): float(fixed[0, at]) for at in np.flatnonzero(always)} | dict(self.held)
         # The best design may lie on either side of a symmetry.
         return replace(self.definition.region(self.name, held), signs=None)
+
+    def _has_fields(self) -> bool:
+        rows = (row for record in self.state.records.values() for row in record.rows)
+        outputs = self.definition.outputs
+        return bool(self.definition.fields) or any(
+            is_packed(row.get(name)) for row in rows for name in outputs
+        )
 
     def open_region(self, repeats: bool = False) -> Region:
         """The region, less the parts where runs fail and, without `repeats`, the settings that were tried."""

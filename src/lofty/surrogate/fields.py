@@ -21,6 +21,7 @@ from lofty.models.threads import one_thread
 from lofty.surrogate.held_out import hold_out
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.preparation import scattered_points
+from lofty.surrogate.reach import Reach
 
 BOX_POINTS = 100
 
@@ -71,6 +72,12 @@ def _fit_weights(levels: Sequence[Runs], data: Dataset, method: str, seed: int) 
     model = fit(weights)
     mean, _, upper = hold_out(weights, model, fit, seed, quick=True)
     return Fitted(model, space.to_unit(top.x), mean, (upper - mean) / quantile(0.95))
+
+
+def field_reach(data: Dataset, field: FieldData) -> Reach:
+    """Only the runs that have the field speak for it, and their mirror images do not."""
+    levels = tuple(Runs.of(runs.x, runs.x[:, :0]) for runs in field.levels)
+    return Reach.of(Dataset(data.space, (), data.level_names, levels))
 
 
 def expected_errors(data: Dataset, field: FieldData, model: FieldModel) -> tuple[float, float]:

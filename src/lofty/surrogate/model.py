@@ -25,7 +25,14 @@ from lofty.models.belief import Belief
 from lofty.models.guards import Guards
 from lofty.models.selection import select
 from lofty.models.threads import one_thread
-from lofty.surrogate.fields import FieldPrediction, WithFields, assess_field, expected_errors, fit_fields
+from lofty.surrogate.fields import (
+    FieldPrediction,
+    WithFields,
+    assess_field,
+    expected_errors,
+    field_reach,
+    fit_fields,
+)
 from lofty.surrogate.file import Contents, Fitted, read_model, write_model
 from lofty.surrogate.held_out import held_together, hold_out
 from lofty.surrogate.methods import get_method
@@ -88,9 +95,10 @@ class Surrogate:
         if not self.fields:
             raise DataError(f"The model has no field {name!r}, nor any other. Give `fit` a lofty.Field.")
         at = locate([name], self.fields, "The model", "field")[0]
-        with one_thread():
-            mean, half = self.field_models[at].predict(self.data.space.to_unit(self._points(X)), level)
         data = self.data.fields[at]
+        unit = self.data.space.to_unit(self._points(X, field_reach(self.data, data)))
+        with one_thread():
+            mean, half = self.field_models[at].predict(unit, level)
         return FieldPrediction(mean, mean - half, mean + half, data.levels[-1].coords.copy(), data.axes)
 
     @cached_property
@@ -345,11 +353,11 @@ class Surrogate:
         )
         return fit_dataset(data, self.method, self.seed, self.options, previous=self)
 
-    def _points(self, X: Any) -> Array:
+    def _points(self, X: Any, reach: Reach | None = None) -> Array:
         space, x = self.data.space, points_in(X, self.data.space)
         if space.log.any() and (impossible := space.log & (x <= 0).any(0)).any():
             raise DataError(f"{self.inputs[impossible.argmax()]} has a log scale, so it must be above 0.")
-        if warning := self.reach.warning(space.to_unit(x)):
+        if warning := (reach or self.reach).warning(space.to_unit(x)):
             warnings.warn(warning, ExtrapolationWarning, stacklevel=3)
         return x
 
