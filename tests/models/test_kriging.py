@@ -24,7 +24,8 @@ def test_a_warp_is_a_log_scale_and_can_be_undone(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_likelihood_and_its_gradient(seed):
+def test_the_likelihood_and_its_gradient(seed, monkeypatch):
+    monkeypatch.setattr("lofty.models.kernel.BLOCK", 1 if seed % 2 else 15_000)  # Several blocks, or one.
     rng = np.random.default_rng(seed)
     x, vector = rng.random((15, 2)), rng.normal(0, 0.5, 10)
     y = wavy(x)

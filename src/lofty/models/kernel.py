@@ -3,6 +3,7 @@
 Work is done in place and in blocks, since the time goes on passes over memory.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,12 @@ def _as_rows(a: Array) -> Array:
 def _as_columns(b: Array) -> Array:
     squares = np.vecdot(b, b)[..., None]
     return np.ascontiguousarray(np.concatenate([-2 * b, np.ones_like(squares), squares], axis=-1).mT)
+
+
+def distances_in_blocks(x: Array) -> Iterator[tuple[slice, Array]]:
+    """`squared_distances(x, x)`, a few rows at a time."""
+    rows, columns = _as_rows(x), _as_columns(x)
+    return ((block, rows[block] @ columns) for block in _blocks(len(x), len(x)))
 
 
 def gaussian(squares: Array) -> Array:
@@ -81,17 +88,23 @@ class Kernel:
     trend: Array
     """For each input, the variance of a linear trend along it."""
 
-    def __call__(self, a: Array, b: Array) -> Array:
+    def __call__(self, a: Array, b: Array, upper: bool = False) -> Array:
+        """With `upper`, only the upper triangle is right, which is all that Cholesky's method reads."""
         total = self.flat_part(a, b)
-        rows, columns = _as_rows(self.scaled(a)), _as_columns(self.scaled(b))
+        scaled = self.scaled(a)
+        rows, columns = _as_rows(scaled), _as_columns(scaled if b is a else self.scaled(b))
         for block in _blocks(len(a), len(b)):
+            wanted = slice(block.start if upper else 0, None)
             for part, shape in enumerate(SHAPES):
-                total[block] += self.variances[part] * shape(rows[part, block] @ columns[part])
+                total[block, wanted] += self.variances[part] * shape(
+                    rows[part, block] @ columns[part, :, wanted]
+                )
         return total
 
     def flat_part(self, a: Array, b: Array) -> Array:
         """All that `SHAPES` leave out: the trend, the constant, and the 1 of the Gaussian."""
-        flat: Array = (a * self.trend) @ b.T + (TREND_VARIANCE + self.variances[0])
+        flat: Array = (a * self.trend) @ b.T
+        flat += TREND_VARIANCE + self.variances[0]
         return flat
 
     def diagonal(self, x: Array) -> Array:

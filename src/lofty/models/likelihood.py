@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag, lapack
 
 from lofty.data.arrays import Array, Mask
-from lofty.models.kernel import DECAYS, SHAPES, TREND_VARIANCE, Kernel, squared_distances
+from lofty.models.kernel import DECAYS, TREND_VARIANCE, Kernel, distances_in_blocks, matern
 from lofty.models.warp import LEAST_BEND, Scaling, warp
 
 JITTER = 1e-10
@@ -70,13 +70,7 @@ class Likelihood:
         self.kernel = Kernel(np.exp(settings.log_variances), rates, settings.bends + LEAST_BEND, data.trend)
         self.scaling = data.scaling.bent(data.y, float(settings.output_bend[0]) + LEAST_BEND)
         self.noise = float(np.exp(vector[2]) + JITTER * (TREND_VARIANCE + self.kernel.variances.sum()))
-        scaled = self.kernel.scaled(data.x)
-        self._squares = [squared_distances(part, part) for part in scaled]
-        self._parts = [shape(squares) for shape, squares in zip(SHAPES, self._squares, strict=True)]
-        gram = self.kernel.flat_part(data.x, data.x)
-        for variance, part in zip(self.kernel.variances, self._parts, strict=True):
-            gram += variance * part
-        self._parts[0] += 1
+        gram = self.kernel(data.x, data.x, upper=True)
         known = self.scaling.variances(data.y, data.scatter) if data.scatter.any() else 0.0
         gram[np.diag_indices_from(gram)] += self.noise + data.doubts + known
         self._root, failed = lapack.dpotrf(gram.T, lower=1, overwrite_a=1)
@@ -98,20 +92,26 @@ class Likelihood:
         With G = inverse(K) - w w', each gradient is sum(G * dK) / 2, and the curvature needs only dK w.
         """
         kernel, w = self.kernel, self.weights[:, None]
-        misfit = self.whitener.T @ self.whitener - w * w.T
+        misfit = self.whitener.T @ self.whitener
+        misfit -= w * w.T
         z = warp(self.data.x, kernel.bends)[0] - 0.5
         # How the points move with the log of a rate, and with a bend.
         moves = np.array([z, (warp(self.data.x, kernel.bends + STEP)[0] - 0.5 - z) / STEP])
         gradient, pushes = np.zeros(len(self.vector)), np.zeros((len(self.vector), len(w)))
         slope, push = Settings.of(gradient), Settings.of(pushes)
+        weighted = np.hstack([w, *(moves * w), *(moves * z * w)])
         for part, (variance, rates) in enumerate(zip(kernel.variances, kernel.rates, strict=True)):
-            slope.log_variances[part] = 0.5 * variance * np.vdot(misfit, self._parts[part])
-            push.log_variances[part] = variance * (self._parts[part] @ self.weights)
-            decay, size = DECAYS[part](self._squares[part]), variance * rates**2
-            pull = misfit * decay
-            force = (pull @ z - pull.sum(1)[:, None] * z) * size
-            plain, own = decay @ w, slice(part * len(rates), (part + 1) * len(rates))
-            firsts, seconds = decay @ (moves * w), decay @ (moves * z * w)
+            force, sums = np.empty_like(z), np.empty_like(weighted)
+            for block, squares in distances_in_blocks(z * rates):
+                decay = DECAYS[part](squares)
+                shape = matern(squares) if part else decay  # The Gaussian is its own decay.
+                slope.log_variances[part] += 0.5 * variance * np.vdot(misfit[block], shape)
+                push.log_variances[part, block] = variance * (shape @ self.weights)
+                pull = misfit[block] * decay
+                force[block], sums[block] = pull @ z - pull.sum(1)[:, None] * z[block], decay @ weighted
+            size, own = variance * rates**2, slice(part * len(rates), (part + 1) * len(rates))
+            force, plain = force * size, sums[:, :1]
+            firsts, seconds = sums[:, 1:].reshape(len(z), 2, 2, -1).transpose(1, 2, 0, 3)
             by_rate, by_bend = -(size * (moves * (z * plain - firsts[0]) - z * firsts + seconds)).mT
             slope.log_rates[own], push.log_rates[own] = (force * z).sum(0), by_rate
             slope.bends[:] += (force * moves[1]).sum(0)
