@@ -19,37 +19,46 @@ from lofty.data.runs import Runs
 from lofty.models.bayes import prior as stored
 from lofty.models.bayes.fitting import Fit, least_risk
 from lofty.models.bayes.prior import ALONE, BY_INPUT, COMMON, Normal, Prior, Regime
+from lofty.models.bayes.sampler import resampled
 from lofty.models.belief import FREEDOM, quantile
 from lofty.models.fitting import measure_untested
 from lofty.models.hierarchical import fit_level
 from lofty.models.threads import one_thread
 
-BATCH, PARTICLES, ROUNDS = 350, 21, 8
-TO_ALL_DRAWS, TO_GOOD_DRAWS = 0.35, 6.0
+BATCH, PARTICLES, ROUNDS = 400, 27, 8
+TO_ALL_DRAWS, TO_GOOD_DRAWS = 0.35, 4.0
+TO_FIRST_CENTRES, TO_FIRST_SPREADS = 0.02, 0.04
+"""Each round also goes this far back, or numbers that the corpus hardly cares about would drift."""
 DENSITY, UNDERSTATEMENT = 0.4, 0.2
 """The loss is the log RMSE, plus these times the test points' log density and any understated error."""
+SHORTFALL = 10.0
 ALONE_SHARE = 0.2
 """Of the tasks, which are fitted without their cheap level."""
 LEAST_ERROR = 1e-3
 WEIGHTS = {"xfoil": 1.5, "recorded": 2.0}
 """There are few such pairs, since they take long to run."""
 
-LARGER = {"close": -0.7, "loose": 0.7, ALONE: 1.3}
+REGIMES = {
+    "smooth": (-0.3, {"more than one smooth part": -4.5, "smooth everywhere": 1.3, "smooth rate": -0.5}),
+    "rough": (0.5, {"more than one smooth part": -2, "more than a polynomial": 3, "shift 1": 1}),
+    ALONE: (1.8, {"more than one smooth part": -3, "more than a polynomial": 3, "slope": 1.5}),
+}
+"""How they start apart: in the size of every difference, and in some centres."""
 # The first pattern that matches a name gives its first centre, spread, and load on the shared factor.
 FIRST_GUESS = {
     "flat everywhere": (1, 0.1, 0),
-    "^slope|response slope": (-2.8, 1.8, 1),
-    "^interaction|response interaction": (-3, 0.8, 0.5),
-    "^smooth rate|^rough rate": (-1.5, 0.7, 0),
+    "^slope|response slope": (-3.2, 1.8, 1),
+    "^interaction|response interaction": (-3.1, 0.8, 0.5),
+    "^smooth rate|^rough rate": (-1.6, 0.7, 0),
     "rate": (-2.4, 1.4, 0),
     "^direction 1": (0.3, 0.2, 0),
     "^direction|^folded|^bend": (0, 0.1, 0),
     "response direction": (0.3, 1.5, 0),
     "response folded|response bend": (0, 0.6, 0),
-    "smooth everywhere": (-4.5, 1.8, 1),
+    "smooth everywhere": (-4, 1.5, 1),
     "white": (-7, 2.2, 0.7),
     "curvature|rough|smear|smooth": (-6, 2, 1),
-    "more than|an onset": (2.5, 4.5, 0),
+    "more than|an onset": (2.5, 3, 0),
     "threshold": (0.9, 0.9, 0),
     "sharpness": (1.3, 0.7, 0),
     "distrust": (-5, 5, 1),
@@ -58,22 +67,21 @@ FIRST_GUESS = {
 
 
 def first_guess(name):
-    """The regimes start apart in how large their differences are, and in how far they trust the source."""
     rows = [next(row for pattern, row in FIRST_GUESS.items() if re.search(pattern, name)) for name in COMMON]
     centres, spreads, loads = np.transpose(rows)
     sizes, rates = (
         np.array([re.search("slope|curv|inter", name) is not None for name in BY_INPUT]),
         np.array(["rate" in name for name in BY_INPUT]),
     )
-    effects = np.array([centres + LARGER[name] * loads, -0.8 * loads, 0 * loads, 0 * loads])
+    effects = np.array([centres + REGIMES[name][0] * loads, -0.8 * loads, 0 * loads, 0 * loads])
     own = np.array([1.7, 1.6, 0.9, 0.8, 0.7, 0.5, 1.5, 0.3, 1.2, 0.8])
     shared = 1.0 * sizes + 0.7 * rates
     by_input = Normal(
         np.array([0.8 * shared + 0.4 * (own == 1.5), 0 * own]), np.array([shared, 0 * own]), own
     )
     common = Normal(effects, np.vstack([loads, np.zeros((3, len(COMMON)))]), spreads)
-    effects[0, COMMON.index("distrust")] += 5 * (name == "loose")
-    return Regime(common, by_input, -1.0 * (name == ALONE))
+    effects[0] += [REGIMES[name][1].get(key, 0) for key in COMMON]
+    return Regime(common, by_input, -0.5 * (name == ALONE))
 
 
 @remembered
@@ -93,9 +101,14 @@ def is_held_out(task):
     return int(task.pair.split()[-1]) % 5 == 1
 
 
+def untests(task):
+    """Whether the task's runs may well leave something untested."""
+    return task.layout not in ("at_random", "spread_out") or task.family == "onset"
+
+
 def credit(means, variances, y, probed):
     """For each draw, how fast the loss falls as the log of its weight rises."""
-    shares, floor = least_risk(*probed), (LEAST_ERROR * y.std()) ** 2
+    shares, floor = least_risk(*probed, np.full(len(means), 1 / len(means))), (LEAST_ERROR * y.std()) ** 2
     off = means - shares @ means
     error, squares = y - shares @ means, variances + off**2
     variance = squares.mean(0) + floor
@@ -110,7 +123,7 @@ def credit(means, variances, y, probed):
     return total / max(1, np.linalg.norm(total) * np.sqrt(len(total)))
 
 
-def moved(normal, entries):
+def moved(normal, first, entries):
     """One step. Each entry is a problem's traits, its draws' vectors, their weights, and their share."""
     traits, shares = (np.array([entry[at] for entry in entries]) for at in (0, 3))
     firsts = np.array([weights @ vectors for _, vectors, weights, _ in entries])
@@ -120,6 +133,8 @@ def moved(normal, entries):
     effects = normal.effects + np.linalg.solve(gram, traits.T @ firsts / total).clip(-0.6, 0.6) @ normal.root
     strengths, axes = np.linalg.eigh(0.7 * second / total)
     covariance = normal.root.T @ (axes * np.exp(strengths.clip(-0.5, 0.5))) @ axes.T @ normal.root
+    effects += TO_FIRST_CENTRES * (first.effects - effects)
+    covariance += TO_FIRST_SPREADS * (first.root.T @ first.root - covariance)
     return factored(effects, covariance, len(normal.factors))
 
 
@@ -139,7 +154,8 @@ def improved(prior, batch, rng):
     odds = dict.fromkeys(prior.regimes, 0.0)
     for _, top, source, (x, y) in batch:
         fit = Fit(top, source, prior)
-        particles = fit.sampler().from_prior(PARTICLES, 6, ROUNDS, rng)
+        particles, chances = fit.sampler().from_prior(PARTICLES, 5, ROUNDS, rng)
+        particles = particles(resampled(chances, PARTICLES, rng))
         means, variances = fit.even_transfer(particles).draws(np.vstack([x, fit.probes[:32]]))
         tested, probed = ((means[:, at], variances[:, at]) for at in (slice(len(x)), slice(len(x), None)))
         weights = TO_ALL_DRAWS / PARTICLES + TO_GOOD_DRAWS * credit(*tested, y, probed)
@@ -153,8 +169,8 @@ def improved(prior, batch, rng):
                 by_input[name].append((trait, vectors, 2 * weights[own], own.mean()))
     regimes = {
         name: Regime(
-            moved(old.common, common[name]),
-            moved(old.by_input, by_input[name]),
+            moved(old.common, first_guess(name).common, common[name]),
+            moved(old.by_input, first_guess(name).by_input, by_input[name]),
             old.log_odds + 2 * odds[name] / len(batch),
         )
         for name, old in prior.regimes.items()
@@ -181,7 +197,7 @@ def predictions(prior, tasks):
     def predict(top, source, x, y):
         unit = replace(prior, untested=dict.fromkeys(prior.untested, 1.0))
         fit, rng = Fit(top, source, unit), np.random.default_rng(0)
-        model = fit.transfer(fit.sample(rng), rng)
+        model = fit.transfer(*fit.sample(rng))
         plain, beyond = (
             replace(model, lean=0.0, beyond_doubt=0.0),
             model.frame.spread * model.frame.beyond(model.frame.features(x)),
@@ -190,9 +206,9 @@ def predictions(prior, tasks):
         untested, sizes = measure_untested(top, model, rng.random((300, x.shape[1])))
         excess = untested.variance(x)
 
-        def outcome(difference, source, lean, doubt):
+        def outcome(lean, doubt, *weights):
             more = (
-                np.hypot(*sizes * (difference, source)) ** 2 * excess
+                np.sum(np.multiply(weights, [*sizes.values()]) ** 2) * excess
                 + (doubt * model.beyond_doubt * beyond) ** 2
             )
             return (error - lean * model.lean * beyond) / y.std(), (variance + more) / y.var()
@@ -211,13 +227,19 @@ def loss(error, variance):
     return 0.5 * np.log(squared) + DENSITY * density + UNDERSTATEMENT * understated
 
 
+def coverage(error, variance):
+    return np.mean(abs(error) <= quantile(0.95) * np.sqrt(variance))
+
+
 def with_untested(prior, tasks):
+    """To be sure and wrong costs more than the loss knows, so a task pays for intervals that fall short."""
     outcomes = predictions(prior, tasks)
-    best = minimize(
-        lambda sizes: np.mean([loss(*outcome(*sizes)) for outcome in outcomes]),
-        [1, 0.3, 0.5, 0.5],
-        bounds=4 * [(0, 10)],
-    )
+
+    def cost(sizes):
+        results = [outcome(*sizes) for outcome in outcomes]
+        return np.mean([loss(*result) + SHORTFALL * max(0.9 - coverage(*result), 0) for result in results])
+
+    best = minimize(cost, 5 * [0.6], method="Nelder-Mead", bounds=5 * [(0, 10)], tol=0.01)
     return replace(prior, untested=dict(zip(prior.untested, best.x.tolist(), strict=True)))
 
 
@@ -226,9 +248,7 @@ def report(prior, tasks):
     errors, stated = (
         np.sqrt([[np.mean(error**2), variance.mean()] for error, variance in results]).clip(LEAST_ERROR).T
     )
-    covered = np.array(
-        [np.mean(abs(error) <= quantile(0.95) * np.sqrt(variance)) for error, variance in results]
-    )
+    covered = np.array([coverage(*result) for result in results])
     layouts = np.array([task.layout for task, *_ in tasks])
     for layout in np.unique(layouts):
         rows = layouts == layout
@@ -268,7 +288,7 @@ def write(prior):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=24, help="0 only scores the stored prior")
+    parser.add_argument("--rounds", type=int, default=18, help="0 only scores the stored prior")
     rounds, rng = parser.parse_args().rounds, np.random.default_rng(0)
     learnt, held = ([each for each in prepared() if is_held_out(each[0]) == out] for out in (False, True))
     chances = np.array([WEIGHTS.get(task.family, 1.0) for task, *_ in learnt])
@@ -281,13 +301,13 @@ def main():
         ]
 
     if rounds:
-        untested = dict.fromkeys(["difference", "source", "lean", "beyond"], 0.0)
-        priors = [Prior({name: first_guess(name) for name in LARGER}, untested)]
+        untested = dict.fromkeys(["lean", "beyond", "output", "difference", "source"], 0.0)
+        priors = [Prior({name: first_guess(name) for name in REGIMES}, untested)]
         for _ in range(rounds):
             priors.append(improved(priors[-1], batch(BATCH), rng))
-        late = priors[2 * len(priors) // 3 :]
-        regimes = {name: averaged([prior.regimes[name] for prior in late]) for name in LARGER}
-        write(with_untested(Prior(regimes, untested), batch(2 * BATCH)))
+        late = priors[len(priors) // 2 :]
+        regimes = {name: averaged([prior.regimes[name] for prior in late]) for name in REGIMES}
+        write(with_untested(Prior(regimes, untested), [each for each in learnt if untests(each[0])]))
     print("| Layout | Tasks | Error | True over stated | Coverage |")
     report(stored.learnt_prior(), held)
 

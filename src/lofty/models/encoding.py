@@ -113,7 +113,6 @@ class Encoded:
             own, mirrored = np.split(values, 2, axis=-1)
             return np.asarray((own.T + parities * mirrored.T).T / 2)
 
-        # The process spent half of its variance on the part without the symmetry, which the average drops.
-        covariance = 2 * averaged(averaged(both.covariance, encoding.parities).mT, encoding.parities)
+        covariance = averaged(averaged(both.covariance, encoding.parities).mT, encoding.parities)
         mean = averaged(both.mean, encoding.parities) * encoding.signs[:, None]
         return Belief(mean, covariance, averaged(both.noise, abs(encoding.parities)))

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from lofty.data.arrays import Array
 from lofty.data.runs import Runs
-from lofty.models.bayes.fitting import Fit
+from lofty.models.bayes.fitting import fit_transfer
 from lofty.models.bayes.prior import learnt_prior
 from lofty.models.bayes.transfer import Transfer
 from lofty.models.hierarchical import Hierarchy, fit_chain, fit_level, robust_spread
 from lofty.models.kriging import MOST_CENTRES
 from lofty.models.posterior import Posterior, Response
-from lofty.models.slopes import without_contradictions
+from lofty.models.slopes import contradiction_of, contradictions, without_contradicted
 from lofty.models.untested import Untested
 
+LEAST_TO_JUDGE = 5
+"""Fewer values than this may look surer than they are."""
 FitProcess = Callable[[Sequence[Runs], Runs, Hierarchy | None, int], Transfer | Hierarchy]
 """Takes one output's cheap levels and expensive runs, an earlier source that may save time, and a seed."""
 
@@ -24,8 +27,7 @@ def fit_auto(cheap: Sequence[Runs], top: Runs, earlier: Hierarchy | None, seed: 
     source = fit_chain(cheap, earlier, flexible=True)
     if len(top) > MOST_CENTRES:
         return fit_level(top, source, flexible=True)
-    fit, rng = Fit(top, source, learnt_prior()), np.random.default_rng(seed)
-    return fit.transfer(fit.sample(rng), rng)
+    return fit_transfer(top, source, learnt_prior(), seed)
 
 
 def fit_hierarchical(cheap: Sequence[Runs], top: Runs, earlier: Hierarchy | None, seed: int) -> Hierarchy:
@@ -45,37 +47,51 @@ def fit_posterior(
     """`probes` are scattered over the space. `previous` only saves time."""
 
     def fit_response(column: int) -> Response:
-        *cheap, top = (without_contradictions(runs.output(column)) for runs in levels)
+        own = [runs.output(column) for runs in levels]
+        factors = np.array([contradictions(runs) for runs in own])
+        *cheap, top = map(without_contradicted, own, factors)
         used = np.array([len(runs) > 1 and np.ptp(runs.y) > 0 for runs in cheap], dtype=bool)
-        top = replace(top, x=np.nan_to_num(top.x, nan=0.5))
+        cheap, top = list(compress(cheap, used)), replace(top, x=np.nan_to_num(top.x, nan=0.5))
         earlier = previous.responses[column].process.source if previous else None
-        process = fit_process(
-            [runs for runs, use in zip(cheap, used, strict=True) if use], top, earlier, seed
-        )
+        process = fit_process(cheap, replace(top, slopes=None), earlier, seed)
+        if top.slopes is not None:
+            # The values alone say whether the derivatives can be right, and whether they add anything.
+            factor = contradiction_of(process.gradient(top.x), top.slopes[:, 0])
+            factors[-1, np.isfinite(top.slopes).any((0, 1))] = factor
+            if np.isnan(factor):
+                informed = fit_process(cheap, top, process.source, seed)
+                surer = informed.run_variance(probes[:100]).mean() < process.run_variance(probes[:100]).mean()
+                process = informed if surer or len(top) < LEAST_TO_JUDGE else process
         depths = np.where(used & bool(process.source), used[::-1].cumsum()[::-1], -1)
         untested, sizes = measure_untested(top, process, probes)
         weights = learnt_prior().untested
-        size = np.hypot(weights["difference"] * sizes[0], weights["source"] * sizes[1]) ** 2
-        return Response(process, untested.sized(float(size)), np.r_[depths, 0])
+        size = sum((weights[name] * size) ** 2 for name, size in sizes.items())
+        return Response(process, untested.sized(float(size)), np.r_[depths, 0], factors)
 
     return Posterior(tuple(map(fit_response, range(levels[-1].y.shape[1]))))
 
 
-def measure_untested(top: Runs, process: Transfer | Hierarchy, probes: Array) -> tuple[Untested, Array]:
-    """The untested function, and two guides to its size.
+def measure_untested(
+    top: Runs, process: Transfer | Hierarchy, probes: Array
+) -> tuple[Untested, dict[str, float]]:
+    """The untested function, and guides to its size.
 
-    One is how much the levels differ at the runs. The other is how much of the source's own shape a smooth
-    function through the runs would miss, since that part is taken on trust.
+    They are how much the output varies; how much the levels differ at the runs; and how much of the source's
+    own shape a smooth function through the runs would miss, since that part is taken on trust.
     """
     x = top.x
     if top.slopes is not None:  # A derivative tests the space a little way along its input.
         rows, axes = np.nonzero(np.isfinite(top.slopes[:, 0]))
         x = np.vstack([x, x[rows] + 0.1 * np.eye(x.shape[1])[axes]])
-    untested, y = Untested.of(x, probes), top.y[:, 0]
+    untested, y = Untested.of(x, len(np.unique(top.run)), probes), top.y[:, 0]
     if process.source is None:
-        return untested, np.array([robust_spread(y), 0])
+        return untested, {"output": robust_spread(y), "difference": robust_spread(y), "source": 0.0}
     smooth, probes = untested.smooth, probes[-100:]
     cheap = process.slope * process.source.mean(np.vstack([top.x, smooth.known, probes]))
     at_runs, at_known, at_probes = np.split(cheap, [len(y), -len(probes)])
     missed = np.mean((at_probes - smooth.interpolate(at_known, probes)) ** 2) / smooth.variance(probes).mean()
-    return untested, np.array([robust_spread(y - at_runs), np.sqrt(missed)])
+    return untested, {
+        "output": robust_spread(y),
+        "difference": robust_spread(y - at_runs),
+        "source": missed**0.5,
+    }

@@ -8,8 +8,9 @@ import numpy as np
 
 from lofty.data.arrays import Array, Indices, Mask
 from lofty.data.runs import Runs
-from lofty.models.kriging import Kriging, fit_kriging
+from lofty.models.kriging import MOST_CENTRES, Kriging, fit_kriging
 from lofty.models.slopes import as_values
+from lofty.models.spacing import uncrowded
 
 MOST_SPIKES = 4
 
@@ -103,6 +104,10 @@ def robust_spread(y: Array) -> float:
     return float(np.sqrt(np.mean(off**2)))
 
 
+def rank_correlation(a: Array, b: Array) -> float:
+    return float(np.corrcoef(a.argsort().argsort(), b.argsort().argsort())[0, 1])
+
+
 def expected_slope(cheap: Array, expensive: Array, cheap_spread: float) -> float:
     """1, as for two solvers of one quantity, unless the runs clearly show other units or another sign.
 
@@ -116,7 +121,7 @@ def expected_slope(cheap: Array, expensive: Array, cheap_spread: float) -> float
         if 0 < sizes < 1 / 30 and abs(cheap).min() > cheap_spread:
             return float(sizes)
         return max(own / cheap_spread, float(sizes)) if own > 4 * cheap_spread else 1.0
-    ranks = np.corrcoef(cheap.argsort().argsort(), expensive.argsort().argsort())[0, 1]
+    ranks = rank_correlation(cheap, expensive)
     limit = 4 if (abs(ranks) > 0.8 and len(cheap) > 2) or len(cheap) > 7 else 30
     size = 1.0 if 1 / limit < own / spread < limit else own / spread
     return -size if ranks < -0.7 and (len(cheap) > 3 or size != 1) else size
@@ -130,7 +135,7 @@ def fit_level(runs: Runs, below: Hierarchy | None, *, flexible: bool) -> Hierarc
     x, y, slope = runs.x, runs.y[:, 0], 0.0
     scatter = None if runs.scatter is None else runs.scatter[:, 0]
     if below is None:
-        kriging = fit_kriging(x, y, scatter=scatter, robust=flexible and len(x) >= 20)
+        kriging = _fit_lowest(x, y, scatter) if flexible else fit_kriging(x, y, scatter=scatter)
     else:
         cheap = below.mean(np.nan_to_num(x, nan=0.5))
         slope, last = expected_slope(cheap, y, below.spread), np.arange(x.shape[1] + 1) == x.shape[1]
@@ -144,6 +149,22 @@ def fit_level(runs: Runs, below: Hierarchy | None, *, flexible: bool) -> Hierarc
         )
     spread = y.std() if len(y) > 2 or below is None else abs(slope) * below.spread
     return Hierarchy(kriging, below, slope, float(y.mean()), float(spread or abs(y[0]) or 1.0), fingerprint)
+
+
+def _fit_lowest(x: Array, y: Array, scatter: Array | None) -> Kriging:
+    """A crowd of rows in one corner can tune the kernel to that corner. If so, it is thinned."""
+
+    def fit(rows: Indices) -> Kriging:
+        return fit_kriging(
+            x[rows], y[rows], scatter=None if scatter is None else scatter[rows], robust=len(x) >= 20
+        )
+
+    whole, kept = fit(np.arange(len(x))), uncrowded(np.nan_to_num(x))
+    if len(kept) == len(x) or len(kept) > MOST_CENTRES:
+        return whole
+    thinned = fit(kept)
+    harmless = whole.exact and whole.left_out()[0][kept].std() <= thinned.left_out()[0].std()
+    return whole if harmless else thinned
 
 
 def _spikes(y: Array) -> Mask:

@@ -19,6 +19,8 @@ class Response:
     untested: Untested
     depths: Indices
     """For each level, how far below the most expensive one it lies in the process, or -1 if it is unused."""
+    slope_factors: Array
+    """(levels, inputs): NaN, or the factor that derivatives lack. Those that lack one were left out."""
 
     def std(self, x: Array) -> Array:
         return np.sqrt(self.process.run_variance(x) + self.untested.variance(x))

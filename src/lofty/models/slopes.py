@@ -57,10 +57,37 @@ def _wrong_factors(parts: Array, changes: Array, runs: int, least_explained: flo
     return np.where(wrong & (misfit < (1 - least_explained) * changes @ changes), factors, np.nan)
 
 
-def without_contradictions(runs: Runs) -> Runs:
+def contradiction_of(expected: Array, given: Array) -> float:
+    """The factor that would bring the given gradients into line with a model's, or NaN if they are."""
+    expected, given = expected[np.isfinite(given)], given[np.isfinite(given)]
+    overlap, tiny = expected @ given, np.finfo(float).tiny
+    cosine, factor = (
+        overlap / (np.linalg.norm(expected) * np.linalg.norm(given) + tiny),
+        overlap / (given @ given + tiny),
+    )
+    wrong = cosine < -0.7 or (cosine > 0.9 and not 1 / MOST_FACTOR**2 < factor < MOST_FACTOR)
+    return float(factor) if wrong and len(given) >= 8 else np.nan
+
+
+def without_contradicted(runs: Runs, factors: Array) -> Runs:
     if runs.slopes is None:
         return runs
-    return replace(runs, slopes=np.where(np.isnan(contradictions(runs)), runs.slopes, np.nan))[:]
+    return replace(runs, slopes=np.where(np.isnan(factors), runs.slopes, np.nan))[:]
+
+
+def curvature_metric(gradients: Array) -> Array | None:
+    """From (runs, inputs) gradients, some NaN: a symmetric stretch of the directions in which they vary most.
+
+    The fourth root goes half of the way, since a few runs show those directions only roughly.
+    """
+    given = np.flatnonzero(np.isfinite(gradients).any(0))
+    whole = gradients[np.isfinite(gradients[:, given]).all(1)][:, given]
+    if len(whole) < 4 or len(given) < 2 or not np.ptp(whole, axis=0).any():
+        return None
+    strengths, axes = np.linalg.eigh(np.cov(whole.T))
+    stretches, metric = (strengths / strengths.mean() + 0.1) ** 0.25, np.eye(gradients.shape[1])
+    metric[np.ix_(given, given)] = axes * stretches / np.sqrt(np.mean(stretches**2)) @ axes.T
+    return metric
 
 
 def as_values(runs: Runs) -> Runs:

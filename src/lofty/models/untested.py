@@ -2,8 +2,8 @@
 
 Runs at the corners of a box say nothing of curvature, and runs that vary one input at a time say nothing
 of interactions, however well a model fits them. So a smooth function that is zero at every run is added to
-the posterior. No result can shrink it. It counts only where the runs leave more unknown than as many
-scattered ones would.
+the posterior. No result can shrink it. Scattered runs would show such a function, so it counts
+only for runs that were laid out, and only where they leave more unknown than scattered ones would.
 """
 
 from dataclasses import dataclass, replace
@@ -17,16 +17,20 @@ from lofty.models.kernel import matern, squared_distances
 from lofty.models.spacing import spread_order
 
 MOST_RUNS = 150
+FEW_SWEEPS = 30
+"""Past this many, sweeps are held against as many scattered runs, and not against as many as their rows."""
 LENGTH = 1.0
 """As a share of the box's diagonal."""
-CONSTANT, NUGGET = 5.0, 1e-6
-ALLOWANCE = 1.5
-"""A point is untested by as much as its variance is above this many times the mean for scattered runs."""
+CONSTANT, QUADRATIC, NUGGET = 5.0, 0.3, 1e-6
+TIED, TIED_SHARE = 0.07, 0.55
+"""An input was set, not scattered, if this share of its values have another within `TIED` usual gaps."""
+SHORT = 0.8
+"""An input stops short if the runs span less than this share of what as many scattered runs would."""
 
 
 @dataclass(frozen=True)
 class Smooth:
-    """A smooth function of unit variance that is known at some points."""
+    """A smooth function that is known at some points."""
 
     known: Array
     whitener: Array
@@ -40,8 +44,11 @@ class Smooth:
         return np.asarray(self._explained(x) @ self.whitener @ (values - values.mean()) + values.mean())
 
     def variance(self, x: Array) -> Array:
-        explained = self._explained(x)
-        variance: Array = np.maximum(1 + CONSTANT - np.vecdot(explained, explained), NUGGET)
+        explained, prior = (
+            self._explained(x),
+            1 + CONSTANT + _quadratic(np.vecdot(x - 0.5, x - 0.5), x.shape[1]),
+        )
+        variance: Array = np.maximum(prior - np.vecdot(explained, explained), NUGGET)
         return variance
 
     def covariance(self, x: Array) -> Array:
@@ -56,22 +63,24 @@ class Smooth:
 class Untested:
     smooth: Smooth
     allowed: float
+    """The variance that scattered runs would leave. It is infinite if the runs are scattered."""
     size: float = 1.0
     """The variance of the function, in the output's units."""
 
     @classmethod
-    def of(cls, x: Array, probes: Array) -> Self:
+    def of(cls, x: Array, runs: int, probes: Array) -> Self:
         """`probes` are scattered over the space. The first stand in for the runs, and the last for users."""
-        x = x[spread_order(x, MOST_RUNS)]
-        scattered = Smooth.known_at(probes[: min(len(x), len(probes) // 2)])
-        return cls(
-            Smooth.known_at(x), ALLOWANCE * float(scattered.variance(probes[len(probes) // 2 :]).mean())
-        )
+        laid_out, x = is_laid_out(x, probes), x[spread_order(x, MOST_RUNS)]
+        scattered = Smooth.known_at(probes[: min(len(x), max(runs, FEW_SWEEPS), len(probes) // 2)])
+        allowed = scattered.variance(probes[len(probes) // 2 :]).mean() if laid_out else np.inf
+        return cls(Smooth.known_at(x), float(allowed))
 
     def sized(self, size: float) -> Self:
         return replace(self, size=size)
 
     def variance(self, x: Array) -> Array:
+        if np.isinf(self.allowed):
+            return 0 * x[:, 0]
         variance: Array = self.size * np.maximum(self.smooth.variance(x) - self.allowed, 0.0)
         return variance
 
@@ -80,6 +89,26 @@ class Untested:
         return np.asarray(np.outer(shares, shares) * self.smooth.covariance(x))
 
 
+def is_laid_out(x: Array, probes: Array) -> bool:
+    """Whether the runs share values of an input, as those of a test matrix do, or stop short in one."""
+
+    def tied(points: Array) -> Array:
+        gaps = np.diff(np.sort(points, axis=0), axis=0, prepend=-np.inf, append=np.inf)
+        return np.asarray((np.minimum(gaps[1:], gaps[:-1]) < TIED / len(points)).mean(0))
+
+    short = np.ptp(x, axis=0) < SHORT * (1 - 3 / len(x)) * np.ptp(probes, axis=0)
+    return bool((short | (tied(x) > TIED_SHARE) & (tied(probes) < TIED_SHARE)).any())
+
+
 def _kernel(a: Array, b: Array) -> Array:
     scale = 1 / (LENGTH * a.shape[1] ** 0.5)
-    return matern(squared_distances(a * scale, b * scale)) + CONSTANT
+    return (
+        matern(squared_distances(a * scale, b * scale))
+        + CONSTANT
+        + _quadratic((a - 0.5) @ (b - 0.5).T, a.shape[1])
+    )
+
+
+def _quadratic(products: Array, inputs: int) -> Array:
+    """Curvature and interactions of two inputs, which are what a test matrix most often misses."""
+    return QUADRATIC * (12 * products / inputs) ** 2

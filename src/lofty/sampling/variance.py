@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from lofty.data.arrays import Array
 from lofty.models.belief import Belief
@@ -23,6 +24,8 @@ DOUBT = 0.05
 """The weight of a belief that knows only distances, beside the model's: it guards against blind spots."""
 MOST_AT_ONCE = 100
 """A larger batch, with those pending, outruns what the model knows, and just fills the space."""
+FEW_AT_ONCE, LEAST_GAP = 3, 0.5
+"""In a larger batch, each run keeps this share of the widest gap between itself and the others."""
 MOST_REMEMBERED = 1000
 
 
@@ -43,6 +46,9 @@ def reduce_variance(request: Request) -> Array:
     informed = len(request.done) >= LEAST_RUNS
     belief = _blended(request.model().belief(x), distant) if informed else distant
     choice = _Choice(belief, steps, runs).given(range(runs, runs + len(request.pending)))
+    if informed and request.count > FEW_AT_ONCE:
+        taken = np.vstack([request.done, request.pending])
+        return options[_apart(choice, request.count, options[:, ~request.swept], taken[:, ~request.swept])]
     planned = max(request.count, min(PLANNED - len(request.done) - len(request.pending), runs))
     return options[_greedy(choice, request.count, range(runs) if informed else _plan(choice, planned))]
 
@@ -77,6 +83,17 @@ def _greedy(choice: _Choice, count: int, among: Iterable[int]) -> list[int]:
         if chosen:
             choice = choice.given(chosen[-1:])
         chosen.append(left.pop(choice.gains()[left].argmax()))
+    return chosen
+
+
+def _apart(choice: _Choice, count: int, options: Array, taken: Array) -> list[int]:
+    """A large batch must not stake several runs on one doubt, which its first result may well settle."""
+    gaps, chosen = KDTree(taken).query(options)[0], list[int]()
+    for _ in range(count):
+        open_ = np.setdiff1d(np.flatnonzero(gaps >= LEAST_GAP * gaps.max()), chosen)
+        chosen += _greedy(choice, 1, open_.tolist())
+        choice = choice.given(chosen[-1:])
+        gaps = np.minimum(gaps, np.linalg.norm(options - options[chosen[-1]], axis=1))
     return chosen
 
 

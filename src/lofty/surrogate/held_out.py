@@ -16,7 +16,7 @@ from lofty.models.bayes.left_out import keep_hyperparameters, refit_without_each
 from lofty.models.bayes.transfer import Transfer
 from lofty.models.belief import quantile
 from lofty.models.encoding import Encoded
-from lofty.models.slopes import without_contradictions
+from lofty.models.slopes import without_contradicted
 from lofty.surrogate.preparation import prepared
 
 MOST_FOLDS = 10
@@ -63,8 +63,9 @@ def _by_process(data: Dataset, model: Encoded, seed: int, quick: bool) -> Array 
         if isinstance(process, Transfer) and quick:
             errors, variances = keep_hyperparameters(process, runs.run)
         elif isinstance(process, Transfer):
+            unused = response.slope_factors[-1] if len(process.rows.base) else np.zeros(runs.x.shape[1])
             errors, variances = refit_without_each(
-                process, without_contradictions(runs), np.random.default_rng(seed)
+                process, without_contradicted(runs, unused), np.random.default_rng(seed)
             )
         elif process.kriging.exact and len(process.kriging.centres) == len(runs):
             errors, variances = process.kriging.left_out(runs.run)

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
 
 CHUNK = 256
 """Points are predicted this many at a time: the work stays in cache, and memory does not grow."""
+MANY_ROWS = 45
 MOST_JOINT_POINTS = 5000
 """A covariance grows as the square of the points, and a draw's cost as the cube."""
 
@@ -310,8 +311,8 @@ class Surrogate:
         """(2, outputs): the errors to expect as shares, and in the outputs' units."""
         x, top = self.data.space.from_unit(scattered_points(self.data)), self._believed
         rmse = np.sqrt(np.mean(_in_chunks(self._std_at, x) ** 2, axis=0))
-        if self.method != "auto":
-            # Only the spread of `auto` was calibrated on other problems. The others' can be too narrow.
+        # Only the spread of `auto` on few runs was calibrated on other problems. The rest may be too narrow.
+        if self.method != "auto" or len(top) > MANY_ROWS:
             squares = np.ma.masked_invalid(self.held_out().mean - top.y) ** 2
             rmse = np.fmax(rmse, np.sqrt(squares.mean(0).filled(np.nan)))
         enough = [len(np.unique(top.run[np.isfinite(y)])) >= LEAST_RUNS for y in top.y.T]

@@ -10,7 +10,6 @@ from lofty.data.runs import Dataset
 from lofty.models.base import Predictor
 from lofty.models.bayes.transfer import Transfer
 from lofty.models.encoding import Encoded
-from lofty.models.slopes import contradictions
 from lofty.surrogate.preparation import prepared
 from lofty.surrogate.reach import Reach
 
@@ -47,19 +46,17 @@ def find_notes(data: Dataset, model: Predictor, wild: Mask, reach: Reach) -> Ite
         cheap = any(np.ptp(np.nan_to_num(runs.x[:, at])) for runs in data.levels[:-1] if len(runs))
         effect = "comes from the cheap level alone" if cheap else "is not known"
         yield f"No expensive run varied {space.names[at]}, so its effect {effect}."
-    yield from _on_derivatives(data)
+    if isinstance(model, Encoded):
+        yield from _on_derivatives(data, model)
 
 
-def _on_derivatives(data: Dataset) -> Iterator[str]:
-    for level, runs in zip(data.level_names, data.levels, strict=True):
-        for column, output in enumerate(data.outputs if runs.slopes is not None else ()):
-            factors = contradictions(prepared(runs, data.space)[0].output(column))
+def _on_derivatives(data: Dataset, model: Encoded) -> Iterator[str]:
+    for output, response in zip(data.outputs, model.posterior.responses, strict=True):
+        for level, factors in zip(data.level_names, response.slope_factors, strict=True):
             if len(wrong := np.flatnonzero(np.isfinite(factors))):
-                names, factor = (
-                    listed([data.space.names[at] for at in wrong]),
-                    float(np.median(factors[wrong])),
-                )
+                names = listed([data.space.names[at] for at in sorted(model.encoding.inputs[wrong])])
                 yield (
-                    f"{level}: the derivatives of {output} by {names} contradict its values, and are "
-                    f"left out. They would agree if multiplied by {factor:.2g}: check their sign and units."
+                    f"{level}: the derivatives of {output} by {names} contradict its values, and are left "
+                    f"out. They would agree if multiplied by {np.median(factors[wrong]):.2g}: check their "
+                    "sign and units."
                 )

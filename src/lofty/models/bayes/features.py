@@ -17,7 +17,7 @@ MOVED_INPUTS = 2
 MOVE = 0.05
 MOST_PAIRED_INPUTS = 10
 SOURCE_TERMS = (
-    *("trend", "parabolas", "level below"),
+    *("trend", "detail", "level below"),
     *(f"{move} {rank + 1}" for rank in range(MOVED_INPUTS) for move in ("shift", "stretch", "smear")),
 )
 
@@ -53,6 +53,8 @@ class Features:
     """(1 + 2 inputs, 2): the plane, and the sum of parabolas, that are nearest to the response."""
     sizes: Array | None = None
     """The spread of each source term."""
+    metric: Array | None = None
+    """(inputs, inputs): stretches the directions in which given derivatives show the most curvature."""
 
     def __call__(self, x: Array) -> Values:
         return self.of(x, self.read(x))
@@ -81,6 +83,7 @@ class Features:
             from_source = self._source_terms(u, readings / self.spread, self.source, self.fits)
             from_source += [nothing] * (len(SOURCE_TERMS) - len(from_source))
         response = cheap - self.centre / self.spread
+        u = u if self.metric is None else u @ self.metric
         plain = np.column_stack([u, response])
         # A peak of the source may be ten times its spread, which squares and kernels must not follow far.
         coordinates = np.column_stack([u, 5 * np.tanh(response / 5)])
@@ -100,7 +103,7 @@ class Features:
     def _source_terms(self, u: Array, readings: Array, source: Hierarchy, fits: Array) -> list[Array]:
         here, trends = readings[:, 0], _parabolas(u) @ fits
         below = source.slope * readings[:, -1] - here if source.source else 0 * here
-        terms = [trends[:, 0], trends[:, 1], below]
+        terms = [trends[:, 0], here - self.centre / self.spread - trends[:, 1], below]
         for rank, axis in enumerate(self.ranking[:MOVED_INPUTS]):
             up, down = readings[:, 1 + 2 * rank], readings[:, 2 + 2 * rank]
             terms += [up - down, (up - down) * u[:, axis], up + down - 2 * here]
@@ -125,7 +128,7 @@ def make_features(source: Hierarchy, probes: Array, relevance: Array) -> Feature
     fits = [np.linalg.lstsq(columns, response, rcond=1e-6)[0] for columns in (basis * planar, basis)]
     raw = replace(raw, centre=centre, spread=spread, fits=np.transpose(fits))
     sizes = raw.of(probes, readings).terms[:, -len(SOURCE_TERMS) :].std(0) + 0.003
-    sizes[:3] = 1  # These are parts of the response, and keep its units.
+    sizes[[0, 2]] = 1  # The trend and the level below keep the response's units.
     return replace(raw, sizes=sizes)
 
 

@@ -3,24 +3,29 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import softmax
 
 from lofty.data.arrays import Array, Indices, Mask
 from lofty.data.runs import Runs
 from lofty.models.bayes.features import SOURCE_TERMS, Features, make_features
+from lofty.models.bayes.likelihood import Likelihood
 from lofty.models.bayes.observations import Observations
 from lofty.models.bayes.prior import Latent, Prior, Traits
-from lofty.models.bayes.sampler import Particles, Sampler, pick
+from lofty.models.bayes.sampler import Particles, Sampler, resampled
 from lofty.models.bayes.transfer import Frame, Transfer
 from lofty.models.bayes.wild import Suspicion
-from lofty.models.hierarchical import Hierarchy, expected_slope, robust_spread
+from lofty.models.hierarchical import Hierarchy, expected_slope, rank_correlation, robust_spread
+from lofty.models.slopes import curvature_metric
 from lofty.models.spacing import spread_order
 
-PARTICLES, TRIES = 36, 6
+PARTICLES, TRIES = 39, 5
 """At 15 rows. Each particle starts as the best of a few draws from the prior, which cost less than moves."""
-STAGES = ((45, 11), (130, 7), (350, 5))
+STAGES = ((45, 10), (130, 7), (350, 4))
 """Rows and rounds. The hyperparameters are found on some of the rows, and then refined on more."""
-MEAN_DRAWS = 12
+SPREAD_DRAWS, MEAN_DRAWS = 24, 8
+"""The most draws that are kept for the error bars, and for the mean."""
+CAUTION = 0.2
+"""How far a draw's share in the error bars goes from its chance towards its share in the mean."""
+DECADE = 10
 PROBES = 200
 
 
@@ -41,52 +46,79 @@ class Fit:
         hidden = np.zeros((1, len(self.rows)), dtype=bool) if hidden is None else hidden
         return Sampler(self.problem, self.latent, self.suspicion, hidden)
 
-    def sample(self, rng: np.random.Generator) -> Particles:
-        """More rows narrow the posterior and cost more, so fewer particles go on from stage to stage."""
-        values, rows = self.rows.values, len(self.rows)
+    def sample(self, rng: np.random.Generator) -> tuple[Particles, Array]:
+        """Draws of the hyperparameters, and their chances.
+
+        More rows narrow the posterior and cost more, so fewer particles go on from stage to stage.
+        """
+        values, rows, (first, rounds) = self.rows.values, len(self.rows), STAGES[0]
         order = np.r_[_mixed_order(self.rows.x[:values], rng), values + rng.permutation(rows - values)]
-        particles, earlier = None, 0
-        for size, rounds in STAGES:
-            some = np.sort(order[:size])
-            own, count = some[some < values], _particles(len(some))
-            hidden = np.zeros((1, len(some)), dtype=bool)
-            sampler = Sampler(self.problem.some(some), self.latent, self.suspicion.some(own), hidden)
-            if particles is None:
-                particles = sampler.from_prior(count, TRIES, rounds, rng)
-            else:
-                start, power = (
-                    particles._replace(wild=particles.wild[:, own]),
-                    np.array([earlier / len(some)]),
+        seen = np.sort(order[:first])
+        particles, chances = self._sampler_of(seen).from_prior(_particles(len(seen)), TRIES, rounds, rng)
+        for size, rounds in STAGES[1:]:
+            if len(seen) < rows:
+                earlier, seen = seen, np.sort(order[:size])
+                sampler, count = self._sampler_of(seen), _particles(len(seen))
+                start = _widened(particles(resampled(chances, 3 * count, rng)), earlier, seen[seen < values])
+                particles = sampler.temper(start, np.array([len(earlier) / len(seen)]), count, 2, rng)
+                particles, chances = (
+                    sampler.wander(particles, rounds - 2, rng),
+                    np.full((1, count), 1 / count),
                 )
-                particles = sampler.wander(sampler.temper(start, power, count, 2, rng)[0], rounds - 2, rng)
-            wild = np.zeros((count, values), dtype=bool)
-            wild[:, own] = particles.wild
-            particles, earlier = particles._replace(wild=wild), size
-            if rows <= size:
-                return particles
-        # A wild run among rows that no stage has seen shows at once, since so many others predict it.
-        assert particles
-        return self.sampler().with_wild_runs(particles)
+        if len(seen) < rows:
+            # A wild run among the rest shows at once, since so many others predict it.
+            particles = self.sampler().with_wild_runs(_widened(particles, seen, np.arange(values)))
+        return particles, chances[0]
+
+    def trial(self, seed: int) -> tuple[float, Indices]:
+        """A quick measure of how well the model suits the output: the log likelihood of some values."""
+        rng = np.random.default_rng(seed)
+        rows = np.sort(_mixed_order(self.rows.x[: self.rows.values], rng)[: STAGES[0][0]])
+        sampler = self._sampler_of(rows)
+        particles, _ = sampler.from_prior(_particles(len(rows)) // 2, TRIES, STAGES[0][1] // 2, rng)
+        fits = sampler.likelihood(particles).log_density()
+        return float(fits.mean() - len(rows) * np.log(self.frame.spread)), rows
+
+    def _sampler_of(self, rows: Indices) -> Sampler:
+        suspicion, hidden = (
+            self.suspicion.some(rows[rows < self.rows.values]),
+            np.zeros((1, len(rows)), dtype=bool),
+        )
+        return Sampler(self.problem.some(rows), self.latent, suspicion, hidden)
 
     def even_transfer(self, particles: Particles) -> Transfer:
         """The posterior in which every draw has the same share, and nothing is left untested."""
         sampler, count = self.sampler(), len(particles.vectors)
-        likelihood, extra_noise = sampler.likelihood(particles), sampler.extra_noise(particles)
+        extra_noise, drawn = sampler.extra_noise(particles), self.latent(particles.vectors, particles.regimes)
+        likelihood = Likelihood(self.problem, drawn, extra_noise, particles.multiples)
         weights, hyper = self.rows.spread_back(likelihood.weights), tuple(likelihood.kernel.hyper)
         shares = np.full(count, 1 / count)
-        even = Transfer(self.frame, self.rows, hyper, extra_noise, particles.multiples, weights, shares)
+        even = Transfer(
+            self.frame, self.rows, hyper, extra_noise, particles.multiples, weights, shares, shares
+        )
         return even.knowing(likelihood)
 
-    def transfer(self, particles: Particles, rng: np.random.Generator) -> Transfer:
+    def transfer(self, particles: Particles, chances: Array) -> Transfer:
+        """The posterior, cut down to the few draws that stand best for them all."""
         even, untested = self.even_transfer(particles), self.untested_share()
-        chosen = pick(least_risk(*even.draws(self.probes[:64]))[None], MEAN_DRAWS, rng)[0]
-        shares = np.bincount(chosen, minlength=len(even.shares)) / MEAN_DRAWS
-        dropped = float(np.clip(1 - shares @ particles.multiples, -1, 1))
-        lean, doubt = (
-            self.prior.untested["lean"] * untested * dropped,
-            self.prior.untested["beyond"] * untested**0.5,
+        means, variances = even.draws(self.probes[:64])
+        wanted = least_risk(means, variances, chances)
+        shares = _herded(means, wanted, MEAN_DRAWS)
+        squares = variances + (means - shares @ means) ** 2
+        chances = chances ** (1 - CAUTION) * wanted**CAUTION
+        chances /= chances.sum()
+        chances = _herded(squares / (chances @ squares), chances, SPREAD_DRAWS)
+        kept = np.flatnonzero(shares + chances)
+        if len(kept) < len(shares):
+            particles = particles(kept)
+            even = self.even_transfer(particles)
+        shares, chances = shares[kept], chances[kept]
+        # Runs that have seen little of the source's range cannot have shown that the rest of it is wrong.
+        dropped = float(np.clip(1 - shares @ particles.multiples, 0, 1)) * max(2 * untested - 1, 0)
+        lean, doubt = self.prior.untested["lean"] * dropped**2, self.prior.untested["beyond"] * untested**0.5
+        return replace(even, shares=shares, chances=chances, lean=lean, beyond_doubt=doubt).knowing(
+            even.likelihood
         )
-        return replace(even, shares=shares, lean=lean, beyond_doubt=doubt).knowing(even.likelihood)
 
     def untested_share(self) -> float:
         """Of the source's variance, that which lies past the range that the source has at the runs."""
@@ -94,16 +126,54 @@ class Fit:
         return float(self.frame.beyond(self._at_probes).var() / whole) if whole else 0.0
 
 
-def least_risk(means: Array, variances: Array) -> Array:
+def fit_transfer(runs: Runs, source: Hierarchy | None, prior: Prior, seed: int) -> Transfer:
+    """An output that spans decades, with no source to carry that shape, may be better as its logarithm."""
+    y, fit = runs.y[:, 0], Fit(runs, source, prior)
+    if source is None and 0 < DECADE * y.min() < y.max():
+        in_logs = Fit(logged(runs), None, prior)
+        (plain, rows), logs = fit.trial(seed), in_logs.trial(seed)[0]
+        if logs - np.log(y[rows]).sum() > plain:
+            model = in_logs.transfer(*in_logs.sample(np.random.default_rng(seed)))
+            return replace(model, ceiling=float(np.log(y.max())) + 0.5).knowing(model.likelihood)
+    return fit.transfer(*fit.sample(np.random.default_rng(seed)))
+
+
+def logged(runs: Runs) -> Runs:
+    scatter = None if runs.scatter is None else runs.scatter / runs.y
+    slopes = None if runs.slopes is None else runs.slopes / runs.y[..., None]
+    return replace(runs, y=np.log(runs.y), scatter=scatter, slopes=slopes)
+
+
+def least_risk(means: Array, variances: Array, chances: Array) -> Array:
     """The shares of the draws whose average has the least expected log of its squared error.
 
-    To halve a small error is worth as much as to halve a large one, so each share is one over the squared
-    error that the average would have if that draw were right. The error bars do not use these shares.
+    To halve a small error is worth as much as to halve a large one, so each draw's chance is divided by the
+    squared error that the average would have if that draw were right.
     """
-    shares = np.full(len(means), 1 / len(means))
+    shares = chances
     for _ in range(3):
-        shares = softmax(-np.log((variances + (means - shares @ means) ** 2).mean(1)))
+        shares = chances / (variances + (means - shares @ means) ** 2).mean(1)
+        shares /= shares.sum()
     return shares
+
+
+def _herded(values: Array, weights: Array, count: int) -> Array:
+    """Shares for at most `count` rows, whose average is near the weighted average of all the rows."""
+    if len(weights) <= count:
+        return weights
+    off, total, shares = values - weights @ values, 0.0, np.zeros(len(weights))
+    barred = np.where(weights > 0.1 / len(weights), 0, np.inf)
+    for _ in range(count):
+        best = np.argmin(((total + off) ** 2).sum(1) + barred)
+        total, shares[best] = total + off[best], shares[best] + 1 / count
+    return shares
+
+
+def _widened(particles: Particles, earlier: Indices, values: Indices) -> Particles:
+    """The particles for more values than the `earlier` rows held. None of the new ones is wild yet."""
+    wild = np.zeros((len(particles.wild), len(values)), dtype=bool)
+    wild[:, np.isin(values, earlier)] = particles.wild
+    return particles._replace(wild=wild)
 
 
 def _particles(rows: int) -> int:
@@ -127,9 +197,10 @@ def _describe(runs: Runs, source: Hierarchy | None) -> tuple[Frame, Traits, Arra
     rng, probes = np.random.default_rng(0), x
     if source is None:
         probes = (x[rng.integers(len(x), size=PROBES)] + rng.random((PROBES, inputs))) / 2
-        frame = Frame(
-            Features(inputs, None, np.arange(inputs)), middle, spread or abs(middle) or 1.0, 0.0, np.zeros(3)
-        )
+        # Beside a source, what is left of the gradients is too often their noise to be a guide.
+        metric = None if runs.slopes is None else curvature_metric(runs.slopes[:, 0])
+        features = Features(inputs, None, np.arange(inputs), metric=metric)
+        frame = Frame(features, middle, spread or abs(middle) or 1.0, 0.0, np.zeros(3))
         return frame, Traits(np.array([1, size, 0, 0]), np.zeros((inputs, 2))), probes
 
     probes = source.kriging.centres[:, :inputs]
@@ -143,19 +214,19 @@ def _describe(runs: Runs, source: Hierarchy | None) -> tuple[Frame, Traits, Arra
     slope = expected_slope(cheap, y, features.spread)
     # A source that does not follow the runs says little of which inputs matter to them.
     compared = len(y) > 2 and np.ptp(y) and robust_spread(cheap) > 0.2 * features.spread
-    agreement = np.corrcoef(cheap, y)[0, 1] ** 2 if compared else 1.0
+    agreement = rank_correlation(cheap, y) ** 2 if compared else 1.0
     # An input that the cheap solver ignores altogether is as likely to be physics that it lacks.
     ignored = relevance < 0.005
     importance = np.log(np.where(ignored, 0.3, relevance + 0.03))
     curvature = np.where(ignored, 0, 2 * slopes.std(0) / (steepness + 1e-300) - 1)
-    terms = features(probes).terms
-    wiggles = (terms[:, inputs] - terms[:, SOURCE_TERMS.index("parabolas") - len(SOURCE_TERMS)]).std()
-    error = robust_spread(source.kriging.left_out()[0]) / features.spread
+    assert features.sizes is not None
+    wiggles, kriging = features.sizes[SOURCE_TERMS.index("detail")], source.kriging
+    error = (robust_spread(kriging.left_out()[0]) if kriging.exact else kriging.noise**0.5) / features.spread
     both = float(np.hypot(spread, slope * features.spread) / np.sqrt(2))
     traits = Traits(
         np.array([1, size, np.log(wiggles + 0.02) + 1.5, (np.log(min(error, 1) + 0.002) + 3.5) / 2]),
         np.column_stack([agreement * (importance - importance.mean()), curvature]),
-        np.log(max(spread / both, 0.05)),
+        np.log(max(spread / both, 0.05)) if compared else 0.0,
     )
     return (
         Frame(features, middle, both, slope, np.quantile(cheap, [0, 0.5, 1]) / features.spread),

@@ -4,7 +4,7 @@ import numpy as np
 
 from lofty.data.arrays import Array, Indices
 from lofty.data.runs import Runs
-from lofty.models.bayes.fitting import STAGES, Fit
+from lofty.models.bayes.fitting import STAGES, Fit, logged
 from lofty.models.bayes.prior import learnt_prior
 from lofty.models.bayes.sampler import HIDDEN
 from lofty.models.bayes.transfer import Transfer
@@ -22,16 +22,17 @@ def refit_without_each(model: Transfer, runs: Runs, rng: np.random.Generator) ->
     """
     if len(model.rows) > STAGES[0][0]:
         return keep_hyperparameters(model, runs.run)
-    fit = Fit(runs, model.source, learnt_prior())
+    fit = Fit(runs if model.ceiling is None else logged(runs), model.source, learnt_prior())
     folds = np.unique(fit.rows.run, return_inverse=True)[1] % min(MOST_FOLDS, 10 + 200 // len(fit.rows))
     hidden = folds == np.arange(folds.max() + 1)[:, None]
     sampler, values = fit.sampler(hidden), fit.rows.values
-    likelihood = sampler.likelihood(sampler.from_prior(PARTICLES, TRIES, ROUNDS, rng))
+    particles, chances = sampler.from_prior(PARTICLES, TRIES, ROUNDS, rng)
+    likelihood, chances = sampler.likelihood(particles), chances[folds[:values]].T
     # A hidden row has so much noise that its weight is its error over that noise.
     own = folds[:values] * PARTICLES + np.arange(PARTICLES)[:, None], np.arange(values)
     errors = HIDDEN * likelihood.weights[own]
     variances = HIDDEN - HIDDEN**2 * likelihood.precision.diagonal(0, 1, 2)[own]
-    return _mixed(errors, np.maximum(variances, 0), model.frame.spread)
+    return _mixed(errors, np.maximum(variances, 0), chances, model)
 
 
 def keep_hyperparameters(model: Transfer, run: Indices) -> tuple[Array, Array]:
@@ -39,8 +40,14 @@ def keep_hyperparameters(model: Transfer, run: Indices) -> tuple[Array, Array]:
     values, every = model.rows.values, np.r_[run, run[model.rows.base]]
     errors, variances = leave_out(model.whiteners, model.likelihood.weights, every)
     variances = np.maximum(variances - model.extra_noise, 0)
-    return _mixed(errors[:, :values], variances[:, :values], model.frame.spread)
+    return _mixed(errors[:, :values], variances[:, :values], model.chances[:, None], model)
 
 
-def _mixed(errors: Array, variances: Array, spread: float) -> tuple[Array, Array]:
-    return spread * errors.mean(0), spread**2 * (variances.mean(0) + errors.var(0))
+def _mixed(errors: Array, variances: Array, chances: Array, model: Transfer) -> tuple[Array, Array]:
+    """The surer draws have more say in the mean, as in the model itself."""
+    error = (chances * errors).sum(0)
+    error = np.average(errors, axis=0, weights=chances / (variances + (errors - error) ** 2 + 1e-12))
+    variance, frame = (chances * (variances + (errors - error) ** 2)).sum(0), model.frame
+    observed = frame.middle + frame.spread * model.rows.y[: len(error)]
+    predicted, slope = model.restored(observed - frame.spread * error)
+    return model.restored(observed)[0] - predicted, variance * (frame.spread * slope) ** 2

@@ -42,11 +42,17 @@ class Likelihood:
     """For each draw, the Gaussian density of the rows.
 
     `extra_noise` (draws, rows) discounts rows. `multiples` (draws,) say how much of the source the output
-    is thought to hold, and so how much of the source's own error.
+    is thought to hold, and so how much of the source's own error. `unseen` is a covariance that hides some
+    combinations of rows.
     """
 
     def __init__(
-        self, problem: Problem, hyper: Hyperparameters, extra_noise: Array, multiples: Array
+        self,
+        problem: Problem,
+        hyper: Hyperparameters,
+        extra_noise: Array,
+        multiples: Array,
+        unseen: Array | None = None,
     ) -> None:
         self.problem, self.kernel, rows = problem, Kernel(hyper), problem.rows
         self.points = Points(self.kernel, problem.values)
@@ -54,6 +60,8 @@ class Likelihood:
         between = self._pairs.covariance()
         between += multiples[:, None, None] ** 2 * problem.source_error
         self.covariance = np.ascontiguousarray(rows.observed(rows.observed(between).mT))
+        if unseen is not None:
+            self.covariance += unseen
         self._noise = self.points.noise()[:, : rows.values]
         if len(rows.base):
             slopes = rows.y[rows.values :]

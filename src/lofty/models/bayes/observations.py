@@ -5,12 +5,15 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from lofty.data.arrays import Array, Indices
 from lofty.data.runs import Runs
 
 STEP = 5e-4
 """A derivative is the difference between its run's point and one this far away, over that distance."""
+MIRRORED, ALIKE = 1e-3, 0.01
+"""How closely the points and the sizes of the values of two mirror images agree."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Observations:
     base: Indices
     axis: Indices
     """For each derivative: the row of its run's value, and the input that it is by."""
+    zero: float
+    """Add this to a value to measure it from the output's own zero."""
 
     @classmethod
     def of(cls, runs: Runs, middle: float, spread: float) -> Self:
@@ -39,6 +44,7 @@ class Observations:
             np.r_[runs.run, runs.run[base]],
             base,
             axis,
+            middle / spread,
         )
 
     def __len__(self) -> int:
@@ -48,6 +54,25 @@ class Observations:
     def values(self) -> int:
         """How many rows are values."""
         return len(self.y) - len(self.base)
+
+    @cached_property
+    def mirrors(self) -> tuple[Indices, Array]:
+        """For each value: the row of its mirror image about the middle of the box, and the sign between them.
+
+        A value without one has its own row, and a sign of 0.
+        """
+        x, y = self.x[: self.values], self.y[: self.values] + self.zero
+        rows, signs = np.arange(len(y)), np.zeros(len(y))
+        for first, second in sorted(KDTree(abs(x - 0.5)).query_pairs(MIRRORED)):
+            alike = (
+                abs(abs(y[first]) - abs(y[second])) < ALIKE and abs(x[first] - x[second]).max() > 2 * MIRRORED
+            )
+            if alike and not (signs[first] or signs[second]):
+                rows[[first, second]], signs[[first, second]] = (
+                    (second, first),
+                    np.copysign(1, y[first] * y[second]),
+                )
+        return rows, signs
 
     def some(self, rows: Indices) -> Self:
         """These rows, in rising order. They must include the value of each derivative's run."""

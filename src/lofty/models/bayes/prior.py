@@ -29,7 +29,7 @@ BY_INPUT = (
 OF_RESPONSE = tuple(f"response {name}" for name in BY_INPUT)
 SIZES = tuple(f"{shape} {envelope}" for shape, envelope in product(SHAPES, ENVELOPES))
 ONSETS = tuple(size for size in SIZES if "onset" in size)
-_DETAIL = {*SIZES[1:], *SOURCE_TERMS[3:], "parabolas", "response curvature"}
+_DETAIL = {*SIZES[1:], *SOURCE_TERMS[3:], "response curvature"}
 SWITCHES = {
     "more than one smooth part": _DETAIL - {"smooth everywhere"}
     | {"slope", "curvature", "interaction", "response interaction", "trend"},

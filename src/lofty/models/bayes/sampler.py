@@ -4,6 +4,7 @@ All the particles move in one array, since at these sizes the time goes on calls
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,13 +17,15 @@ from lofty.models.bayes.wild import LOG_ODDS, Suspicion
 
 STEPS_A_ROUND = 6
 """Between rounds, particles are resampled and each run may become wild or cease to be."""
-TEMPERED_SHARE = 0.55
-"""Of the rounds. By then the likelihood counts in full."""
+FIT_POWER = 0.5
+"""A regime counts by its particles' likelihood to this power. That stands in for its evidence, which so few
+particles would give too roughly."""
 EFFECTIVE_SHARE = 0.6
 FIRST_STEP, LONGEST_STEP = 0.6, 0.6
 FRESH_MOMENTUM = 0.25
 HIDDEN = 1e5
 """The extra noise that hides a row."""
+ASYMMETRY = 30.0
 
 
 class Particles(NamedTuple):
@@ -53,56 +56,77 @@ class Sampler:
 
     def likelihood(self, particles: Particles) -> Likelihood:
         hyper = self.latent(particles.vectors, particles.regimes)
-        return Likelihood(self.problem, hyper, self.extra_noise(particles), particles.multiples)
+        return Likelihood(
+            self.problem, hyper, self.extra_noise(particles), particles.multiples, self._asymmetry
+        )
 
-    def from_prior(self, count: int, tries: int, rounds: int, rng: np.random.Generator) -> Particles:
-        """`count` particles a group, each the best of some `tries`: draws cost less than moves do.
+    def from_prior(
+        self, count: int, tries: int, rounds: int, rng: np.random.Generator
+    ) -> tuple[Particles, Array]:
+        """About `count` particles a group, and their chances, (groups, particles).
 
-        Each regime is tempered by itself, or one that fits best only in the end would die out before that.
+        Each starts as the best of some `tries`, since draws cost less than moves do. Each regime is sampled
+        by itself, or one that fits best only in the end would die out before that.
         """
         log_odds, groups = self.latent.log_odds, len(self.hidden)
-        each = -(-count // len(log_odds))
+        each, strata = -(-count // len(log_odds)), groups * len(log_odds)
         regimes = np.tile(np.repeat(np.arange(len(log_odds)), each * tries), groups)
-        wild = np.zeros((len(regimes), self.problem.rows.values), dtype=bool)
+        wild = np.tile(self.suspicion.gross, (len(regimes), 1))
         start = Particles(
             rng.normal(size=(len(regimes), self.latent.size)), regimes, wild, np.ones(len(regimes))
         )
-        tempered = round(TEMPERED_SHARE * rounds)
-        particles, log_evidence = self.temper(start, np.zeros(groups * len(log_odds)), each, tempered, rng)
-        chances = softmax(log_odds + log_evidence.reshape(groups, -1), axis=1)
-        return self.wander(
-            particles(_resampled(np.repeat(chances, each, axis=1), count, rng)), rounds - tempered, rng
+        tempered = -(-rounds // 2)
+        particles = self.wander(
+            self.temper(start, np.zeros(strata), each, tempered, rng), rounds - tempered, rng
         )
+        fits = self.likelihood(particles).log_density().reshape(groups, -1, each).mean(2)
+        return particles, np.repeat(softmax(log_odds + FIT_POWER * fits, axis=1), each, axis=1) / each
 
     def temper(
         self, particles: Particles, powers: Array, count: int, rounds: int, rng: np.random.Generator
-    ) -> tuple[Particles, Array]:
-        """Raise each stratum's power of the likelihood to 1: `count` particles each, and log evidence."""
-        log_evidence, steps = np.zeros(len(powers)), self._first_steps(particles)
+    ) -> Particles:
+        """Raise each stratum's power of the likelihood to 1, and keep `count` particles in each."""
+        steps = self._first_steps(particles)
         for number in range(rounds):
             now = self.likelihood(particles)
             densities = now.log_density().reshape(len(powers), -1)
-            best = densities.max(1)
-            rises, weights = _rises(densities - best[:, None], 1 - powers, rounds - number, count)
-            powers, log_evidence = powers + rises, log_evidence + rises * best + np.log(weights.mean(1))
-            chosen, each_power = _resampled(weights, count, rng), np.repeat(powers, count)
+            rises, weights = _rises(
+                densities - densities.max(1, keepdims=True), 1 - powers, rounds - number, count
+            )
+            powers, chosen = powers + rises, resampled(weights, count, rng)
+            each_power = np.repeat(powers, count)
             # Early on, runs become wild easily, before the kernel has bent itself to fit them.
             log_odds = LOG_ODDS * min(0.4 + number / rounds, 1)
             wild = each_power[:, None] * self._log_ratios(now, particles)[chosen] + log_odds
             particles = particles._replace(multiples=now.multiples())(chosen)
-            particles = particles._replace(wild=rng.logistic(size=wild.shape) < wild)
+            particles = particles._replace(wild=self._drawn_wild(wild, rng))
             particles, steps = self._move(particles, each_power, steps[chosen], rng)
-        return particles, log_evidence
+        return particles
 
     def wander(self, particles: Particles, rounds: int, rng: np.random.Generator) -> Particles:
-        """Let copies of one particle part ways, within the posterior."""
+        """Move within the posterior."""
         steps = self._first_steps(particles)
         for _ in range(rounds):
             now = self.likelihood(particles)
-            wild = rng.logistic(size=particles.wild.shape) < self._log_ratios(now, particles) + LOG_ODDS
+            wild = self._drawn_wild(self._log_ratios(now, particles) + LOG_ODDS, rng)
             particles = particles._replace(wild=wild, multiples=now.multiples())
             particles, steps = self._move(particles, np.ones(len(steps)), steps, rng)
         return particles._replace(multiples=self.likelihood(particles).multiples())
+
+    @cached_property
+    def _asymmetry(self) -> Array | None:
+        """Hides that mirror images agree, which would otherwise suggest that the input does not matter."""
+        (twins, signs), each = self.problem.rows.mirrors, np.eye(len(self.problem.rows))
+        if not signs.any():
+            return None
+        differences = abs(signs[:, None]) * each[: len(twins)] - signs[:, None] * each[twins]
+        return np.asarray(ASYMMETRY * differences.T @ differences)
+
+    def _drawn_wild(self, log_odds: Array, rng: np.random.Generator) -> Mask:
+        twins = self.problem.rows.mirrors[0]
+        return np.asarray(rng.logistic(size=log_odds.shape) < log_odds)[
+            :, np.minimum(twins, np.arange(len(twins)))
+        ]
 
     def _first_steps(self, particles: Particles) -> Array:
         return np.full(len(particles.vectors), FIRST_STEP / np.sqrt(max(len(self.problem.rows), 10)))
@@ -112,10 +136,17 @@ class Sampler:
         return particles._replace(wild=self._log_ratios(self.likelihood(particles), particles) > -LOG_ODDS)
 
     def _log_ratios(self, now: Likelihood, particles: Particles) -> Array:
-        values = slice(self.problem.rows.values)
-        variances = 1 / now.precision.diagonal(0, 1, 2)[:, values]
-        plain = np.maximum(variances - particles.wild * self.suspicion.variance, 1e-9)
-        return self.suspicion.log_ratio(now.weights[:, values] * variances, plain)
+        """A value and its mirror image are left out together."""
+        (twins, signs), precision = self.problem.rows.mirrors, now.precision
+        own = np.arange(len(twins))
+        variances = 1 / (
+            precision[:, own, own]
+            + signs * (2 * precision[:, own, twins] + signs * precision[:, twins, twins])
+        )
+        plain = np.maximum(variances - particles.wild * self.suspicion.variance / (1 + signs**2), 1e-9)
+        return self.suspicion.log_ratio(
+            (now.weights[:, own] + signs * now.weights[:, twins]) * variances, plain
+        )
 
     def _move(
         self, particles: Particles, powers: Array, steps: Array, rng: np.random.Generator
@@ -148,16 +179,16 @@ class Sampler:
         return particles._replace(vectors=vectors), steps
 
 
-def pick(weights: Array, count: int, rng: np.random.Generator) -> Indices:
-    """From each row of weights, draw at even steps along the cumulative sum, which scatters least."""
+def resampled(weights: Array, count: int, rng: np.random.Generator) -> Indices:
+    """`count` particles from each row of weights, by their places among all the rows.
+
+    They are drawn at even steps along the cumulative sum, which scatters least.
+    """
     ends = weights.cumsum(1)[:, :-1] / weights.sum(1, keepdims=True)
     marks = (np.arange(count) + rng.random((len(weights), 1))) / count
-    return np.asarray((marks[..., None] > ends[:, None]).sum(2))
-
-
-def _resampled(weights: Array, count: int, rng: np.random.Generator) -> Indices:
-    """`count` particles from each row of weights, by their places among all the rows."""
-    return np.ravel(pick(weights, count, rng) + weights.shape[1] * np.arange(len(weights))[:, None])
+    return np.ravel(
+        (marks[..., None] > ends[:, None]).sum(2) + weights.shape[1] * np.arange(len(weights))[:, None]
+    )
 
 
 def _rises(densities: Array, left: Array, rounds: int, count: int) -> tuple[Array, Array]:

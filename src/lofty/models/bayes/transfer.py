@@ -64,10 +64,13 @@ class Transfer:
     weights: Array
     """(draws, rows): of the kernel at each row's point."""
     shares: Array
-    """Of each draw in the mean. In the variance, all count alike."""
+    chances: Array
+    """Each draw's share in the mean, and in the variance."""
     lean: float = 0.0
     beyond_doubt: float = 0.0
     """The mean and the standard deviation of the weight on the part of the source that no run has tested."""
+    ceiling: float | None = None
+    """Given if the process is of the output's logarithm. Above it, the exponential goes on straight."""
 
     @property
     def source(self) -> Hierarchy | None:
@@ -80,11 +83,11 @@ class Transfer:
     @property
     def wild(self) -> Mask:
         """The values that most draws take for mistakes."""
-        return np.asarray((self.extra_noise[:, : self.rows.values] > 0).mean(0) > 0.5)
+        return np.asarray(self.chances @ (self.extra_noise[:, : self.rows.values] > 0) > 0.5)
 
     def mean(self, x: Array) -> Array:
         readings = self.frame.features.read(x)
-        mean = self._mean(x, readings)
+        mean = self.restored(self._mean(x, readings))[0]
         return mean if self._revised is None else mean + self.slope * (self._revised.mean(x) - readings[:, 0])
 
     def gradient(self, x: Array) -> Array:
@@ -94,7 +97,7 @@ class Transfer:
         stepped = x[:, None] + 1j * COMPLEX_STEP * np.eye(inputs)
         readings = features.read(x)[:, None] + 1j * COMPLEX_STEP * slopes.mT
         mean = self._mean(stepped.reshape(-1, inputs), readings.reshape(count * inputs, slopes.shape[1]))
-        gradient: Array = mean.imag.reshape(x.shape) / COMPLEX_STEP
+        gradient: Array = self.restored(mean)[0].imag.reshape(x.shape) / COMPLEX_STEP
         if self._revised is None:
             return gradient
         return gradient + self.slope * (self._revised.gradient(x) - slopes[:, 0])
@@ -102,8 +105,16 @@ class Transfer:
     def run_variance(self, x: Array) -> Array:
         """Of what a new run would return."""
         means, variances = self.draws(x)
-        variance: Array = (variances + (means - self.shares @ means) ** 2).mean(0)
+        mean = self.shares @ means
+        variance: Array = self.chances @ (variances + (means - mean) ** 2) * self.restored(mean)[1] ** 2
         return variance
+
+    def restored(self, modelled: Array) -> tuple[Array, Array | float]:
+        """The output from the values of the process, and the slope of that map."""
+        if self.ceiling is None:
+            return modelled, 1.0
+        slope = np.exp(np.minimum(modelled, self.ceiling))
+        return slope * (1 + np.maximum(modelled - self.ceiling, 0.0)), slope
 
     def draws(self, x: Array) -> tuple[Array, Array]:
         """(draws, points): the mean and the variance of a new run under each draw."""
@@ -116,7 +127,7 @@ class Transfer:
         explained = self.rows.observed(cross) @ self.whiteners.mT
         left = np.maximum(prior - np.vecdot(explained, explained), 0.0) + LEAST_NOISE
         left = left + (self.beyond_doubt * self.frame.beyond(points.values)) ** 2
-        return self._means(points.values, cross), self.frame.spread**2 * left
+        return self._means(points.values, cross), self._widening * self.frame.spread**2 * left
 
     def joint(self, x: Array, depths: Indices) -> tuple[Array, Array, Array]:
         """The mean, covariance and noise of rows at several levels. Depth 0 is this one, and 1 its source."""
@@ -125,22 +136,28 @@ class Transfer:
         cross, covariance = np.zeros((len(self.shares), count, len(self.rows))), np.zeros((count, count))
         cross[:, own] = Pairs(points, self._centres).covariance()
         beyond = self.beyond_doubt * self.frame.beyond(points.values)
-        covariance[np.ix_(own, own)] = _mean_kernel(points) + np.outer(beyond, beyond)
-        means, noise, units = np.zeros(cross.shape[:2]), np.zeros(count), np.where(own, self.frame.spread, 1)
+        covariance[np.ix_(own, own)] = _mean_kernel(points, self.chances) + np.outer(beyond, beyond)
+        means, noise, units = (
+            np.zeros(cross.shape[:2]),
+            np.zeros(count),
+            np.where(own, self.frame.spread * self._widening**0.5, 1),
+        )
         if self.source:
             # The source's error is in the cheap rows as it is, and in the expensive ones by each draw's load.
             below = np.r_[np.maximum(depths - 1, 0), np.zeros(len(self.rows), dtype=int)]
             cheap, error, cheap_noise = self.source.joint(np.vstack([x, self.rows.x]), below)
             loads = np.where(own, self._loads[:, None], 1.0)
             cross += (loads * self._loads[:, None])[..., None] * error[:count, count:]
-            covariance += loads.T @ loads / len(loads) * error[:count, :count]
+            covariance += (loads.T * self.chances) @ loads * error[:count, :count]
             means[:], noise[:] = cheap[:count] + np.vecdot(cross, self.weights[:, None]), cheap_noise[:count]
         means[:, own] = self._means(points.values, cross[:, own])
-        noise[own] = self.frame.spread**2 * (points.noise().mean(0) + LEAST_NOISE)
-        explained = np.hstack(list(self.rows.observed(cross) @ self.whiteners.mT))
-        mean = self.shares @ means
-        covariance = np.outer(units, units) * (covariance - explained @ explained.T / len(means))
-        return mean, covariance + (means - mean).T @ (means - mean) / len(means), noise
+        noise[own] = self._widening * self.frame.spread**2 * (self.chances @ points.noise() + LEAST_NOISE)
+        roots, mean = np.sqrt(self.chances)[:, None], self.shares @ means
+        explained = np.hstack(list(self.rows.observed(cross) @ (roots[..., None] * self.whiteners.mT)))
+        between = roots * (means - mean)
+        covariance = np.outer(units, units) * (covariance - explained @ explained.T) + between.T @ between
+        mean, slope = self.restored(mean)
+        return mean, covariance * np.outer(slope, slope), noise * slope**2
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -176,6 +193,11 @@ class Transfer:
             self.source.revised(self.rows.x, pulls / self.slope) if moved > 1e-5 * self.frame.spread else None
         )
 
+    @property
+    def _widening(self) -> float:
+        """Derivatives fix hyperparameters as firmly as values do, but say less of what lies between runs."""
+        return 1 + len(self.rows.base) / len(self.rows)
+
     @cached_property
     def _kernel(self) -> Kernel:
         return Kernel(Hyperparameters(*self.hyper))
@@ -201,10 +223,10 @@ class Transfer:
         return np.array([lapack.dtrtri(root.T)[0].T for root in self.likelihood.root])
 
 
-def _mean_kernel(points: Points) -> Array:
+def _mean_kernel(points: Points, chances: Array) -> Array:
     """The draws' mean covariance between the points. One draw at a time, so that the work stays in cache."""
     hyper, total = points.kernel.hyper, np.zeros((len(points.axes), len(points.axes)))
-    for draw in range(len(hyper.distrust)):
+    for draw in np.flatnonzero(chances):
         one = Points(Kernel(hyper(slice(draw, draw + 1))), points.values)
-        total += Pairs(one, one).covariance()[0]
-    return total / len(hyper.distrust)
+        total += chances[draw] * Pairs(one, one).covariance()[0]
+    return total
