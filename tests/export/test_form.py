@@ -34,6 +34,8 @@ def everything(x):
         x @ A,
         A.T @ x.T,
         x @ B,
+        np.exp(-x[:, :1] * np.geomspace(1e-12, 2000, 42)),
+        np.expm1(x[:, :1] * np.geomspace(1e-12, 2, 42)),
         x @ WIDE[:, :13],
         np.stack([x, 2 * x]) @ B,
         B.mT @ x[0],

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from importlib import resources
 
 import numpy as np
 
@@ -18,31 +19,8 @@ _SPELLINGS = {name: name + "({})" for name in ELEMENTWISE} | {
     "less": "(double)({} < {})",
     "where": "({} != 0.0 ? {} : {})",
 }
-_PRODUCT = """\
-/* y = a t, for each of the batches. Several sums are kept going at once, which is much faster than one. */
-static void NAME(double *y, const double *a, const double *t, int batches, int rows, int inner, int columns)
-{
-    for (int batch = 0; batch < batches; batch++, t += inner * columns)
-        for (int row = 0; row < rows; row++, a += inner, y += columns) {
-            for (int next = 0; columns >= 8 && next < columns; next += 8) {
-                const int i = next + 8 <= columns ? next : columns - 8;
-                const double *u = t + i;
-                double s[8] = {0};
-                for (int k = 0; k < inner; k++, u += columns) {
-                    s[0] += a[k] * u[0], s[1] += a[k] * u[1], s[2] += a[k] * u[2], s[3] += a[k] * u[3];
-                    s[4] += a[k] * u[4], s[5] += a[k] * u[5], s[6] += a[k] * u[6], s[7] += a[k] * u[7];
-                }
-                y[i + 0] = s[0], y[i + 1] = s[1], y[i + 2] = s[2], y[i + 3] = s[3];
-                y[i + 4] = s[4], y[i + 5] = s[5], y[i + 6] = s[6], y[i + 7] = s[7];
-            }
-            for (int i = 0; columns < 8 && i < columns; i++) {
-                double even = 0, odd = inner % 2 ? a[inner - 1] * t[(inner - 1) * columns + i] : 0;
-                for (int k = 1; k < inner; k += 2)
-                    even += a[k - 1] * t[(k - 1) * columns + i], odd += a[k] * t[k * columns + i];
-                y[i] = even + odd;
-            }
-        }
-}"""
+_MANY = 16
+"""From so many entries, exponentials are taken together."""
 _MOST_ON_THE_STACK = 16_384
 """Doubles. A thread's stack may be small, so a larger workspace comes from the heap."""
 _KEYWORDS = """auto break case char const continue default do double else enum extern float for goto if inline
@@ -95,7 +73,12 @@ extern "C" {{
         f"{signature}\n{{\n{textwrap.indent(_Body(each, tables).text(), '    ')}\n}}"
         for signature, each in ((value, form), (slopes, with_slopes(form)))
     ]
-    parts = [comment, "#include <math.h>\n#include <stdlib.h>", declarations, *tables.definitions, *functions]
+    includes = "\n".join(f"#include <{library}.h>" for library in ("math", "stdint", "stdlib"))
+    text = resources.files("lofty.export").joinpath("routines.c").read_text(encoding="utf-8")
+    macro, *routines = text.replace("NAME", name).strip().split("\n\n")
+    # A compiler warns of a routine that is never called.
+    called = [each for each in routines if re.findall(r"void (\w+\()", each)[0] in functions[0]]
+    parts = [comment, includes, declarations, macro, *called, *tables.definitions, *functions]
     return "\n\n".join(parts) + "\n", header
 
 
@@ -104,20 +87,13 @@ class _Tables:
 
     def __init__(self, prefix: str) -> None:
         self.definitions: list[str] = []
-        self._prefix, self._names = prefix, dict[bytes, str]()
-
-    def product(self) -> str:
-        """The name of the function that multiplies by a table. A file has it only if it is used."""
-        name = f"{self._prefix}_product"
-        if (definition := _PRODUCT.replace("NAME", name)) not in self.definitions[:1]:
-            self.definitions.insert(0, definition)
-        return name
+        self.prefix, self._names = prefix, dict[bytes, str]()
 
     def name(self, step: Step) -> str:
         kind, spell = ("int", str) if step.operation == "take" else ("double", _number)
         key = kind.encode() + step.table.tobytes()
         if key not in self._names:
-            name = self._names[key] = f"{self._prefix}_table{len(self._names)}"
+            name = self._names[key] = f"{self.prefix}_table{len(self._names)}"
             entries = list(map(spell, step.table.ravel().tolist()))
             rows = (", ".join(entries[start : start + 5]) for start in range(0, len(entries), 5))
             self.definitions.append(
@@ -154,9 +130,7 @@ class _Body:
             fill.append(f"{loops} derivatives[i * {self.inputs} + along] = {{1}};")
         lines += [line.format(*(self._entry(at, "i") for at in self.form.results)) for line in fill]
         if self.length <= _MOST_ON_THE_STACK:
-            return "\n".join(
-                [f"double work[{max(self.length, 1)}] = {{0}};", "(void)inputs, (void)work;", *lines]
-            )
+            return "\n".join([f"double work[{max(self.length, 1)}];", "(void)inputs, (void)work;", *lines])
         failed = ["if (!work) {", *(f"    {line.format('NAN', 'NAN')}" for line in fill), "    return;", "}"]
         start = f"double *work = (double *)malloc({self.length} * sizeof(double));"
         return "\n".join([start, *failed, *lines, "free(work);"])
@@ -165,7 +139,7 @@ class _Body:
         uses = Counter([*self.form.results, *(at for step in self.steps for at in step.arguments)])
         stored = {at for at, count in uses.items() if count > 1}
         for user, step in enumerate(self.steps):
-            if step.operation in ("join", "product"):
+            if step.operation in ("join", "product") or _is_many_exponentials(step):
                 stored.add(user)
             for at in step.arguments:
                 reread = step.operation in ("take", "product") or self.steps[at].size < step.size
@@ -209,7 +183,11 @@ class _Body:
             batches, inner, columns = step.table.shape
             y, a = (f"&{self._entry(each, '0')}" for each in (at, *step.arguments))
             shape = f"{batches}, {step.size // columns // batches}, {inner}, {columns}"
-            yield f"{outer}{self.tables.product()}({y}, {a}, {self.tables.name(step)}, {shape});"
+            yield f"{outer}{self.tables.prefix}_product({y}, {a}, {self.tables.name(step)}, {shape});"
+        elif _is_many_exponentials(step):
+            yield f"{_loop('i', step.size)} {self._entry(at, 'i')} = {self._entry(step.arguments[0], 'i')};"
+            less = int(step.operation == "expm1")
+            yield f"{self.tables.prefix}_exp(&{self._entry(at, '0')}, {step.size}, {less});"
         else:
             yield f"{outer}{_loop('i', step.size)} {self._entry(at, 'i')} = {self._worked_out(at, 'i')};"
 
@@ -238,6 +216,10 @@ class _Body:
         return _SPELLINGS[step.operation].format(
             *(self._entry(argument, index) for argument in step.arguments)
         )
+
+
+def _is_many_exponentials(step: Step) -> bool:
+    return step.operation in ("exp", "expm1") and step.size >= _MANY
 
 
 def _loop(counter: str, count: int) -> str:
