@@ -82,6 +82,15 @@ def pits(x, error):
     return -(np.exp(-(rates * moved**2).sum(axis=2)) @ depths)[:, None]
 
 
+def ridges(x, error):
+    """Three long pits in six inputs. The cheap level has them moved, and the second deepest."""
+    rng = np.random.default_rng(8)
+    centres, rates = rng.uniform(0.15, 0.85, (3, 6)), rng.choice([0.5, 4, 12], (3, 6))
+    moved = x[:, None] - centres - error * rng.normal(0, 0.04, (3, 6))
+    depths = np.array([2.0, 1.8, 1.0]) + error * np.array([-0.3, 0.2, 0.0])
+    return -(np.exp(-(rates * moved**2).sum(axis=2)) @ depths)[:, None]
+
+
 def spar(x, error):
     """The mass of a tapered box spar, within its stress and deflection. The cheap one has no shear lag."""
     height, width, cap, taper = (np.array([0.1, 0.04, 0.003, 0.3]) + x * [0.15, 0.08, 0.007, 0.6]).T[
@@ -173,6 +182,7 @@ DESIGNS = {
     "spar": Design(spar, 4),
     "pits": Design(pits, 5),
     "racer": Design(racer, 5),
+    "ridges": Design(ridges, 6),
     "rotor": Design(rotor, 6),
     "glider": Design(glider, 6),
 }

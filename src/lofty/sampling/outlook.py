@@ -13,7 +13,7 @@ from lofty.data.runs import Dataset
 from lofty.models.base import Predictor
 from lofty.models.belief import Belief
 
-ERROR, LENGTH = 0.2, 0.5
+ERROR, LENGTH = 0.3, 0.5
 """Of the cheap level's unknown error: its size in the output's spreads, and its length in diagonals."""
 
 

@@ -22,7 +22,7 @@ ROWS = 170
 """About so many points are in each joint draw."""
 DRAWS = 400
 GENERATIONS = 2
-STARTS = 3
+STARTS = 5
 FRONT = 14
 LEAST_TEMPER = 0.6
 """Of the doubt about an objective, when an improvement is valued. That about a margin counts in full."""
@@ -162,6 +162,17 @@ class Prospects:
         return descent.best_first(
             np.vstack([best, self._allowed(descent.optimum(best[0], scales)[None])]), scales
         )[:1]
+
+    def basins(self) -> Array:
+        """The model's best design, and then its other feasible local optima that are not far behind."""
+        descent, scales, kept = self._descent, self._descent_scales, self.best
+        figures = descent.figures(self.optima) / scales
+        depths = figures[:, 0] * scales[0] - np.nanmedian(self._pool_figures[:, 0])
+        hopeful = descent.met(figures / 100).all(axis=1) & (depths < 0.4 * depths.min())
+        for design in self.optima[hopeful]:
+            if np.linalg.norm(kept - design, axis=1).min() > 0.15 * np.sqrt(self.problem.size):
+                kept = np.vstack([kept, design])
+        return kept
 
     def feasible_optima(self) -> Array:
         optima = self.best

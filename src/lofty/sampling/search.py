@@ -17,11 +17,15 @@ from lofty.sampling.region import Region
 
 SAME = 1e-5
 """A run this near to another, in the unit box, is a repeat."""
-LAST_DESIGNS = 4
-"""These all aim at improving. Before them, half do."""
+LAST_DESIGNS = 3
+"""These all aim at improving. With constraints it is one more, since a margin closes only step by step."""
+LONG = 12
+"""With more designs left than this, or with constraints, half of the earlier ones aim at improving too."""
 SETTLED = 2e-4
 """If no more than this share of the objective's spread is left to gain, other places are looked at."""
 MOST_AT_ONCE = 60
+BASINS = 3
+"""The first batch holds up to so many of the cheap level's local optima, which it may rank wrongly."""
 
 
 def temper(left: int, guess: bool) -> float:
@@ -106,16 +110,22 @@ class Search:
         prospects, several = self.prospects, len(self.prospects.problem.costs) > 1
         optimum = prospects.best[self._are_fresh(prospects.best, tried)][:1]
         if prospects.outlook.is_guess and not several:
-            chosen = optimum[: int(not len(self.pending[-1]))]
+            basins = prospects.basins()[:BASINS]
+            chosen = basins[self._are_fresh(basins, tried)][: count * (not len(self.pending[-1]))]
         else:
-            half = (count + self.left % 2) // 2
-            aimed = count if several else int(np.clip(LAST_DESIGNS - (self.left - count), half, count))
+            aimed = count if several else self._aimed(count)
             chosen = self._improving(aimed, tried) if aimed else optimum[:0]
             if aimed and not len(chosen) and not len(prospects.attained.best):
                 chosen = optimum  # Nothing may be feasible, and this comes nearest.
         if len(chosen) == count:
             return chosen
         return np.vstack([chosen, self._teaching(count - len(chosen), chosen, tried)])
+
+    def _aimed(self, count: int) -> int:
+        """How many of the next designs aim at improving. The others are for learning."""
+        constrained = bool(self.prospects.problem.constraints)
+        least = (count + self.left % 2) // 2 if constrained or self.left > LONG else 0
+        return int(np.clip(LAST_DESIGNS + constrained - (self.left - count), least, count))
 
     def _improving(self, count: int, tried: Array) -> Array:
         prospects, pending = self.prospects, self.pending[-1][-MOST_AT_ONCE:]
