@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from scipy.special import ndtri
 
 from lofty.analysis.optimization import quietly
 from lofty.data.arrays import Array, Mask
@@ -71,8 +72,13 @@ class Search:
         if len(merit.ranges) > 1:
             return float(self._gains().mean() / max(prospects.held.mean(), np.finfo(float).tiny))
         # A run that is worse than the reference point is held as no better than none.
-        beyond = max(prospects.attained.costs[prospects.attained.best[0], 0] - merit.reference[0], 0)
-        return float(np.quantile(self._gains(), probability) * merit.ranges[0] + beyond)
+        held = prospects.attained.costs[prospects.attained.best[0], 0]
+        drawn = np.quantile(self._gains(), probability) * merit.ranges[0] + max(held - merit.reference[0], 0)
+        # The cloud is finite, and misses the optimum of a draw that has moved an active constraint.
+        hoped = prospects.predicted.figures(prospects.best) - ndtri(probability) * prospects.doubts(
+            prospects.best
+        )
+        return float(max(drawn, held - hoped[0, 0]))
 
     def around(self) -> Array:
         """Single runs at the likely optima, and a little further out, from where slopes are best measured."""
