@@ -9,15 +9,15 @@ import argparse
 import json
 import re
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from corpus import corpus, remembered
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from lofty.data.runs import Runs
 from lofty.models.bayes import prior as stored
-from lofty.models.bayes.fitting import Fit, least_risk
+from lofty.models.bayes.fitting import Fit, fit_transfer, least_risk
 from lofty.models.bayes.prior import ALONE, BY_INPUT, COMMON, Normal, Prior, Regime
 from lofty.models.bayes.sampler import resampled
 from lofty.models.belief import FREEDOM, quantile
@@ -103,12 +103,15 @@ def is_held_out(task):
 
 def untests(task):
     """Whether the task's runs may well leave something untested."""
-    return task.layout not in ("at_random", "spread_out") or task.family == "onset"
+    return task.layout not in ("at_random", "spread_out")
 
 
 def credit(means, variances, y, probed):
     """For each draw, how fast the loss falls as the log of its weight rises."""
-    shares, floor = least_risk(*probed, np.full(len(means), 1 / len(means))), (LEAST_ERROR * y.std()) ** 2
+    shares, floor = (
+        least_risk(*probed, np.full(len(means), 1 / len(means)), power=1),
+        (LEAST_ERROR * y.std()) ** 2,
+    )
     off = means - shares @ means
     error, squares = y - shares @ means, variances + off**2
     variance = squares.mean(0) + floor
@@ -195,23 +198,13 @@ def predictions(prior, tasks):
     """For each task, a function from the sizes of the untested parts to its errors and their variances."""
 
     def predict(top, source, x, y):
-        unit = replace(prior, untested=dict.fromkeys(prior.untested, 1.0))
-        fit, rng = Fit(top, source, unit), np.random.default_rng(0)
-        model = fit.transfer(*fit.sample(rng))
-        plain, beyond = (
-            replace(model, lean=0.0, beyond_doubt=0.0),
-            model.frame.spread * model.frame.beyond(model.frame.features(x)),
-        )
-        error, variance = y - plain.mean(x), plain.run_variance(x)
+        model, rng = fit_transfer(top, source, prior, seed=0), np.random.default_rng(0)
         untested, sizes = measure_untested(top, model, rng.random((300, x.shape[1])))
-        excess = untested.variance(x)
+        error, variance, excess = y - model.mean(x), model.run_variance(x), untested.variance(x)
 
-        def outcome(lean, doubt, *weights):
-            more = (
-                np.sum(np.multiply(weights, [*sizes.values()]) ** 2) * excess
-                + (doubt * model.beyond_doubt * beyond) ** 2
-            )
-            return (error - lean * model.lean * beyond) / y.std(), (variance + more) / y.var()
+        def outcome(*weights):
+            size = np.sum(np.multiply(weights, [*sizes.values()]) ** 2)
+            return error / y.std(), (variance + size * excess) / y.var()
 
         return outcome
 
@@ -239,8 +232,8 @@ def with_untested(prior, tasks):
         results = [outcome(*sizes) for outcome in outcomes]
         return np.mean([loss(*result) + SHORTFALL * max(0.9 - coverage(*result), 0) for result in results])
 
-    best = minimize(cost, 5 * [0.6], method="Nelder-Mead", bounds=5 * [(0, 10)], tol=0.01)
-    return replace(prior, untested=dict(zip(prior.untested, best.x.tolist(), strict=True)))
+    best = min(product([0.0, 0.15, 0.3, 0.6, 1.2, 2.4], repeat=2), key=cost)
+    return replace(prior, untested=dict(zip(prior.untested, best, strict=True)))
 
 
 def report(prior, tasks):
@@ -301,7 +294,7 @@ def main():
         ]
 
     if rounds:
-        untested = dict.fromkeys(["lean", "beyond", "output", "difference", "source"], 0.0)
+        untested = dict.fromkeys(["difference", "source"], 0.0)
         priors = [Prior({name: first_guess(name) for name in REGIMES}, untested)]
         for _ in range(rounds):
             priors.append(improved(priors[-1], batch(BATCH), rng))

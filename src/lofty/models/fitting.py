@@ -9,6 +9,7 @@ import numpy as np
 from lofty.data.arrays import Array
 from lofty.data.runs import Runs
 from lofty.models.bayes.fitting import fit_transfer
+from lofty.models.bayes.left_out import calibrated
 from lofty.models.bayes.prior import learnt_prior
 from lofty.models.bayes.transfer import Transfer
 from lofty.models.hierarchical import Hierarchy, fit_chain, fit_level, robust_spread
@@ -27,7 +28,7 @@ def fit_auto(cheap: Sequence[Runs], top: Runs, earlier: Hierarchy | None, seed: 
     source = fit_chain(cheap, earlier, flexible=True)
     if len(top) > MOST_CENTRES:
         return fit_level(top, source, flexible=True)
-    return fit_transfer(top, source, learnt_prior(), seed)
+    return calibrated(fit_transfer(top, source, learnt_prior(), seed), top.run)
 
 
 def fit_hierarchical(cheap: Sequence[Runs], top: Runs, earlier: Hierarchy | None, seed: int) -> Hierarchy:
@@ -76,8 +77,8 @@ def measure_untested(
 ) -> tuple[Untested, dict[str, float]]:
     """The untested function, and guides to its size.
 
-    They are how much the output varies; how much the levels differ at the runs; and how much of the source's
-    own shape a smooth function through the runs would miss, since that part is taken on trust.
+    One is how much the levels differ at the runs. The other is how much of the source's own shape a smooth
+    function through the runs would miss, since that part is taken on trust.
     """
     x = top.x
     if top.slopes is not None:  # A derivative tests the space a little way along its input.
@@ -85,13 +86,12 @@ def measure_untested(
         x = np.vstack([x, x[rows] + 0.1 * np.eye(x.shape[1])[axes]])
     untested, y = Untested.of(x, len(np.unique(top.run)), probes), top.y[:, 0]
     if process.source is None:
-        return untested, {"output": robust_spread(y), "difference": robust_spread(y), "source": 0.0}
+        return untested, {"difference": robust_spread(y), "source": 0.0}
     smooth, probes = untested.smooth, probes[-100:]
     cheap = process.slope * process.source.mean(np.vstack([top.x, smooth.known, probes]))
     at_runs, at_known, at_probes = np.split(cheap, [len(y), -len(probes)])
     missed = np.mean((at_probes - smooth.interpolate(at_known, probes)) ** 2) / smooth.variance(probes).mean()
     return untested, {
-        "output": robust_spread(y),
         "difference": robust_spread(y - at_runs),
         "source": missed**0.5,
     }

@@ -22,6 +22,8 @@ FEW_SWEEPS = 30
 LENGTH = 1.0
 """As a share of the box's diagonal."""
 CONSTANT, QUADRATIC, NUGGET = 5.0, 0.3, 1e-6
+ALLOWANCE = 1.5
+"""One scattered design may leave this many times the variance that another does."""
 TIED, TIED_SHARE = 0.07, 0.55
 """An input was set, not scattered, if this share of its values have another within `TIED` usual gaps."""
 SHORT = 0.8
@@ -73,7 +75,7 @@ class Untested:
         laid_out, x = is_laid_out(x, probes), x[spread_order(x, MOST_RUNS)]
         scattered = Smooth.known_at(probes[: min(len(x), max(runs, FEW_SWEEPS), len(probes) // 2)])
         allowed = scattered.variance(probes[len(probes) // 2 :]).mean() if laid_out else np.inf
-        return cls(Smooth.known_at(x), float(allowed))
+        return cls(Smooth.known_at(x), ALLOWANCE * float(allowed))
 
     def sized(self, size: float) -> Self:
         return replace(self, size=size)

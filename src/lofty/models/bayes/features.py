@@ -93,6 +93,13 @@ class Features:
         folded, relative = np.sqrt(1 + coordinates**2) - 1.3, cheap / np.hypot(1, self.centre / self.spread)
         return Values(coordinates, folded, np.concatenate(terms, axis=1), cheap, relative)
 
+    def response_slopes(self, terms: int) -> Array:
+        """How much each of the terms moves with the response, for those that do so alike everywhere."""
+        assert self.sizes is not None
+        slopes, detail = np.zeros(terms), SOURCE_TERMS.index("detail")
+        slopes[[self.inputs, detail - len(SOURCE_TERMS)]] = 1, 1 / self.sizes[detail]
+        return slopes
+
     @cached_property
     def pairs(self) -> tuple[Indices, Indices]:
         """The coordinates whose products are terms."""

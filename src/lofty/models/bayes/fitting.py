@@ -16,6 +16,7 @@ from lofty.models.bayes.wild import Suspicion
 from lofty.models.hierarchical import Hierarchy, expected_slope, rank_correlation, robust_spread
 from lofty.models.slopes import curvature_metric
 from lofty.models.spacing import spread_order
+from lofty.models.untested import is_laid_out
 
 PARTICLES, TRIES = 39, 5
 """At 15 rows. Each particle starts as the best of a few draws from the prior, which cost less than moves."""
@@ -23,10 +24,12 @@ STAGES = ((45, 10), (130, 7), (350, 4))
 """Rows and rounds. The hyperparameters are found on some of the rows, and then refined on more."""
 SPREAD_DRAWS, MEAN_DRAWS = 24, 8
 """The most draws that are kept for the error bars, and for the mean."""
-CAUTION = 0.2
-"""How far a draw's share in the error bars goes from its chance towards its share in the mean."""
+UNSEEN_TRUST = 0.5
+"""What no run has seen of the source may hold in full or not at all: this is its mean weight, and spread."""
+USELESS, IGNORED = 0.6, 0.1
+"""A source is dropped if this share of the mean is from draws that hold under this multiple of it."""
 DECADE = 10
-PROBES = 200
+PROBES, JUDGED = 200, 64
 
 
 class Fit:
@@ -38,6 +41,7 @@ class Fit:
         frame, self.rows = self.frame, Observations.of(runs, self.frame.middle, self.frame.spread)
         self.problem = frame.problem(self.rows)
         self.latent = Latent(prior, self.traits, frame.features, with_slopes=len(self.rows.base) > 0)
+        self.laid_out = is_laid_out(runs.x, self.probes)
         self._at_probes = frame.features(self.probes)
         expected = frame.expected(self._at_probes) + frame.middle / frame.spread
         self.suspicion = Suspicion.of(y / frame.spread, expected)
@@ -100,30 +104,31 @@ class Fit:
 
     def transfer(self, particles: Particles, chances: Array) -> Transfer:
         """The posterior, cut down to the few draws that stand best for them all."""
-        even, untested = self.even_transfer(particles), self.untested_share()
-        means, variances = even.draws(self.probes[:64])
-        wanted = least_risk(means, variances, chances)
-        shares = _herded(means, wanted, MEAN_DRAWS)
-        squares = variances + (means - shares @ means) ** 2
-        chances = chances ** (1 - CAUTION) * wanted**CAUTION
-        chances /= chances.sum()
+        even = self.even_transfer(particles)
+        means, variances = even.draws(self.probes[:JUDGED])
+        shares = _herded(means, self._shares(means, variances, chances), MEAN_DRAWS)
+        mean = shares @ means
+        squares = variances + (means - mean) ** 2
         chances = _herded(squares / (chances @ squares), chances, SPREAD_DRAWS)
-        kept = np.flatnonzero(shares + chances)
-        if len(kept) < len(shares):
-            particles = particles(kept)
-            even = self.even_transfer(particles)
-        shares, chances = shares[kept], chances[kept]
+        if len(kept := np.flatnonzero(shares + chances)) < len(shares):
+            even, shares, chances = self.even_transfer(particles(kept)), shares[kept], chances[kept]
         # Runs that have seen little of the source's range cannot have shown that the rest of it is wrong.
-        dropped = float(np.clip(1 - shares @ particles.multiples, 0, 1)) * max(2 * untested - 1, 0)
-        lean, doubt = self.prior.untested["lean"] * dropped**2, self.prior.untested["beyond"] * untested**0.5
-        return replace(even, shares=shares, chances=chances, lean=lean, beyond_doubt=doubt).knowing(
-            even.likelihood
+        unseen, expected = self._unseen(), self.frame.spread * self.frame.expected(self._at_probes)[:JUDGED]
+        followed = np.cov(mean, expected)[0, 1] / expected.var(ddof=1) if unseen and np.ptp(expected) else 1.0
+        lean = unseen * max(UNSEEN_TRUST - max(float(followed), 0), 0)
+        model = replace(
+            even, shares=shares, chances=chances, lean=lean, beyond_doubt=UNSEEN_TRUST * unseen**0.5
         )
+        return model.knowing(even.likelihood)
 
-    def untested_share(self) -> float:
-        """Of the source's variance, that which lies past the range that the source has at the runs."""
+    def _shares(self, means: Array, variances: Array, chances: Array) -> Array:
+        """On a test matrix, the surest draw may just be blind to what lies between the runs."""
+        return least_risk(means, variances, *((chances, 1.0) if self.laid_out else (chances**0.5, 1.5)))
+
+    def _unseen(self) -> float:
+        """From 0 to 1, as the share of the source's variance that no run has seen goes from a half to all."""
         whole = self.frame.expected(self._at_probes).var()
-        return float(self.frame.beyond(self._at_probes).var() / whole) if whole else 0.0
+        return float(max(2 * self.frame.beyond(self._at_probes).var() / whole - 1, 0)) if whole else 0.0
 
 
 def fit_transfer(runs: Runs, source: Hierarchy | None, prior: Prior, seed: int) -> Transfer:
@@ -135,7 +140,12 @@ def fit_transfer(runs: Runs, source: Hierarchy | None, prior: Prior, seed: int) 
         if logs - np.log(y[rows]).sum() > plain:
             model = in_logs.transfer(*in_logs.sample(np.random.default_rng(seed)))
             return replace(model, ceiling=float(np.log(y.max())) + 0.5).knowing(model.likelihood)
-    return fit.transfer(*fit.sample(np.random.default_rng(seed)))
+    model = fit.transfer(*fit.sample(np.random.default_rng(seed)))
+    ignoring = model.shares @ (abs(model.multiples) < IGNORED)
+    if source and ignoring > USELESS and not (fit.laid_out or model.beyond_doubt):
+        # All the particles can then go to the one regime that counts, and nothing need read the source.
+        return fit_transfer(runs, None, prior, seed)
+    return model
 
 
 def logged(runs: Runs) -> Runs:
@@ -144,15 +154,15 @@ def logged(runs: Runs) -> Runs:
     return replace(runs, y=np.log(runs.y), scatter=scatter, slopes=slopes)
 
 
-def least_risk(means: Array, variances: Array, chances: Array) -> Array:
+def least_risk(means: Array, variances: Array, chances: Array, power: float) -> Array:
     """The shares of the draws whose average has the least expected log of its squared error.
 
     To halve a small error is worth as much as to halve a large one, so each draw's chance is divided by the
-    squared error that the average would have if that draw were right.
+    squared error that the average would have if that draw were right. The error bars keep the chances.
     """
-    shares = chances
+    shares: Array = chances / chances.sum()
     for _ in range(3):
-        shares = chances / (variances + (means - shares @ means) ** 2).mean(1)
+        shares = chances / (variances + (means - shares @ means) ** 2).mean(1) ** power
         shares /= shares.sum()
     return shares
 

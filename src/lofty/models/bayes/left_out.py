@@ -1,5 +1,7 @@
 """Predict each expensive run from the others."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lofty.data.arrays import Array, Indices
@@ -8,8 +10,12 @@ from lofty.models.bayes.fitting import STAGES, Fit, logged
 from lofty.models.bayes.prior import learnt_prior
 from lofty.models.bayes.sampler import HIDDEN
 from lofty.models.bayes.transfer import Transfer
+from lofty.models.belief import quantile
 from lofty.models.left_out import leave_out
 
+LEAST_RUNS_TO_CALIBRATE, LEAST_FACTOR = 20, 0.25
+GROUPS = 6
+"""Of rows, by their variance. Each gets a factor of its own."""
 MOST_FOLDS = 15
 PARTICLES, TRIES, ROUNDS = 9, 4, 7
 """For each fold."""
@@ -41,6 +47,19 @@ def keep_hyperparameters(model: Transfer, run: Indices) -> tuple[Array, Array]:
     errors, variances = leave_out(model.whiteners, model.likelihood.weights, every)
     variances = np.maximum(variances - model.extra_noise, 0)
     return _mixed(errors[:, :values], variances[:, :values], model.chances[:, None], model)
+
+
+def calibrated(model: Transfer, run: Indices) -> Transfer:
+    """Many rows leave few draws, but they can say for themselves how wide the intervals must be."""
+    if model.rows.values <= STAGES[1][0] or len(np.unique(run)) < LEAST_RUNS_TO_CALIBRATE:
+        return model
+    errors, variances = keep_hyperparameters(replace(model, ceiling=None).knowing(model.likelihood), run)
+    logs, ratios = np.log(variances[~model.wild]), (errors**2 / variances)[~model.wild]
+    groups = np.array_split(np.argsort(logs), GROUPS)
+    places = np.array([np.median(logs[group]) for group in groups]) + 1e-6 * np.arange(GROUPS)
+    factors = np.array([np.quantile(ratios[group], 0.9) for group in groups]) / quantile(0.9) ** 2
+    calibration = np.array([places, np.log(np.maximum(factors, LEAST_FACTOR))])
+    return replace(model, calibration=calibration).knowing(model.likelihood)
 
 
 def _mixed(errors: Array, variances: Array, chances: Array, model: Transfer) -> tuple[Array, Array]:

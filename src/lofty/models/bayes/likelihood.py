@@ -28,13 +28,13 @@ class Problem:
     """What the source leads one to expect at each row's point."""
     source_error: Array
     """The covariance of the source's own error between those points."""
-    response_unit: float
-    """The multiple of the source that a weight of 1 on its term stands for."""
+    source_shares: Array
+    """For each term, the multiple of the source that a weight of 1 on it stands for."""
 
     def some(self, rows: Indices) -> "Problem":
         error = self.source_error[np.ix_(rows, rows)]
         return Problem(
-            self.rows.some(rows), self.values.rows(rows), self.expected[rows], error, self.response_unit
+            self.rows.some(rows), self.values.rows(rows), self.expected[rows], error, self.source_shares
         )
 
 
@@ -97,9 +97,8 @@ class Likelihood:
 
     def multiples(self) -> Array:
         """How much of the source each draw now finds in the output."""
-        values, response = self.problem.values, self.problem.values.coordinates.shape[1] - 1
-        pull = self.weights @ self.problem.rows.observed(values.terms[:, response])
-        learnt = self.kernel.term_variances[:, response] * pull * self.problem.response_unit
+        pulls = self.weights @ self.problem.rows.observed(self.problem.values.terms.T).T
+        learnt = (self.kernel.term_variances * pulls) @ self.problem.source_shares
         return np.asarray((self.kernel.trust + learnt).clip(-3, 3))
 
     def gradient(self) -> Hyperparameters:

@@ -96,7 +96,7 @@ class Prior:
     regimes: dict[str, Regime]
     """In the one named `ALONE`, the source is of no use. It is the whole prior where there is no source."""
     untested: dict[str, float]
-    """How much doubt remains in what no run has tested, and how far the mean leans on the source there."""
+    """The size of what a layout leaves untested, as a multiple of each guide to it."""
 
 
 @cache

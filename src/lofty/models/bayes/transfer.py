@@ -46,11 +46,14 @@ class Frame:
     def problem(self, rows: Observations) -> Problem:
         values, source, error = self.features(rows.x), self.features.source, np.zeros((len(rows), len(rows)))
         if source is None:
-            return Problem(rows, values, self.expected(values), error, 0.0)
+            return Problem(rows, values, self.expected(values), error, np.zeros(values.terms.shape[1]))
         # Rounding leaves the source's covariance a little short of positive.
         strengths, axes = np.linalg.eigh(source.covariance(rows.x) * self.gain**2)
+        shares = self.features.response_slopes(values.terms.shape[1])
         error = (axes * np.maximum(strengths, 0)) @ axes.T
-        return Problem(rows, values, self.expected(values), error, 1 / (self.gain * self.features.spread))
+        return Problem(
+            rows, values, self.expected(values), error, shares / (self.gain * self.features.spread)
+        )
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ class Transfer:
     """The mean and the standard deviation of the weight on the part of the source that no run has tested."""
     ceiling: float | None = None
     """Given if the process is of the output's logarithm. Above it, the exponential goes on straight."""
+    calibration: Array | None = None
+    """Some log variances of the process, and the log of the factor on each that the left-out runs ask for."""
 
     @property
     def source(self) -> Hierarchy | None:
@@ -106,8 +111,9 @@ class Transfer:
         """Of what a new run would return."""
         means, variances = self.draws(x)
         mean = self.shares @ means
-        variance: Array = self.chances @ (variances + (means - mean) ** 2) * self.restored(mean)[1] ** 2
-        return variance
+        variance = self.chances @ (variances + (means - mean) ** 2)
+        calibrated: Array = variance * self._factor(variance) * self.restored(mean)[1] ** 2
+        return calibrated
 
     def restored(self, modelled: Array) -> tuple[Array, Array | float]:
         """The output from the values of the process, and the slope of that map."""
@@ -157,6 +163,7 @@ class Transfer:
         between = roots * (means - mean)
         covariance = np.outer(units, units) * (covariance - explained @ explained.T) + between.T @ between
         mean, slope = self.restored(mean)
+        slope = slope * np.where(own, self._factor(abs(covariance.diagonal()) + noise), 1.0) ** 0.5
         return mean, covariance * np.outer(slope, slope), noise * slope**2
 
     @cached_property
@@ -167,6 +174,14 @@ class Transfer:
         """Take the likelihood from the fit, which has just worked it out."""
         vars(self)["likelihood"] = likelihood
         return self
+
+    def _factor(self, variance: Array) -> Array | float:
+        if self.calibration is None:
+            return 1.0
+        places, logs = self.calibration
+        along = np.clip((np.log(variance)[:, None] - places[:-1]) / np.diff(places), 0.0, 1.0)
+        factor: Array = np.exp(logs[0] + along @ np.diff(logs))
+        return factor
 
     def _means(self, values: Values, cross: Array, draws: Indices | slice = slice(None)) -> Array:
         expected = self._kernel.trust[draws, None] * self.frame.expected(values)
