@@ -101,7 +101,8 @@ class Search:
     def _gains(self) -> Array:
         """In each draw, what the best design would add to the best run."""
         prospects, cloud = self.prospects, self.prospects.cloud
-        return np.maximum(prospects.merit.value(cloud.responses, cloud.slack).max(axis=1) - prospects.held, 0)
+        best = prospects.merit.value(cloud.responses, cloud.slack).max(axis=1)
+        return np.asarray(np.maximum(best - prospects.held, 0))
 
     def _cheap_options(self, request: Request) -> Array:
         points, space, given = self.around(), self.prospects.problem.space, ~request.swept
