@@ -38,7 +38,7 @@ def cpu_seconds():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def timed(work, repeats, calls=1):
+def timed(work, repeats=1, calls=1):
     """The least CPU seconds of one call."""
     seconds = []
     for _ in range(repeats):
@@ -185,7 +185,7 @@ def features(repeats):
         "fit with a choice": workloads.fit_with_choices,
         "fit a field of 200 points": workloads.fit_with_field,
         "export C": lambda *runs: model(*runs).export("wing.c"),
-        "export a table": lambda *runs: model(*runs).export("wing.csv"),
+        "export a table of 2 of them": lambda *runs: model(*runs).export("wing.csv", {"x2": 0.5, "x3": 0.5}),
     }.items():
         usual, large = (timed(partial(work, *runs), 1) for runs in [(100, 15), (1000, 150)])
         say(label, usual, f"then {large:.3g} s")
