@@ -25,22 +25,28 @@ from lofty.models.fitting import measure_untested
 from lofty.models.hierarchical import fit_level
 from lofty.models.threads import one_thread
 
-BATCH, PARTICLES, ROUNDS = 400, 27, 8
+BATCH, PARTICLES, ROUNDS = 400, 28, 8
 TO_ALL_DRAWS, TO_GOOD_DRAWS = 0.35, 4.0
 TO_FIRST_CENTRES, TO_FIRST_SPREADS = 0.02, 0.04
 """Each round also goes this far back, or numbers that the corpus hardly cares about would drift."""
 DENSITY, UNDERSTATEMENT = 0.4, 0.2
 """The loss is the log RMSE, plus these times the test points' log density and any understated error."""
-SHORTFALL = 10.0
+SHORTFALL = 25.0
 ALONE_SHARE = 0.2
 """Of the tasks, which are fitted without their cheap level."""
 LEAST_ERROR = 1e-3
 WEIGHTS = {"xfoil": 1.5, "recorded": 2.0}
 """There are few such pairs, since they take long to run."""
 
+EXACT = "exact"
+"""A scale and a few terms. Only its odds are learnt, or it would drift to share the other regimes' tasks."""
 REGIMES = {
     "smooth": (-0.3, {"more than one smooth part": -4.5, "smooth everywhere": 1.3, "smooth rate": -0.5}),
     "rough": (0.5, {"more than one smooth part": -2, "more than a polynomial": 3, "shift 1": 1}),
+    EXACT: (
+        0,
+        {"more than one smooth part": 8, "more than a polynomial": -12, "response slope": 1.7, "slope": -2},
+    ),
     ALONE: (1.8, {"more than one smooth part": -3, "more than a polynomial": 3, "slope": 1.5}),
 }
 """How they start apart: in the size of every difference, and in some centres."""
@@ -79,9 +85,11 @@ def first_guess(name):
     by_input = Normal(
         np.array([0.8 * shared + 0.4 * (own == 1.5), 0 * own]), np.array([shared, 0 * own]), own
     )
+    if name == EXACT:
+        by_input = replace(by_input, effects=0.3 * by_input.effects, spreads=own * np.where(sizes, 1.7, 1))
     common = Normal(effects, np.vstack([loads, np.zeros((3, len(COMMON)))]), spreads)
     effects[0] += [REGIMES[name][1].get(key, 0) for key in COMMON]
-    return Regime(common, by_input, -0.5 * (name == ALONE))
+    return Regime(common, by_input, {ALONE: -0.5, EXACT: -1.0}.get(name, 0.0))
 
 
 @remembered
@@ -178,6 +186,7 @@ def improved(prior, batch, rng):
         )
         for name, old in prior.regimes.items()
     }
+    regimes[EXACT] = replace(prior.regimes[EXACT], log_odds=regimes[EXACT].log_odds)
     return replace(prior, regimes=regimes)
 
 
@@ -232,7 +241,7 @@ def with_untested(prior, tasks):
         results = [outcome(*sizes) for outcome in outcomes]
         return np.mean([loss(*result) + SHORTFALL * max(0.9 - coverage(*result), 0) for result in results])
 
-    best = min(product([0.0, 0.15, 0.3, 0.6, 1.2, 2.4], repeat=2), key=cost)
+    best = min(product([0.0, 0.15, 0.3, 0.5, 0.8, 1.2, 1.7, 2.4], repeat=2), key=cost)
     return replace(prior, untested=dict(zip(prior.untested, best, strict=True)))
 
 

@@ -20,7 +20,7 @@ LEAST_RUNS = 3
 """With fewer, the model has nothing to say of where it is unsure."""
 PLANNED, EXCHANGES = 8, 24
 """The first runs are part of a design of this many, bettered by so many exchanges."""
-DOUBT = 0.05
+DOUBT = 0.5
 """The weight of a belief that knows only distances, beside the model's: it guards against blind spots."""
 MOST_AT_ONCE = 100
 """A larger batch, with those pending, outruns what the model knows, and just fills the space."""

@@ -18,14 +18,14 @@ from lofty.models.slopes import curvature_metric
 from lofty.models.spacing import spread_order
 from lofty.models.untested import is_laid_out
 
-PARTICLES, TRIES = 39, 5
+PARTICLES, TRIES = 44, 5
 """At 15 rows. Each particle starts as the best of a few draws from the prior, which cost less than moves."""
 STAGES = ((45, 10), (130, 7), (350, 4))
 """Rows and rounds. The hyperparameters are found on some of the rows, and then refined on more."""
 SPREAD_DRAWS, MEAN_DRAWS = 24, 8
 """The most draws that are kept for the error bars, and for the mean."""
-UNSEEN_TRUST = 0.5
-"""What no run has seen of the source may hold in full or not at all: this is its mean weight, and spread."""
+UNSEEN_TRUST, UNSEEN_DOUBT = 0.5, 1.0
+"""What no run has seen of the source may hold in full or not at all: its least weight, and the spread."""
 USELESS, IGNORED = 0.6, 0.1
 """A source is dropped if this share of the mean is from draws that hold under this multiple of it."""
 DECADE = 10
@@ -117,7 +117,7 @@ class Fit:
         followed = np.cov(mean, expected)[0, 1] / expected.var(ddof=1) if unseen and np.ptp(expected) else 1.0
         lean = unseen * max(UNSEEN_TRUST - max(float(followed), 0), 0)
         model = replace(
-            even, shares=shares, chances=chances, lean=lean, beyond_doubt=UNSEEN_TRUST * unseen**0.5
+            even, shares=shares, chances=chances, lean=lean, beyond_doubt=UNSEEN_DOUBT * unseen**0.5
         )
         return model.knowing(even.likelihood)
 

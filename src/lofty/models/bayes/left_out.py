@@ -17,7 +17,7 @@ LEAST_RUNS_TO_CALIBRATE, LEAST_FACTOR = 20, 0.25
 GROUPS = 6
 """Of rows, by their variance. Each gets a factor of its own."""
 MOST_FOLDS = 15
-PARTICLES, TRIES, ROUNDS = 9, 4, 7
+PARTICLES, TRIES, ROUNDS = 12, 3, 6
 """For each fold."""
 
 
@@ -35,7 +35,7 @@ def refit_without_each(model: Transfer, runs: Runs, rng: np.random.Generator) ->
     particles, chances = sampler.from_prior(PARTICLES, TRIES, ROUNDS, rng)
     likelihood, chances = sampler.likelihood(particles), chances[folds[:values]].T
     # A hidden row has so much noise that its weight is its error over that noise.
-    own = folds[:values] * PARTICLES + np.arange(PARTICLES)[:, None], np.arange(values)
+    own = folds[:values] * len(chances) + np.arange(len(chances))[:, None], np.arange(values)
     errors = HIDDEN * likelihood.weights[own]
     variances = HIDDEN - HIDDEN**2 * likelihood.precision.diagonal(0, 1, 2)[own]
     return _mixed(errors, np.maximum(variances, 0), chances, model)
