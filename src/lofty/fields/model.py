@@ -20,6 +20,8 @@ from lofty.models.belief import quantile
 LEAST_MODES, MOST_MODES = 6, 24
 ALIGNED_ERROR = 0.1
 """Below this held-out error, over the spread of the runs, there is no front worth lining up."""
+OPTIMISM = 2.0
+"""Below it, hyperparameters that have seen a run also flatter the modes' mean square error this much."""
 MOST_ALIGNED_POINTS = 5_000
 VALUES_AT_A_TIME = 500_000
 UNSEEN = 0.1
@@ -79,9 +81,7 @@ class FieldModel:
             [_completed(self.basis, self.scalars.mean(x), others[0] if self.mapping else None), *others]
         )
         # The modes count for more where their weights are surer than usual, as they are near a run.
-        shares = self.shares[:, None] * np.array(
-            [1 / doubt.clip(1e-9, 1), *[np.ones_like(doubt)] * len(others)]
-        )
+        shares = self.shares[:, None] * np.array([1 / doubt.clip(1e-9), *[np.ones_like(doubt)] * len(others)])
         shares /= shares.sum(axis=0)
         mean = (shares * means).sum(axis=0)
         disagreement = (shares * (means - mean) ** 2).sum(axis=0)
@@ -114,7 +114,10 @@ def fit_field(levels: Sequence[FieldRuns], fit: Fit, fit_cheap: Fit) -> FieldMod
         len(top.coords) <= MOST_ALIGNED_POINTS
         and min((len(line.points) for line in lines), default=0) >= LEAST_POINTS
     )
-    if on_lines and np.sum(risks, axis=1).min() > ALIGNED_ERROR**2 * top.values.var(axis=0).sum():
+    rough = np.sum(risks, axis=1).min() > ALIGNED_ERROR**2 * top.values.var(axis=0).sum()
+    if not rough:
+        risks[0] *= OPTIMISM
+    elif on_lines:
         aligned, lined_up = fit_aligned(local, lines, fit)
         held, risks = [*held, lined_up], [*risks, _mean_square(lined_up - top.values)]
 
