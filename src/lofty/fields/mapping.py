@@ -17,7 +17,7 @@ from lofty.data.runs import Runs
 from lofty.fields.modes import Basis, Fit, principal_modes
 from lofty.models.base import Predictor
 
-MODES = 15
+MODES = 12
 RIDGES = np.logspace(-6, 1, 15)
 SHARPNESS = 4
 """Ridges are averaged, each weighted by this inverse power of its held-out mean square error."""

@@ -24,6 +24,8 @@ OPTIMISM = 2.0
 """Below it, hyperparameters that have seen a run also flatter the modes' mean square error this much."""
 MOST_ALIGNED_POINTS = 5_000
 VALUES_AT_A_TIME = 500_000
+RELIEF = 0.75
+"""The share of the modes' variance that is dropped where the mapping takes their place."""
 UNSEEN = 0.1
 """Far from the runs the field may take shapes that none showed, so all points get this share of doubt."""
 SHARPNESS = 2
@@ -87,6 +89,8 @@ class FieldModel:
         disagreement = (shares * (means - mean) ** 2).sum(axis=0)
         # One estimate comes from the scalar model, and one from the errors at runs that were held out.
         variance = (doubts @ self.basis.modes**2 + doubt * self.held_variance) / 2
+        if self.mapping:
+            variance *= 1 - RELIEF * shares[1]
         unseen = UNSEEN * (1 - 1 / doubt.clip(1)) * variance.mean(axis=1, keepdims=True)
         return mean, variance + unseen + disagreement + self.misfit
 
