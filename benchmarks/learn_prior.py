@@ -17,9 +17,10 @@ from scipy.special import softmax
 
 from lofty.data.runs import Runs
 from lofty.models.bayes import prior as stored
-from lofty.models.bayes.fitting import Fit, fit_transfer, least_risk
+from lofty.models.bayes.fitting import Fit, fit_transfer
 from lofty.models.bayes.prior import ALONE, BY_INPUT, COMMON, Normal, Prior, Regime
 from lofty.models.bayes.sampler import resampled
+from lofty.models.bayes.weighing import least_risk
 from lofty.models.belief import FREEDOM, quantile
 from lofty.models.fitting import measure_untested
 from lofty.models.hierarchical import fit_level

@@ -6,15 +6,15 @@ import numpy as np
 
 from lofty.data.arrays import Array, Indices, Mask
 from lofty.data.runs import Runs
-from lofty.models.bayes.features import SOURCE_TERMS, Features, make_features
+from lofty.models.bayes.framing import describe
 from lofty.models.bayes.likelihood import Likelihood
 from lofty.models.bayes.observations import Observations
-from lofty.models.bayes.prior import Latent, Prior, Traits
+from lofty.models.bayes.prior import Latent, Prior
 from lofty.models.bayes.sampler import Particles, Sampler, resampled
-from lofty.models.bayes.transfer import Frame, Transfer
+from lofty.models.bayes.transfer import Transfer
+from lofty.models.bayes.weighing import herded, least_risk
 from lofty.models.bayes.wild import Suspicion
-from lofty.models.hierarchical import Hierarchy, expected_slope, rank_correlation, robust_spread
-from lofty.models.slopes import curvature_metric
+from lofty.models.hierarchical import Hierarchy
 from lofty.models.spacing import spread_order
 from lofty.models.untested import is_laid_out
 
@@ -29,15 +29,16 @@ UNSEEN_TRUST, UNSEEN_DOUBT = 0.5, 1.0
 USELESS, IGNORED = 0.6, 0.1
 """A source is dropped if this share of the mean is from draws that hold under this multiple of it."""
 DECADE = 10
-PROBES, JUDGED = 200, 64
+JUDGED = 64
+"""The probes at which draws are compared."""
 
 
 class Fit:
     """One output's runs and source, with all that follows from them before any sampling."""
 
     def __init__(self, runs: Runs, source: Hierarchy | None, prior: Prior) -> None:
-        y, self.prior = runs.y[:, 0], prior
-        self.frame, self.traits, self.probes = _describe(runs, source)
+        y = runs.y[:, 0]
+        self.frame, self.traits, self.probes = describe(runs, source)
         frame, self.rows = self.frame, Observations.of(runs, self.frame.middle, self.frame.spread)
         self.problem = frame.problem(self.rows)
         self.latent = Latent(prior, self.traits, frame.features, with_slopes=len(self.rows.base) > 0)
@@ -65,10 +66,8 @@ class Fit:
                 sampler, count = self._sampler_of(seen), _particles(len(seen))
                 start = _widened(particles(resampled(chances, 3 * count, rng)), earlier, seen[seen < values])
                 particles = sampler.temper(start, np.array([len(earlier) / len(seen)]), count, 2, rng)
-                particles, chances = (
-                    sampler.wander(particles, rounds - 2, rng),
-                    np.full((1, count), 1 / count),
-                )
+                particles = sampler.wander(particles, rounds - 2, rng)
+                chances = np.full((1, count), 1 / count)
         if len(seen) < rows:
             # A wild run among the rest shows at once, since so many others predict it.
             particles = self.sampler().with_wild_runs(_widened(particles, seen, np.arange(values)))
@@ -84,10 +83,8 @@ class Fit:
         return float(fits.mean() - len(rows) * np.log(self.frame.spread)), rows
 
     def _sampler_of(self, rows: Indices) -> Sampler:
-        suspicion, hidden = (
-            self.suspicion.some(rows[rows < self.rows.values]),
-            np.zeros((1, len(rows)), dtype=bool),
-        )
+        suspicion = self.suspicion.some(rows[rows < self.rows.values])
+        hidden = np.zeros((1, len(rows)), dtype=bool)
         return Sampler(self.problem.some(rows), self.latent, suspicion, hidden)
 
     def even_transfer(self, particles: Particles) -> Transfer:
@@ -106,10 +103,10 @@ class Fit:
         """The posterior, cut down to the few draws that stand best for them all."""
         even = self.even_transfer(particles)
         means, variances = even.draws(self.probes[:JUDGED])
-        shares = _herded(means, self._shares(means, variances, chances), MEAN_DRAWS)
+        shares = herded(means, self._shares(means, variances, chances), MEAN_DRAWS)
         mean = shares @ means
         squares = variances + (means - mean) ** 2
-        chances = _herded(squares / (chances @ squares), chances, SPREAD_DRAWS)
+        chances = herded(squares / (chances @ squares), chances, SPREAD_DRAWS)
         if len(kept := np.flatnonzero(shares + chances)) < len(shares):
             even, shares, chances = self.even_transfer(particles(kept)), shares[kept], chances[kept]
         # Runs that have seen little of the source's range cannot have shown that the rest of it is wrong.
@@ -154,31 +151,6 @@ def logged(runs: Runs) -> Runs:
     return replace(runs, y=np.log(runs.y), scatter=scatter, slopes=slopes)
 
 
-def least_risk(means: Array, variances: Array, chances: Array, power: float) -> Array:
-    """The shares of the draws whose average has the least expected log of its squared error.
-
-    To halve a small error is worth as much as to halve a large one, so each draw's chance is divided by the
-    squared error that the average would have if that draw were right. The error bars keep the chances.
-    """
-    shares: Array = chances / chances.sum()
-    for _ in range(3):
-        shares = chances / (variances + (means - shares @ means) ** 2).mean(1) ** power
-        shares /= shares.sum()
-    return shares
-
-
-def _herded(values: Array, weights: Array, count: int) -> Array:
-    """Shares for at most `count` rows, whose average is near the weighted average of all the rows."""
-    if len(weights) <= count:
-        return weights
-    off, total, shares = values - weights @ values, 0.0, np.zeros(len(weights))
-    barred = np.where(weights > 0.1 / len(weights), 0, np.inf)
-    for _ in range(count):
-        best = np.argmin(((total + off) ** 2).sum(1) + barred)
-        total, shares[best] = total + off[best], shares[best] + 1 / count
-    return shares
-
-
 def _widened(particles: Particles, earlier: Indices, values: Indices) -> Particles:
     """The particles for more values than the `earlier` rows held. None of the new ones is wild yet."""
     wild = np.zeros((len(particles.wild), len(values)), dtype=bool)
@@ -196,50 +168,3 @@ def _mixed_order(x: Array, rng: np.random.Generator) -> Indices:
         return np.arange(len(x))
     both = np.column_stack([spread_order(x), rng.permutation(len(x))]).ravel()
     return both[np.sort(np.unique(both, return_index=True)[1])]
-
-
-def _describe(runs: Runs, source: Hierarchy | None) -> tuple[Frame, Traits, Array]:
-    """The frame, the traits, and points that stand for where the model will be used."""
-    x, y, inputs = runs.x, runs.y[:, 0], runs.x.shape[1]
-    middle, spread, size = float(np.median(y)), robust_spread(y), np.log(inputs / 3)
-    if runs.slopes is not None and len(y) < 3:
-        spread = max(spread, float(np.sqrt(np.nansum(runs.slopes**2) / (12 * len(y)))))
-    rng, probes = np.random.default_rng(0), x
-    if source is None:
-        probes = (x[rng.integers(len(x), size=PROBES)] + rng.random((PROBES, inputs))) / 2
-        # Beside a source, what is left of the gradients is too often their noise to be a guide.
-        metric = None if runs.slopes is None else curvature_metric(runs.slopes[:, 0])
-        features = Features(inputs, None, np.arange(inputs), metric=metric)
-        frame = Frame(features, middle, spread or abs(middle) or 1.0, 0.0, np.zeros(3))
-        return frame, Traits(np.array([1, size, 0, 0]), np.zeros((inputs, 2))), probes
-
-    probes = source.kriging.centres[:, :inputs]
-    probes = rng.permutation(probes[spread_order(probes, PROBES)])
-    probes = np.where(np.ptp(probes, axis=0) > 0, probes, rng.random(probes.shape))
-    slopes = source.gradient(probes)
-    steepness = np.sqrt((slopes**2).mean(0))
-    relevance = steepness / (steepness.max() or 1.0)
-    features = make_features(source, probes, relevance)
-    cheap = source.mean(x)
-    slope = expected_slope(cheap, y, features.spread)
-    # A source that does not follow the runs says little of which inputs matter to them.
-    compared = len(y) > 2 and np.ptp(y) and robust_spread(cheap) > 0.2 * features.spread
-    agreement = rank_correlation(cheap, y) ** 2 if compared else 1.0
-    # An input that the cheap solver ignores altogether is as likely to be physics that it lacks.
-    ignored = relevance < 0.005
-    importance = np.log(np.where(ignored, 0.3, relevance + 0.03))
-    curvature = np.where(ignored, 0, 2 * slopes.std(0) / (steepness + 1e-300) - 1)
-    assert features.sizes is not None
-    wiggles, kriging = features.sizes[SOURCE_TERMS.index("detail")], source.kriging
-    error = (robust_spread(kriging.left_out()[0]) if kriging.exact else kriging.noise**0.5) / features.spread
-    both = float(np.hypot(spread, slope * features.spread) / np.sqrt(2))
-    traits = Traits(
-        np.array([1, size, np.log(wiggles + 0.02) + 1.5, (np.log(min(error, 1) + 0.002) + 3.5) / 2]),
-        np.column_stack([agreement * (importance - importance.mean()), curvature]),
-        np.log(max(spread / both, 0.05)) if compared else 0.0,
-    )
-    return (
-        Frame(features, middle, both, slope, np.quantile(cheap, [0, 0.5, 1]) / features.spread),
-        traits,
-        probes,
-    )
