@@ -164,11 +164,11 @@ class Prospects:
         )[:1]
 
     def basins(self) -> Array:
-        """The model's best design, and then its other feasible local optima that are not far behind."""
+        """The model's best design, and then its other feasible local optima that beat the median design."""
         descent, scales, kept = self._descent, self._descent_scales, self.best
         figures = descent.figures(self.optima) / scales
-        depths = figures[:, 0] * scales[0] - np.nanmedian(self._pool_figures[:, 0])
-        hopeful = descent.met(figures / 100).all(axis=1) & (depths < 0.4 * depths.min())
+        usual = np.nanmedian(self._pool_figures[:, 0]) / scales[0]
+        hopeful = descent.met(figures / 100).all(axis=1) & (figures[:, 0] < usual)
         for design in self.optima[hopeful]:
             if np.linalg.norm(kept - design, axis=1).min() > 0.15 * np.sqrt(self.problem.size):
                 kept = np.vstack([kept, design])
