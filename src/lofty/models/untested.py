@@ -26,7 +26,7 @@ ALLOWANCE = 1.5
 """One scattered design may leave this many times the variance that another does."""
 TIED, TIED_SHARE = 0.07, 0.55
 """An input was set, not scattered, if this share of its values have another within `TIED` usual gaps."""
-SHORT = 0.8
+SHORT = 0.7
 """An input stops short if the runs span less than this share of what as many scattered runs would."""
 
 

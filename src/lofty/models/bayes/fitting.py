@@ -24,6 +24,8 @@ STAGES = ((45, 10), (130, 7), (350, 4))
 """Rows and rounds. The hyperparameters are found on some of the rows, and then refined on more."""
 SPREAD_DRAWS, MEAN_DRAWS = 24, 8
 """The most draws that are kept for the error bars, and for the mean."""
+RARE = 0.2
+"""Draws under this share of an even chance lie outside an interval, but would swell the variance."""
 UNSEEN_TRUST, UNSEEN_DOUBT = 0.5, 1.0
 """What no run has seen of the source may hold in full or not at all: its least weight, and the spread."""
 USELESS, IGNORED = 0.6, 0.1
@@ -106,6 +108,8 @@ class Fit:
         shares = herded(means, self._shares(means, variances, chances), MEAN_DRAWS)
         mean = shares @ means
         squares = variances + (means - mean) ** 2
+        chances = np.where(chances < RARE / len(chances), 0, chances)
+        chances /= chances.sum()
         chances = herded(squares / (chances @ squares), chances, SPREAD_DRAWS)
         if len(kept := np.flatnonzero(shares + chances)) < len(shares):
             even, shares, chances = self.even_transfer(particles(kept)), shares[kept], chances[kept]
