@@ -99,7 +99,12 @@ def find_guards(levels: Sequence[Runs], declared: Array, odd: Sequence[bool]) ->
 def _keeps_sign(levels: list[Runs]) -> bool:
     """Whether the output is positive, and flattens out towards zero as drag does."""
     varied = [runs for runs in levels if len(runs) >= 5 and np.ptp(runs.y)]
-    if levels[-1].y.min() <= 0 or any(runs.y.min() < -0.05 * np.ptp(runs.y) for runs in varied):
+    # One or two runs may share the sign of a biased cheap level by chance.
+    if (
+        len(levels[-1]) < 3
+        or levels[-1].y.min() <= 0
+        or any(runs.y.min() < -0.05 * np.ptp(runs.y) for runs in varied)
+    ):
         return False
     return any(map(_flattens, varied))
 

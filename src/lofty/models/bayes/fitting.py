@@ -105,7 +105,7 @@ class Fit:
         """The posterior, cut down to the few draws that stand best for them all."""
         even = self.even_transfer(particles)
         means, variances = even.draws(self.probes[:JUDGED])
-        shares = herded(means, self._shares(means, variances, chances), MEAN_DRAWS)
+        shares = herded(means, self._shares(means, variances + _dismissed(even), chances), MEAN_DRAWS)
         mean = shares @ means
         squares = variances + (means - mean) ** 2
         chances = np.where(chances < RARE / len(chances), 0, chances)
@@ -153,6 +153,19 @@ def logged(runs: Runs) -> Runs:
     scatter = None if runs.scatter is None else runs.scatter / runs.y
     slopes = None if runs.slopes is None else runs.slopes / runs.y[..., None]
     return replace(runs, y=np.log(runs.y), scatter=scatter, slopes=slopes)
+
+
+def _dismissed(model: Transfer) -> Array:
+    """(draws, 1): the most that each draw puts down to noise far above the usual run's, squared.
+
+    A lone run past a stall could be such noise, but to predict as if it were would be to ignore the stall.
+    Many rows can tell the two apart.
+    """
+    values = slice(model.rows.values)
+    noise = model.likelihood.points.noise()[:, values]
+    misses = noise * model.likelihood.weights[:, values]
+    beyond_usual = np.maximum((misses**2).max(1) - 9 * np.median(noise, axis=1), 0)
+    return np.asarray(model.frame.spread**2 * beyond_usual[:, None] * (model.rows.values <= STAGES[0][0]))
 
 
 def _widened(particles: Particles, earlier: Indices, values: Indices) -> Particles:
