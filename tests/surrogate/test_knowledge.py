@@ -1,5 +1,6 @@
 """What the model makes of derivatives, scatter, a symmetry, limits and choices."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from scipy.stats import qmc
 
 import lofty
+from lofty.surrogate.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
 BOX = {"a": (0, 2), "b": (1, 10, "log"), "c": (-1, 1), "d": (0, 1)}
@@ -160,3 +162,16 @@ def test_choices_share_what_they_have_in_common():
     )
     model = lofty.fit(low, high, outputs=["CL"], bounds={"alpha": (0, 12), "airfoil": {"choices": [*gains]}})
     assert (model.predict(test).CL - test.CL).std() < 0.03 * test.CL.std()
+
+
+def test_the_sampler_knows_that_a_run_brings_derivatives(monkeypatch):
+    requests, method = [], METHODS["auto"]
+    monkeypatch.setitem(
+        METHODS, "auto", replace(method, choose=lambda r: requests.append(r) or method.choose(r))
+    )
+    study, runs = lofty.Study(BOX, ["y"], levels=["high"]), table(points(4), expensive, [1, 1])
+    study.tell(runs[list(BOX)], runs.drop(columns=list(BOX)))
+    study.ask(2)
+    (request,) = requests
+    assert request.differentiated == (0, 1)
+    assert not np.array_equal(method.choose(request), method.choose(replace(request, differentiated=())))

@@ -35,6 +35,8 @@ class Request:
     """The method's own options."""
     seed: int
     """The study's seed: the same for every request, so that a planned design stays the same."""
+    differentiated: tuple[int, ...] = ()
+    """The inputs by which this level's runs also give derivatives."""
 
     def rng(self) -> np.random.Generator:
         """Random numbers that differ from round to round, and repeat when a study is resumed."""

@@ -16,6 +16,7 @@ from lofty.sampling.designs import latin_hypercube, pool
 OPTIONS = 200
 """Runs to choose among. They also stand for the space over which the variance is summed."""
 SWEEP_POINTS = 5
+NUDGE, MOST_NUDGES = 0.1, 20
 LEAST_RUNS = 3
 """With fewer, the model has nothing to say of where it is unsure."""
 PLANNED, EXCHANGES = 8, 24
@@ -33,13 +34,17 @@ def reduce_variance(request: Request) -> Array:
     if request.count + len(request.pending) > MOST_AT_ONCE:
         return latin_hypercube(request)
     rng, inputs = request.rng(), len(request.swept)
-    steps = SWEEP_POINTS if request.swept.any() else 1
+    # A derivative teaches about as much as another run would, a little way along its input.
+    nudges = np.eye(inputs + 1, inputs, -1)[[0, *(at + 1 for at in request.differentiated[:MOST_NUDGES])]]
+    nudges = 0 * nudges[:1] if request.swept.any() else NUDGE * nudges
+    steps = SWEEP_POINTS if request.swept.any() else len(nudges)
     size = max(int(OPTIONS / np.sqrt(steps)), 2 * request.count)
     options = rng.permutation(pool(request, size))[:size]
     sweep = (rng.permuted(np.tile(np.arange(steps), (inputs, 1)), axis=1).T + 0.5) / steps
 
     def rows(runs: Array) -> Array:
-        return np.where(request.swept, sweep, runs[:, None]).reshape(-1, inputs)
+        nudged = runs[:, None] + np.sign(0.5 - runs[:, None]) * nudges
+        return np.where(request.swept, sweep, nudged).reshape(-1, inputs)
 
     x = rows(np.vstack([options, request.pending]))
     distant, runs = _by_distance(x, rows(request.done)[-MOST_REMEMBERED:]), len(options)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from lofty.data.arrays import Array
+from lofty.data.companions import companion_name
 from lofty.errors import DataError
 from lofty.models.threads import one_thread
 from lofty.sampling.base import Request, Sampler
@@ -69,6 +70,7 @@ class Acquisition:
             model=lambda: self.fitter.model(self.horizon).guide,
             options=definition.options,
             seed=definition.seed,
+            differentiated=self._differentiated(),
         )
         with one_thread():
             unit = self.sampler(candidates)(request)
@@ -76,6 +78,16 @@ class Acquisition:
             return level.region.settable(unit)[:, level.given]
         return np.asarray(
             candidates[KDTree(request.candidates[:, level.given]).query(unit[:, level.given])[1]]
+        )
+
+    def _differentiated(self) -> tuple[int, ...]:
+        """The inputs by which the level's latest run gave derivatives, as the next are likely to."""
+        definition, done = self.level.definition, self.level.state.at(self.level.name, "ok")
+        names = {name for row in (done[-1].rows if done else ()) for name in row}
+        return tuple(
+            at
+            for at, by in enumerate(definition.space.names)
+            if any(companion_name(output, by) in names for output in definition.outputs)
         )
 
     def _candidates(self, count: int, given: Array | None) -> Array | None:
