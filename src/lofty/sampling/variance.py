@@ -43,7 +43,7 @@ def reduce_variance(request: Request) -> Array:
     sweep = (rng.permuted(np.tile(np.arange(steps), (inputs, 1)), axis=1).T + 0.5) / steps
 
     def rows(runs: Array) -> Array:
-        nudged = runs[:, None] + np.sign(0.5 - runs[:, None]) * nudges
+        nudged: Array = runs[:, None] + np.sign(0.5 - runs[:, None]) * nudges
         return np.where(request.swept, sweep, nudged).reshape(-1, inputs)
 
     x = rows(np.vstack([options, request.pending]))
