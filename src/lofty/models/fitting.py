@@ -15,7 +15,7 @@ from lofty.models.bayes.transfer import Transfer
 from lofty.models.hierarchical import Hierarchy, fit_chain, fit_level, robust_spread
 from lofty.models.kriging import MOST_CENTRES
 from lofty.models.posterior import Posterior, Response
-from lofty.models.slopes import contradiction_of, contradictions, without_contradicted
+from lofty.models.slopes import NUDGE, contradiction_of, contradictions, without_contradicted
 from lofty.models.untested import Untested
 
 LEAST_TO_JUDGE = 5
@@ -81,9 +81,9 @@ def measure_untested(
     function through the runs would miss, since that part is taken on trust.
     """
     x = top.x
-    if top.slopes is not None:  # A derivative tests the space a little way along its input.
+    if top.slopes is not None:
         rows, axes = np.nonzero(np.isfinite(top.slopes[:, 0]))
-        x = np.vstack([x, x[rows] + 0.1 * np.eye(x.shape[1])[axes]])
+        x = np.vstack([x, x[rows] + NUDGE * np.eye(x.shape[1])[axes]])
     untested, y = Untested.of(x, len(np.unique(top.run)), probes), top.y[:, 0]
     if process.source is None:
         return untested, {"difference": robust_spread(y), "source": 0.0}

@@ -11,6 +11,8 @@ from lofty.data.runs import Runs
 NEIGHBOURS = 3
 MOST_FACTOR = 4.0
 """Derivatives that are off by more than this factor are in other units."""
+NUDGE = 0.1
+"""A derivative teaches about as much as another run would, this far along its input."""
 STEP = 0.005
 MOST_ROWS = 1200
 

@@ -46,10 +46,8 @@ class Smooth:
         return np.asarray(self._explained(x) @ self.whitener @ (values - values.mean()) + values.mean())
 
     def variance(self, x: Array) -> Array:
-        explained, prior = (
-            self._explained(x),
-            1 + CONSTANT + _quadratic(np.vecdot(x - 0.5, x - 0.5), x.shape[1]),
-        )
+        explained = self._explained(x)
+        prior = 1 + CONSTANT + _quadratic(np.vecdot(x - 0.5, x - 0.5), x.shape[1])
         variance: Array = np.maximum(prior - np.vecdot(explained, explained), NUGGET)
         return variance
 

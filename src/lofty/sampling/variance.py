@@ -10,13 +10,14 @@ from scipy.spatial import KDTree
 from lofty.data.arrays import Array
 from lofty.models.belief import Belief
 from lofty.models.kernel import matern, squared_distances
+from lofty.models.slopes import NUDGE
 from lofty.sampling.base import Request
 from lofty.sampling.designs import latin_hypercube, pool
 
 OPTIONS = 200
 """Runs to choose among. They also stand for the space over which the variance is summed."""
 SWEEP_POINTS = 5
-NUDGE, MOST_NUDGES = 0.1, 20
+MOST_NUDGES = 20
 LEAST_RUNS = 3
 """With fewer, the model has nothing to say of where it is unsure."""
 PLANNED, EXCHANGES = 8, 24
@@ -34,7 +35,6 @@ def reduce_variance(request: Request) -> Array:
     if request.count + len(request.pending) > MOST_AT_ONCE:
         return latin_hypercube(request)
     rng, inputs = request.rng(), len(request.swept)
-    # A derivative teaches about as much as another run would, a little way along its input.
     nudges = np.eye(inputs + 1, inputs, -1)[[0, *(at + 1 for at in request.differentiated[:MOST_NUDGES])]]
     nudges = 0 * nudges[:1] if request.swept.any() else NUDGE * nudges
     steps = SWEEP_POINTS if request.swept.any() else len(nudges)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from lofty.data.arrays import Array, Mask
+from lofty.data.knowledge import mirror_signs
 from lofty.data.runs import Dataset
 from lofty.models.spacing import spread_order
 
@@ -38,17 +39,15 @@ class Reach:
     def of(cls, data: Dataset) -> Self:
         space, levels = data.space, [runs.x for runs in data.levels]
         if data.symmetry:
-            signs = np.where(np.isin(space.names, data.symmetry.inputs), -1, 1)
+            signs = mirror_signs(data.symmetry, space)
             levels = [np.vstack([x, x * signs]) for x in levels]
         unit = space.to_unit(np.vstack(levels))
         first, last, gap = np.fmin.reduce(unit), np.fmax.reduce(unit), 2 / len(unit)
         fixed = space.lower == space.upper
         lower = np.where(fixed, first - 1e-9, np.minimum(first, np.maximum(first - gap, 0)) - MARGIN)
         upper = np.where(fixed, last + 1e-9, np.maximum(last, np.minimum(last + gap, 1)) + MARGIN)
-        runs, slopes = (
-            np.unique(np.nan_to_num(space.to_unit(levels[-1]), nan=0.5), axis=0),
-            data.levels[-1].slopes,
-        )
+        runs = np.unique(np.nan_to_num(space.to_unit(levels[-1]), nan=0.5), axis=0)
+        slopes = data.levels[-1].slopes
         unvaried = ~fixed & (np.ptp(runs, axis=0) < UNVARIED) & (len(runs) > 2)
         unvaried &= slopes is None or np.isnan(slopes).all((0, 1))
         runs = runs[spread_order(runs, MOST_RUNS)]
