@@ -210,7 +210,7 @@ def predictions(prior, tasks):
     def predict(top, source, x, y):
         model, rng = fit_transfer(top, source, prior, seed=0), np.random.default_rng(0)
         untested, sizes = measure_untested(top, model, rng.random((300, x.shape[1])))
-        error, variance, excess = y - model.mean(x), model.run_variance(x), untested.variance(x)
+        error, variance, excess = y - model.mean(x), model.estimate(x)[1], untested.variance(x)
 
         def outcome(*weights):
             size = np.sum(np.multiply(weights, [*sizes.values()]) ** 2)

@@ -85,4 +85,4 @@ def test_rows_past_the_exact_limit_still_count(monkeypatch):
     assert len(many.centres) == 60
     misses = many.mean(test) - wavy(test)
     assert np.std(misses) < 0.4 * np.std(few.mean(test) - wavy(test))
-    assert np.mean(misses**2 < 4 * many.variance(test)) > 0.8
+    assert np.mean(misses**2 < 4 * many.error(test).variance()) > 0.8

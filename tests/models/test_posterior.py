@@ -69,7 +69,7 @@ def test_the_sampler_agrees_with_weighing_draws_from_the_prior():
     particles = fit.sampler().from_prior(1200, 6, 10, rng)[0]
     sampled = fit.even_transfer(particles(np.flatnonzero(particles.regimes == 1)))
     assert np.median(abs(sampled.mean(x) - mean) / spread) < 0.1
-    assert np.median(np.sqrt(sampled.run_variance(x)) / spread) == pytest.approx(1, abs=0.2)
+    assert np.median(np.sqrt(sampled.estimate(x)[1]) / spread) == pytest.approx(1, abs=0.2)
 
 
 def levels(count=2):

@@ -87,18 +87,11 @@ class Encoded:
         return np.asarray(slopes @ chain * encoding.signs[:, None])
 
     def std(self, x: Array) -> Array:
-        if not self.encoding.symmetric or not len(x):
-            return self.posterior.std(self.encoding(x))
-        parts = (
-            self.belief(x[start : start + MIRRORED_AT_ONCE]) for start in range(0, len(x), MIRRORED_AT_ONCE)
-        )
-        variances = np.hstack(
-            [np.maximum(part.covariance.diagonal(0, 1, 2), 0) + part.noise for part in parts]
-        )
-        return np.sqrt(variances.T)
+        return self._estimate(x)[1]
 
     def interval(self, x: Array, level: float) -> tuple[Array, Array]:
-        mean, half = self.mean(x), quantile(level) * self.std(x)
+        mean, std = self._estimate(x)
+        half = quantile(level) * std
         return mean - half, mean + half
 
     def belief(self, x: Array, levels: Indices | None = None) -> Belief:
@@ -116,3 +109,13 @@ class Encoded:
         covariance = averaged(averaged(both.covariance, encoding.parities).mT, encoding.parities)
         mean = averaged(both.mean, encoding.parities) * encoding.signs[:, None]
         return Belief(mean, covariance, averaged(both.noise, abs(encoding.parities)))
+
+    def _estimate(self, x: Array) -> tuple[Array, Array]:
+        if not self.encoding.symmetric or not len(x):
+            mean, std = self.posterior.estimate(self.encoding(x))
+            return mean * self.encoding.signs, std
+        parts = (
+            self.belief(x[start : start + MIRRORED_AT_ONCE]) for start in range(0, len(x), MIRRORED_AT_ONCE)
+        )
+        variances = [np.maximum(part.covariance.diagonal(0, 1, 2), 0) + part.noise for part in parts]
+        return self.mean(x), np.sqrt(np.hstack(variances).T)

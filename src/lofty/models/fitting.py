@@ -61,7 +61,7 @@ def fit_posterior(
             factors[-1, np.isfinite(top.slopes).any((0, 1))] = factor
             if np.isnan(factor):
                 informed = fit_process(cheap, top, process.source, seed)
-                surer = informed.run_variance(probes[:100]).mean() < process.run_variance(probes[:100]).mean()
+                surer = informed.estimate(probes[:100])[1].mean() < process.estimate(probes[:100])[1].mean()
                 process = informed if surer or len(top) < LEAST_TO_JUDGE else process
         depths = np.where(used & bool(process.source), used[::-1].cumsum()[::-1], -1)
         untested, sizes = measure_untested(top, process, probes)

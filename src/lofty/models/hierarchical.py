@@ -8,7 +8,7 @@ import numpy as np
 
 from lofty.data.arrays import Array, Indices, Mask
 from lofty.data.runs import Runs
-from lofty.models.kriging import MOST_CENTRES, Kriging, fit_kriging
+from lofty.models.kriging import MOST_CENTRES, Error, Kriging, fit_kriging
 from lofty.models.slopes import as_values
 from lofty.models.spacing import uncrowded
 
@@ -38,48 +38,45 @@ class Hierarchy:
         gradient = self.kriging.gradient(self._inputs(x)[0])
         if self.source is None:
             return gradient
-        return gradient[:, :-1] + self._sensitivity(gradient)[:, None] * self.source.gradient(x)
+        return gradient[..., :-1] + self._sensitivity(gradient)[..., None] * self.source.gradient(x)
 
-    def variance(self, x: Array) -> Array:
-        """Of the response itself, without noise."""
+    def error(self, x: Array) -> Error:
         inputs = self._inputs(x)[0]
-        variance = self.kriging.variance(inputs)
-        if self.source is not None:
-            variance += self._sensitivity(self.kriging.gradient(inputs)) ** 2 * self.source.variance(x)
-        return variance
+        own = self.kriging.error(inputs)
+        if self.source is None:
+            return own
+        return replace(own, below=self.source.error(x), loads=self._loads(inputs))
 
-    def run_variance(self, x: Array) -> Array:
-        """Of what a new run would return."""
-        return self.variance(x) + self.kriging.noise
-
-    def covariance(self, a: Array, b: Array | None = None) -> Array:
-        """Of the response itself, between the points `a` and `b`. By default, between `a` and `a`."""
-        left, right = self._inputs(a)[0], None if b is None else self._inputs(b)[0]
-        covariance = self.kriging.covariance(left, right)
-        if self.source is not None:
-            slopes = [self._sensitivity(self.kriging.gradient(x)) for x in (left, right) if x is not None]
-            covariance += slopes[0][:, None] * slopes[-1] * self.source.covariance(a, b)
-        return covariance
+    def estimate(self, x: Array) -> tuple[Array, Array]:
+        """The mean, and the variance of what a new run would return."""
+        return self.mean(x), self.error(x).variance() + self.kriging.noise
 
     def joint(self, x: Array, depths: Indices) -> tuple[Array, Array, Array]:
         """The mean, covariance and noise of rows at several levels. Depth 0 is this one, and 1 the next."""
         own, inputs = depths == 0, self._inputs(x)[0]
         mean, noise = self.mean(x), np.full(len(x), self.kriging.noise)
-        covariance = self.kriging.covariance(inputs) * np.outer(own, own)
+        covariance = self.kriging.error(inputs).covariance() * np.outer(own, own)
         if self.source is not None:
             cheap, error, cheap_noise = self.source.joint(x, np.maximum(depths - 1, 0))
-            loads = np.where(own, self._sensitivity(self.kriging.gradient(inputs)), 1.0)
+            loads = np.where(own, self._loads(inputs), 1.0)
             covariance += np.outer(loads, loads) * error
             mean, noise = np.where(own, mean, cheap), np.where(own, noise, cheap_noise)
         return mean, covariance, noise
 
     def revised(self, x: Array, pulls: Array) -> "Hierarchy":
-        """The model whose mean has moved by `covariance(., x) @ pulls`, to first order."""
+        """As `Kriging.revised`, to first order."""
         inputs = self._inputs(x)[0]
-        below = self.source and self.source.revised(
-            x, pulls * self._sensitivity(self.kriging.gradient(inputs))
-        )
+        below = self.source and self.source.revised(x, pulls * self._loads(inputs))
         return replace(self, kriging=self.kriging.revised(inputs, pulls), source=below)
+
+    def moved_weights(self, moves: Array) -> Array:
+        """(moves, centres): weights with which the mean at x is nearly this one's at x plus each move."""
+        x = self.kriging.centres[:, : moves.shape[1]]
+        moved = self.mean((x + moves[:, None]).reshape(-1, x.shape[1])).reshape(len(moves), -1)
+        return self.kriging.weights_for(moved - self.mean(x))
+
+    def with_weights(self, weights: Array) -> "Hierarchy":
+        return replace(self, kriging=replace(self.kriging, weights=weights))
 
     def _inputs(self, x: Array) -> tuple[Array, Array | float]:
         if self.source is None:
@@ -91,9 +88,12 @@ class Hierarchy:
         """This level's values, spread about as the unit interval is."""
         return 0.5 + (values - self.centre) / (4 * self.spread)
 
+    def _loads(self, inputs: Array) -> Array:
+        return self._sensitivity(self.kriging.gradient(inputs))
+
     def _sensitivity(self, gradient: Array) -> Array:
         assert self.source
-        return self.slope + gradient[:, -1] / (4 * self.source.spread)
+        return self.slope + gradient[..., -1] / (4 * self.source.spread)
 
 
 def robust_spread(y: Array) -> float:

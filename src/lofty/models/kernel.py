@@ -29,7 +29,7 @@ def _as_rows(a: Array) -> Array:
 
 def _as_columns(b: Array) -> Array:
     squares = np.vecdot(b, b)[..., None]
-    return np.ascontiguousarray(np.concatenate([-2 * b, np.ones_like(squares), squares], axis=-1).mT)
+    return np.concatenate([-2 * b, np.ones_like(squares), squares], axis=-1).mT.copy()
 
 
 def distances_in_blocks(x: Array) -> Iterator[tuple[slice, Array]]:
@@ -113,55 +113,63 @@ class Kernel:
 
     def scaled(self, x: Array) -> Array:
         """(2, points, inputs): where the points lie for each part."""
-        return (warp(x, self.bends)[0] - 0.5) * self.rates[:, None]
+        return (self.warped(x) * self.rates[..., None]).mT
+
+    def warped(self, x: Array) -> Array:
+        """(inputs, points), centred. NumPy is slow along a short last axis, so the points go there."""
+        return warp(x.T.copy(), self.bends[:, None])[0] - 0.5
 
 
 class WeightedSum:
-    """The function `kernel(x, centres) @ weights`, with all that does not depend on `x` done once."""
+    """The function `weights @ kernel(centres, x)`, with all that does not depend on `x` done once.
+
+    Several rows of weights give as many functions, for little more than the cost of one.
+    """
 
     def __init__(self, kernel: Kernel, centres: Array, weights: Array) -> None:
-        self._kernel, scaled = kernel, kernel.scaled(centres)
-        # The rates go with the centres, so that both parts share the rows of a point: see `_rows`.
+        self._kernel, self._scaled = kernel, kernel.scaled(centres)
+        # The rates go with the centres, so that both parts share the column of a point: see `_columns`.
         self._squared_rates = kernel.rates**2
-        self._columns = np.concatenate(
+        self._rows = np.concatenate(
             [
-                -2 * (scaled * kernel.rates[:, None]).mT,
-                np.repeat(np.eye(2)[..., None], len(centres), axis=2),
-                np.vecdot(scaled, scaled)[:, None],
+                -2 * self._scaled * kernel.rates[:, None],
+                np.repeat(np.eye(2)[:, None], len(centres), axis=1),
+                np.vecdot(self._scaled, self._scaled)[..., None],
             ],
-            axis=1,
+            axis=2,
         )
-        self._weights = kernel.variances[:, None] * weights
-        self._moments = self._weights[..., None] * scaled
-        self._constant = (TREND_VARIANCE + kernel.variances[0]) * weights.sum()
+        self._weights = [variance * weights for variance in kernel.variances]
+        self._constant = (TREND_VARIANCE + kernel.variances[0]) * weights.sum(-1, keepdims=True)
         self._tilt = kernel.trend * (weights @ centres)
 
     def __call__(self, x: Array) -> Array:
-        total: Array = x @ self._tilt + self._constant
-        rows = self._rows(x)
-        for block in _blocks(len(x), self._weights.shape[1]):
-            for part, shape in enumerate(SHAPES):
-                total[block] += shape(rows[block] @ self._columns[part]) @ self._weights[part]
+        """(..., points), for weights of (..., centres)."""
+        total: Array = self._tilt @ x.T + self._constant
+        columns = self._columns(x)
+        for block in _blocks(len(x), self._rows.shape[1]):
+            for shape, rows, weights in zip(SHAPES, self._rows, self._weights, strict=True):
+                total[..., block] += weights @ shape(rows @ columns[:, block])
         return total
 
     def gradient(self, x: Array) -> Array:
-        scaled = self._kernel.scaled(x)
-        rows, pulls = self._rows(x), np.zeros_like(scaled)
-        for block in _blocks(len(x), self._weights.shape[1]):
-            for part, decay in enumerate(DECAYS):
-                decays = decay(rows[block] @ self._columns[part])
-                own = (decays @ self._weights[part])[:, None] * scaled[part, block]
-                pulls[part, block] = (decays @ self._moments[part] - own) * self._kernel.rates[part]
-        slopes: Array = pulls.sum(0) * warp(x, self._kernel.bends)[1] + self._tilt
+        """(..., points, inputs)."""
+        scaled, columns = self._kernel.scaled(x), self._columns(x)
+        pulls = np.zeros((*self._tilt.shape[:-1], *x.shape))
+        for block in _blocks(len(x), self._rows.shape[1]):
+            for part, (decay, weights) in enumerate(zip(DECAYS, self._weights, strict=True)):
+                decays = decay(self._rows[part] @ columns[:, block])
+                own = (weights @ decays)[..., None] * scaled[part, block]
+                towards = decays.T @ (weights[..., None] * self._scaled[part])
+                pulls[..., block, :] += (towards - own) * self._kernel.rates[part]
+        slopes: Array = pulls * warp(x, self._kernel.bends)[1] + self._tilt[..., None, :]
         return slopes
 
-    def _rows(self, x: Array) -> Array:
-        """Each warped point, its squared length in each part, and 1. Times the columns: squared distances."""
-        # NumPy is slow along a short last axis, so the points go there.
-        warped = warp(x.T.copy(), self._kernel.bends[:, None])[0] - 0.5
-        return np.concatenate([warped, self._squared_rates @ warped**2, np.ones((1, len(x)))]).T
+    def _columns(self, x: Array) -> Array:
+        """Each warped point, its squared length in each part, and 1. After the rows: squared distances."""
+        warped = self._kernel.warped(x)
+        return np.concatenate([warped, self._squared_rates @ warped**2, np.ones((1, len(x)))])
 
 
 def _blocks(rows: int, columns: int) -> list[slice]:
-    size = max(BLOCK // columns, 8)
+    size = max(BLOCK // max(columns, 1), 8)
     return [slice(start, start + size) for start in range(0, rows, size)]

@@ -22,6 +22,35 @@ OPTIMISM = 5.0
 
 
 @dataclass(frozen=True)
+class Error:
+    """What the runs leave unknown of a response at some points, without noise."""
+
+    kernel: Kernel
+    x: Array
+    explained: Array
+    """(points, centres): the whitened kernel."""
+    stretch: Array
+    """From the modelled values to the output's units, at each point."""
+    below: "Error | None" = None
+    loads: Array | float = 0.0
+    """The error of the level below, and how much of it reaches this level at each point."""
+
+    def variance(self) -> Array:
+        unexplained = self.kernel.diagonal(self.x) - np.vecdot(self.explained, self.explained)
+        own: Array = np.maximum(unexplained, 0.0) * self.stretch**2
+        return own + self.loads**2 * self.below.variance() if self.below else own
+
+    def covariance(self, other: "Error | None" = None) -> Array:
+        """With the same response's error at other points or, by default, at the same ones."""
+        other = other or self
+        own = self.kernel(self.x, other.x) - self.explained @ other.explained.T
+        own *= self.stretch[:, None] * other.stretch
+        if self.below is None:
+            return own
+        return own + np.expand_dims(self.loads, 1) * other.loads * self.below.covariance(other.below)
+
+
+@dataclass(frozen=True)
 class Kriging:
     """Results are in the output's units. With a warped output, variances are taken to first order."""
 
@@ -29,6 +58,7 @@ class Kriging:
     scaling: Scaling
     centres: Array
     weights: Array
+    """(centres,). For the mean and its gradient there may be several rows, and as many results."""
     whitener: Array
     """The prior covariance that the data explains is the square of this times the kernel at the centres."""
     nugget: float
@@ -46,26 +76,25 @@ class Kriging:
 
     def gradient(self, x: Array) -> Array:
         slope = self.scaling.restore(self._sum(x))[1]
-        return self._sum.gradient(x) * slope[:, None]
+        return self._sum.gradient(x) * slope[..., None]
 
-    def variance(self, x: Array) -> Array:
-        """Of the response itself, without noise."""
-        explained, slope = self._explained(x)
-        unexplained: Array = self.kernel.diagonal(x) - np.vecdot(explained, explained)
-        return np.maximum(unexplained, 0.0) * slope**2
-
-    def covariance(self, a: Array, b: Array | None = None) -> Array:
-        """Of the response itself, between the points `a` and `b`. By default, between `a` and `a`."""
-        left, left_slope = self._explained(a)
-        right, right_slope = (left, left_slope) if b is None else self._explained(b)
-        return (self.kernel(a, a if b is None else b) - left @ right.T) * (left_slope[:, None] * right_slope)
+    def error(self, x: Array) -> Error:
+        cross = self.kernel(x, self.centres)
+        stretch = self.scaling.restore(cross @ self.weights)[1] * np.sqrt(self.caution)
+        return Error(self.kernel, x, cross @ self.whitener.T, stretch)
 
     def revised(self, x: Array, pulls: Array) -> "Kriging":
-        """The model whose mean has moved by `covariance(., x) @ pulls`. It has no variances."""
-        explained, slope = self._explained(x)
-        pulls = pulls * slope * np.sqrt(self.caution)
-        weights = np.r_[self.weights - pulls @ explained @ self.whitener, pulls]
+        """The model whose mean has moved by its error's covariance with the points `x`, times the `pulls`."""
+        error = self.error(x)
+        pulls = pulls * error.stretch * np.sqrt(self.caution)
+        weights = np.r_[self.weights - pulls @ error.explained @ self.whitener, pulls]
         return replace(self, centres=np.vstack([self.centres, x]), weights=weights)
+
+    def weights_for(self, changes: Array) -> Array:
+        """The weights of means that differ from this one by `changes`, (means, centres), at the centres."""
+        here = self.mean(self.centres)
+        modelled = self.scaling.standardise(here + changes)[0] - self.scaling.standardise(here)[0]
+        return np.asarray(self.weights + modelled @ self.whitener.T @ self.whitener)
 
     def left_out(self, run: Indices | None = None) -> tuple[Array, Array]:
         """Each centre's error and variance, when predicted without its run. By default each is a run."""
@@ -78,10 +107,6 @@ class Kriging:
     @cached_property
     def _sum(self) -> WeightedSum:
         return WeightedSum(self.kernel, self.centres, self.weights)
-
-    def _explained(self, x: Array) -> tuple[Array, Array]:
-        cross = self.kernel(x, self.centres)
-        return cross @ self.whitener.T, self.scaling.restore(cross @ self.weights)[1] * np.sqrt(self.caution)
 
 
 def fit_kriging(

@@ -6,7 +6,7 @@ import numpy as np
 
 from lofty.data.arrays import Array, Indices
 from lofty.models.bayes.transfer import Transfer
-from lofty.models.belief import Belief, quantile
+from lofty.models.belief import Belief
 from lofty.models.hierarchical import Hierarchy
 from lofty.models.untested import Untested
 
@@ -22,8 +22,9 @@ class Response:
     slope_factors: Array
     """(levels, inputs): NaN, or the factor that derivatives lack. Those that lack one were left out."""
 
-    def std(self, x: Array) -> Array:
-        return np.sqrt(self.process.run_variance(x) + self.untested.variance(x))
+    def estimate(self, x: Array) -> tuple[Array, Array]:
+        mean, variance = self.process.estimate(x)
+        return mean, np.sqrt(variance + self.untested.variance(x))
 
     def joint(self, x: Array, levels: Indices) -> tuple[Array, Array, Array]:
         depths = self.depths[levels]
@@ -40,12 +41,10 @@ class Posterior:
     def mean(self, x: Array) -> Array:
         return _columns([response.process.mean(x) for response in self.responses], x[:, :0])
 
-    def std(self, x: Array) -> Array:
-        return _columns([response.std(x) for response in self.responses], x[:, :0])
-
-    def interval(self, x: Array, level: float) -> tuple[Array, Array]:
-        mean, half = self.mean(x), quantile(level) * self.std(x)
-        return mean - half, mean + half
+    def estimate(self, x: Array) -> tuple[Array, Array]:
+        """The mean and the standard deviation."""
+        both = [response.estimate(x) for response in self.responses]
+        return _columns([one[0] for one in both], x[:, :0]), _columns([one[1] for one in both], x[:, :0])
 
     def gradient(self, x: Array) -> Array:
         return _columns([response.process.gradient(x) for response in self.responses], x[:, None][:, :0])

@@ -111,7 +111,7 @@ def _scored(request: Request, rng: np.random.Generator) -> tuple[ScoredPool, Cri
 def _guess(process: Kriging, x: Array) -> Array:
     """Two rows: the mean and the standard deviation."""
     parts = np.array_split(x, 1 + len(x) // 2000)
-    return np.hstack([(process.mean(part), np.sqrt(process.variance(part)) + 1e-9) for part in parts])
+    return np.hstack([(process.mean(part), np.sqrt(process.error(part).variance()) + 1e-9) for part in parts])
 
 
 def _refined(

@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from lofty.export.grid import Grid
     from lofty.export.writing import Export
 
-CHUNK = 256
+CHUNK = 512
 """Points are predicted this many at a time: the work stays in cache, and memory does not grow."""
 MANY_ROWS = 45
 MOST_JOINT_POINTS = 5000
@@ -138,7 +138,7 @@ class Surrogate:
 
     def gradient(self, X: Any) -> Array:
         """The exact derivatives of `predict` at `X`, in the user's units: (points, outputs, inputs)."""
-        return _in_chunks(self._gradient_at, self._points(X), CHUNK // 8)
+        return _in_chunks(self._gradient_at, self._points(X), CHUNK // 16)
 
     def sample(self, X: Any, count: int, seed: int = 0) -> Array:
         """`count` joint draws of what expensive runs at `X` would return: (count, points, outputs).

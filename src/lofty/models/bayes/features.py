@@ -23,7 +23,7 @@ SOURCE_TERMS = (
 
 
 class Values(NamedTuple):
-    """The features at some points, with a row for each point. Each has a spread of about 1 over the box."""
+    """The features at some points, with a column for each point. Each has a spread of about 1 over the box."""
 
     coordinates: Array
     """The centred inputs, and last the source's response."""
@@ -36,8 +36,8 @@ class Values(NamedTuple):
     relative: Array
     """The same, over its root mean square."""
 
-    def rows(self, rows: Indices) -> Self:
-        return type(self)(*(part[rows] for part in self))
+    def at(self, points: Indices) -> Self:
+        return type(self)(*(part[..., points] for part in self))
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,13 @@ class Features:
     source: Hierarchy | None
     ranking: Indices
     """The inputs, from the one that matters most to the source."""
+    weights: Array | None = None
+    """The source's own, and those that give it a little to each side. One kernel then serves every reading."""
     centre: float = 0.0
     spread: float = 1.0
     """Of the source's response, over its own runs."""
     fits: Array | None = None
-    """(1 + 2 inputs, 2): the plane, and the sum of parabolas, that are nearest to the response."""
+    """(2, 1 + 2 inputs): the plane, and the sum of parabolas, that are nearest to the response."""
     sizes: Array | None = None
     """The spread of each source term."""
     metric: Array | None = None
@@ -60,38 +62,36 @@ class Features:
         return self.of(x, self.read(x))
 
     def read(self, x: Array) -> Array:
-        """(points, readings): the source at the points and to each side, and then the level below it."""
-        if self.source is None:
-            return x[:, :0]
-        values = self.source.mean(self._moved(x)).reshape(len(x), len(self._moves))
-        below = self.source.source
-        return np.column_stack([values, below.mean(x)]) if below else values
+        """(readings, points): the source at the points and to each side, and then the level below it."""
+        if self._reader is None:
+            return x.T[:0]
+        values, below = self._reader.mean(x), self._reader.source
+        return np.vstack([values, below.mean(x)[None]]) if below else values
 
     def read_gradient(self, x: Array) -> Array:
-        """(points, readings, inputs)."""
-        if self.source is None:
-            return np.empty((len(x), 0, self.inputs))
-        slopes = self.source.gradient(self._moved(x)).reshape(len(x), *self._moves.shape)
-        below = self.source.source
-        return np.concatenate([slopes, below.gradient(x)[:, None]], axis=1) if below else slopes
+        """(readings, points, inputs)."""
+        if self._reader is None:
+            return np.empty((0, *x.shape))
+        slopes, below = self._reader.gradient(x), self._reader.source
+        return np.vstack([slopes, below.gradient(x)[None]]) if below else slopes
 
     def of(self, x: Array, readings: Array) -> Values:
-        u, nothing = centred(x), 0 * x[:, 0]
-        cheap, from_source = nothing, [nothing] * len(SOURCE_TERMS)
+        u = centred(x.T.copy())
         if self.source and self.fits is not None:
-            cheap = readings[:, 0] / self.spread
+            cheap = readings[0] / self.spread
             from_source = self._source_terms(u, readings / self.spread, self.source, self.fits)
-            from_source += [nothing] * (len(SOURCE_TERMS) - len(from_source))
-        response = cheap - self.centre / self.spread
-        u = u if self.metric is None else u @ self.metric
-        plain = np.column_stack([u, response])
+        else:
+            cheap, from_source = 0 * u[0], 0 * u[[0] * len(SOURCE_TERMS)]
+        response = cheap[None] - self.centre / self.spread
+        u = u if self.metric is None else self.metric.T @ u
+        plain = np.concatenate([u, response])
         # A peak of the source may be ten times its spread, which squares and kernels must not follow far.
-        coordinates = np.column_stack([u, 5 * np.tanh(response / 5)])
-        first, second = self.pairs
-        terms = [plain, coordinates**2 - 1, plain[:, first] * plain[:, second]]
-        terms.append(np.stack(from_source, axis=1) / (1.0 if self.sizes is None else self.sizes))
-        folded, relative = np.sqrt(1 + coordinates**2) - 1.3, cheap / np.hypot(1, self.centre / self.spread)
-        return Values(coordinates, folded, np.concatenate(terms, axis=1), cheap, relative)
+        coordinates = np.concatenate([u, 5 * np.tanh(response / 5)])
+        (first, second), squares = self.pairs, coordinates**2
+        from_source = from_source if self.sizes is None else from_source / self.sizes[:, None]
+        terms = np.concatenate([plain, squares - 1, plain[first] * plain[second], from_source])
+        relative = cheap / np.hypot(1, self.centre / self.spread)
+        return Values(coordinates, np.sqrt(1 + squares) - 1.3, terms, cheap, relative)
 
     def response_slopes(self, terms: int) -> Array:
         """How much each of the terms moves with the response, for those that do so alike everywhere."""
@@ -107,34 +107,33 @@ class Features:
         first, second = np.triu_indices(len(paired), 1)
         return paired[first], paired[second]
 
-    def _source_terms(self, u: Array, readings: Array, source: Hierarchy, fits: Array) -> list[Array]:
-        here, trends = readings[:, 0], _parabolas(u) @ fits
-        below = source.slope * readings[:, -1] - here if source.source else 0 * here
-        terms = [trends[:, 0], here - self.centre / self.spread - trends[:, 1], below]
+    def _source_terms(self, u: Array, readings: Array, source: Hierarchy, fits: Array) -> Array:
+        here, trends = readings[0], fits @ _parabolas(u)
+        below = source.slope * readings[-1] - here if source.source else 0 * here
+        terms = [trends[0], here - self.centre / self.spread - trends[1], below]
         for rank, axis in enumerate(self.ranking[:MOVED_INPUTS]):
-            up, down = readings[:, 1 + 2 * rank], readings[:, 2 + 2 * rank]
-            terms += [up - down, (up - down) * u[:, axis], up + down - 2 * here]
-        return terms
+            up, down = readings[1 + 2 * rank], readings[2 + 2 * rank]
+            terms += [up - down, (up - down) * u[axis], up + down - 2 * here]
+        terms += [0 * here for _ in SOURCE_TERMS[len(terms) :]]
+        return np.concatenate(terms).reshape(len(terms), len(here))
 
     @cached_property
-    def _moves(self) -> Array:
-        axes = np.eye(self.inputs)[self.ranking[:MOVED_INPUTS]]
-        return np.vstack([np.zeros(self.inputs), np.kron(axes, [[MOVE], [-MOVE]])])
-
-    def _moved(self, x: Array) -> Array:
-        return (x[:, None] + self._moves).reshape(-1, self.inputs)
+    def _reader(self) -> Hierarchy | None:
+        return self.source.with_weights(self.weights) if self.source and self.weights is not None else None
 
 
 def make_features(source: Hierarchy, probes: Array, relevance: Array) -> Features:
     """`probes` are points among the source's runs, over which the features are standardised."""
-    raw = Features(probes.shape[1], source, np.argsort(-relevance, kind="stable"))
+    inputs, ranking = probes.shape[1], np.argsort(-relevance, kind="stable")
+    moves = np.kron(np.eye(inputs)[ranking[:MOVED_INPUTS]], [[MOVE], [-MOVE]])
+    raw = Features(inputs, source, ranking, np.vstack([source.kriging.weights, source.moved_weights(moves)]))
     readings = raw.read(probes)
-    centre, spread = float(readings[:, 0].mean()), float(readings[:, 0].std()) or source.spread
-    basis, response = _parabolas(centred(probes)), (readings[:, 0] - centre) / spread
-    planar = np.arange(basis.shape[1]) <= raw.inputs
+    centre, spread = float(readings[0].mean()), float(readings[0].std()) or source.spread
+    basis, response = _parabolas(centred(probes.T)).T, (readings[0] - centre) / spread
+    planar = np.arange(basis.shape[1]) <= inputs
     fits = [np.linalg.lstsq(columns, response, rcond=1e-6)[0] for columns in (basis * planar, basis)]
-    raw = replace(raw, centre=centre, spread=spread, fits=np.transpose(fits))
-    sizes = raw.of(probes, readings).terms[:, -len(SOURCE_TERMS) :].std(0) + 0.003
+    raw = replace(raw, centre=centre, spread=spread, fits=np.array(fits))
+    sizes = raw.of(probes, readings).terms[-len(SOURCE_TERMS) :].std(1) + 0.003
     sizes[[0, 2]] = 1  # The trend and the level below keep the response's units.
     return replace(raw, sizes=sizes)
 
@@ -145,4 +144,4 @@ def centred(x: Array) -> Array:
 
 
 def _parabolas(u: Array) -> Array:
-    return np.concatenate([np.ones_like(u[:, :1]), u, u**2], axis=1)
+    return np.concatenate([np.ones_like(u[:1]), u, u**2])

@@ -20,7 +20,7 @@ from lofty.models.untested import is_laid_out
 
 PARTICLES, TRIES = 44, 5
 """At 15 rows. Each particle starts as the best of a few draws from the prior, which cost less than moves."""
-STAGES = ((45, 10), (130, 7), (350, 4))
+STAGES = ((45, 12), (130, 7), (350, 4))
 """Rows and rounds. The hyperparameters are found on some of the rows, and then refined on more."""
 SPREAD_DRAWS, MEAN_DRAWS = 24, 8
 """The most draws that are kept for the error bars, and for the mean."""

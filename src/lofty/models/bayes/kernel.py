@@ -21,6 +21,8 @@ ENVELOPES = ("everywhere", "by the cheap value", "past onset 1", "past onset 2")
 MOST_TERM, MOST_SHAPES = 1.5, np.array([4.0, 10.0, 4.0, 1.0])[:, None]
 """Sizes level off at these, in units of the output's spread."""
 MOST_LOG_RATE = 3.0
+SQUARE_FACTORS = np.array([-0.5, 3.0])[:, None, None]
+"""On the squared distance r^2. Gaussian: exp(-r^2 / 2). Matérn 3/2: (1 + sqrt(3 r^2)) exp(-sqrt(3 r^2))."""
 REACH = 1.5
 """Long lengthscales leave little variation inside the box. The smooth variance makes up by this power."""
 
@@ -73,11 +75,12 @@ class Points:
 
     def __init__(self, kernel: Kernel, values: Values) -> None:
         self.kernel, self.values = kernel, values
-        bent = values.coordinates + kernel.hyper.bends[:, None] * values.folded
-        self.scaled: Array = bent[:, None] * kernel.rates[:, :, None]
-        """(draws, 2, points, coordinates)."""
-        self.axes: Array = np.concatenate([values.coordinates, values.folded], axis=1)
-        self.along: Array = kernel.directions @ self.axes.T
+        bent = values.coordinates + kernel.hyper.bends[..., None] * values.folded
+        self.scaled: Array = bent[:, None] * kernel.rates[..., None]
+        """(draws, 2, coordinates, points)."""
+        self.norms: Array = np.einsum("dscp,dscp->dsp", self.scaled, self.scaled)[:, :, None]
+        self.axes: Array = np.concatenate([values.coordinates, values.folded])
+        self.along: Array = kernel.directions @ self.axes
         self.past: Array = kernel.sharpness * (self.along - kernel.hyper.thresholds[..., None])
         onsets = ramp(self.past) / kernel.sharpness
         everywhere = np.ones_like(onsets[:, :1])
@@ -86,9 +89,15 @@ class Points:
         """(draws, envelopes, points)."""
 
     @cached_property
-    def norms(self) -> Array:
-        norms: Array = np.einsum("dspc,dspc->dsp", self.scaled, self.scaled)
-        return norms
+    def as_rows(self) -> tuple[Array, Array, Array]:
+        """All the kernel's constants go with these points: for the distances, the envelopes and the terms."""
+        distances = np.concatenate([-2 * self.scaled, np.ones_like(self.norms), self.norms], axis=2)
+        terms = self.kernel.term_variances[:, None] * self.values.terms.T
+        return (
+            (SQUARE_FACTORS * distances).mT,
+            (self.kernel.variances[:, :3, :, None] * self.envelopes[:, None]).mT,
+            terms.reshape(-1, terms.shape[2]),
+        )
 
     @cached_property
     def variances(self) -> Array:
@@ -97,7 +106,7 @@ class Points:
 
     def variance(self) -> Array:
         """(draws, points): the kernel's diagonal, without noise."""
-        variance: Array = self.kernel.term_variances @ (self.values.terms**2).T + self.variances[:, :3].sum(1)
+        variance: Array = self.kernel.term_variances @ self.values.terms**2 + self.variances[:, :3].sum(1)
         return variance
 
     def noise(self) -> Array:
@@ -105,27 +114,22 @@ class Points:
 
 
 class Pairs:
-    """The kernel between two sets of points: (draws, a, b)."""
+    """The kernel between two sets of points: (draws, a, b). It is quickest if `a` is the smaller."""
 
     def __init__(self, a: Points, b: Points) -> None:
-        self.a, self.b = a, b
-        squares = a.norms[..., None] + (b.norms[..., None, :] - 2 * a.scaled @ b.scaled.mT)
-        # Gaussian: exp(-r^2 / 2). Matérn 3/2: (1 + sqrt(3) r) exp(-sqrt(3) r).
-        self.smooth: Array = np.exp(-0.5 * squares[:, 0])
-        distance = np.sqrt(3 * np.maximum(squares[:, 1], 1e-30))
+        distances, envelopes, terms = a.as_rows
+        squares = distances @ np.concatenate([b.scaled, b.norms, np.ones_like(b.norms)], axis=2)
+        self.smooth: Array = np.exp(squares[:, 0])
+        distance = np.sqrt(np.maximum(squares[:, 1], 1e-30))
         self.fall: Array = np.exp(-distance)
-        self.rough: Array = (1 + distance) * self.fall
-        self.heights: Array = a.envelopes.mT[:, None] @ (
-            a.kernel.variances[:, :3, :, None] * b.envelopes[:, None]
-        )
+        distance += 1
+        self.rough: Array = np.multiply(distance, self.fall, out=distance)
+        self.heights: Array = envelopes @ b.envelopes[:, None]
         """(draws, 3, a, b): what multiplies the flat, the smooth and the rough shape."""
-
-    def covariance(self) -> Array:
-        terms = self.a.values.terms @ (self.a.kernel.term_variances[..., None] * self.b.values.terms.T)
-        total: Array = terms + self.heights[:, 0]
-        total += self.heights[:, 1] * self.smooth
-        total += self.heights[:, 2] * self.rough
-        return total
+        self.covariance: Array = (terms @ b.values.terms).reshape(distance.shape)
+        self.covariance += self.heights[:, 0]
+        self.covariance += self.heights[:, 1] * self.smooth
+        self.covariance += self.heights[:, 2] * self.rough
 
 
 def ramp(past: Array) -> Array:

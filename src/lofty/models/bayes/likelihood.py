@@ -34,7 +34,7 @@ class Problem:
     def some(self, rows: Indices) -> "Problem":
         error = self.source_error[np.ix_(rows, rows)]
         return Problem(
-            self.rows.some(rows), self.values.rows(rows), self.expected[rows], error, self.source_shares
+            self.rows.some(rows), self.values.at(rows), self.expected[rows], error, self.source_shares
         )
 
 
@@ -57,7 +57,7 @@ class Likelihood:
         self.problem, self.kernel, rows = problem, Kernel(hyper), problem.rows
         self.points = Points(self.kernel, problem.values)
         self._pairs = Pairs(self.points, self.points)
-        between = self._pairs.covariance()
+        between = self._pairs.covariance
         between += multiples[:, None, None] ** 2 * problem.source_error
         self.covariance = np.ascontiguousarray(rows.observed(rows.observed(between).mT))
         if unseen is not None:
@@ -97,7 +97,7 @@ class Likelihood:
 
     def multiples(self) -> Array:
         """How much of the source each draw now finds in the output."""
-        pulls = self.weights @ self.problem.rows.observed(self.problem.values.terms.T).T
+        pulls = self.weights @ self.problem.rows.observed(self.problem.values.terms).T
         learnt = (self.kernel.term_variances * pulls) @ self.problem.source_shares
         return np.asarray((self.kernel.trust + learnt).clip(-3, 3))
 
@@ -107,7 +107,7 @@ class Likelihood:
         rows, values = self.problem.rows, self.problem.values
         by_row = self.weights[:, :, None] * self.weights[:, None] - self.precision
         g = rows.spread_back(rows.spread_back(by_row).mT) if len(rows.base) else by_row
-        by_term = np.einsum("dpt,pt->dt", g @ values.terms, values.terms) * kernel.term_variances
+        by_term = np.einsum("dtp,tp->dt", values.terms @ g, values.terms) * kernel.term_variances
 
         # By the envelopes' values, shape by shape. Only the values of runs have white noise.
         on_diagonal = by_row.diagonal(0, 1, 2)
@@ -118,15 +118,15 @@ class Likelihood:
 
         by_onset = by_envelope[:, :, 2:].sum(1)
         by_along = by_onset * ramp_slope(points.past)
-        sideways = by_along @ points.axes - kernel.directions * np.vecdot(by_along, points.along)[..., None]
+        sideways = by_along @ points.axes.T - kernel.directions * np.vecdot(by_along, points.along)[..., None]
         by_sharpness = by_along * points.past / kernel.sharpness - by_onset * points.envelopes[:, 2:]
 
         # Each pair of points pulls together or pushes apart, by the kernel's slope between them.
         pulls = pairs.heights[:, 1:] * g[:, None]
         pulls[:, 0] *= pairs.smooth
         pulls[:, 1] *= 3 * pairs.fall
-        forces = pulls @ points.scaled - pulls.sum(3)[..., None] * points.scaled
-        by_rate = np.einsum("dspc,dspc->dsc", forces, points.scaled)
+        forces = points.scaled @ pulls - pulls.sum(2)[:, :, None] * points.scaled
+        by_rate = np.einsum("dscp,dscp->dsc", forces, points.scaled)
         reach = REACH * by_size[:, 1].sum(1) / (kernel.total_rate * (1 + kernel.total_rate))
         by_rate[:, 0] -= reach[:, None] * kernel.rates[:, 0] ** 2
 
@@ -137,7 +137,7 @@ class Likelihood:
             log_terms=by_term * (1 - kernel.term_shares),
             log_sizes=by_size * (1 - kernel.size_shares),
             log_rates=by_rate,
-            bends=(np.einsum("dspc,pc->dsc", forces, values.folded) * kernel.rates).sum(1),
+            bends=(np.einsum("dscp,cp->dsc", forces, values.folded) * kernel.rates).sum(1),
             directions=sideways * np.cosh(kernel.hyper.directions) / kernel.lengths,
             thresholds=-by_along.sum(2),
             log_sharpness=by_sharpness.sum(2),

@@ -13,6 +13,7 @@ from lofty.models.bayes.kernel import Hyperparameters, Kernel, Pairs, Points, ra
 from lofty.models.bayes.likelihood import LEAST_NOISE, Likelihood, Problem
 from lofty.models.bayes.observations import Observations
 from lofty.models.hierarchical import Hierarchy
+from lofty.models.kriging import Error
 
 COMPLEX_STEP = 1e-30
 
@@ -46,10 +47,10 @@ class Frame:
     def problem(self, rows: Observations) -> Problem:
         values, source, error = self.features(rows.x), self.features.source, np.zeros((len(rows), len(rows)))
         if source is None:
-            return Problem(rows, values, self.expected(values), error, np.zeros(values.terms.shape[1]))
+            return Problem(rows, values, self.expected(values), error, np.zeros(len(values.terms)))
         # Rounding leaves the source's covariance a little short of positive.
-        strengths, axes = np.linalg.eigh(source.covariance(rows.x) * self.gain**2)
-        shares = self.features.response_slopes(values.terms.shape[1])
+        strengths, axes = np.linalg.eigh(source.error(rows.x).covariance() * self.gain**2)
+        shares = self.features.response_slopes(len(values.terms))
         error = (axes * np.maximum(strengths, 0)) @ axes.T
         return Problem(
             rows, values, self.expected(values), error, shares / (self.gain * self.features.spread)
@@ -92,28 +93,30 @@ class Transfer:
 
     def mean(self, x: Array) -> Array:
         readings = self.frame.features.read(x)
-        mean = self.restored(self._mean(x, readings))[0]
-        return mean if self._revised is None else mean + self.slope * (self._revised.mean(x) - readings[:, 0])
+        return self._finished(self._mean(x, readings), x, readings)
 
     def gradient(self, x: Array) -> Array:
         """By a complex step along each input, which has no rounding error."""
         features, (count, inputs) = self.frame.features, x.shape
         slopes = features.read_gradient(x)
         stepped = x[:, None] + 1j * COMPLEX_STEP * np.eye(inputs)
-        readings = features.read(x)[:, None] + 1j * COMPLEX_STEP * slopes.mT
-        mean = self._mean(stepped.reshape(-1, inputs), readings.reshape(count * inputs, slopes.shape[1]))
+        readings = features.read(x)[..., None] + 1j * COMPLEX_STEP * slopes
+        mean = self._mean(stepped.reshape(-1, inputs), readings.reshape(len(slopes), count * inputs))
         gradient: Array = self.restored(mean)[0].imag.reshape(x.shape) / COMPLEX_STEP
         if self._revised is None:
             return gradient
-        return gradient + self.slope * (self._revised.gradient(x) - slopes[:, 0])
+        return gradient + self.slope * (self._revised.gradient(x) - slopes[0])
 
-    def run_variance(self, x: Array) -> Array:
-        """Of what a new run would return."""
-        means, variances = self.draws(x)
-        mean = self.shares @ means
-        variance = self.chances @ (variances + (means - mean) ** 2)
-        calibrated: Array = variance * self._factor(variance) * self.restored(mean)[1] ** 2
-        return calibrated
+    def estimate(self, x: Array) -> tuple[Array, Array]:
+        """The mean, and the variance of what a new run would return."""
+        readings = self.frame.features.read(x)
+        points = Points(self._kernel, self.frame.features.of(x, readings))
+        cross = Pairs(self._centres, points).covariance
+        mean = self._finished(self.shares @ self._means(points.values, cross), x, readings)
+        means, variances = self._draws(x, points, cross)
+        middle = self.shares @ means
+        variance = self.chances @ (variances + (means - middle) ** 2)
+        return mean, variance * self._factor(variance) * self.restored(middle)[1] ** 2
 
     def restored(self, modelled: Array) -> tuple[Array, Array | float]:
         """The output from the values of the process, and the slope of that map."""
@@ -125,22 +128,14 @@ class Transfer:
     def draws(self, x: Array) -> tuple[Array, Array]:
         """(draws, points): the mean and the variance of a new run under each draw."""
         points = Points(self._kernel, self.frame.features(x))
-        cross, prior = Pairs(points, self._centres).covariance(), points.variance() + points.noise()
-        if self.source:
-            loads = self._loads[:, None] ** 2
-            cross = cross + loads[..., None] * self.source.covariance(x, self.rows.x)
-            prior = prior + loads * self.source.variance(x)
-        explained = self.rows.observed(cross) @ self.whiteners.mT
-        left = np.maximum(prior - np.vecdot(explained, explained), 0.0) + LEAST_NOISE
-        left = left + (self.beyond_doubt * self.frame.beyond(points.values)) ** 2
-        return self._means(points.values, cross), self._widening * self.frame.spread**2 * left
+        return self._draws(x, points, Pairs(self._centres, points).covariance)
 
     def joint(self, x: Array, depths: Indices) -> tuple[Array, Array, Array]:
         """The mean, covariance and noise of rows at several levels. Depth 0 is this one, and 1 its source."""
         own, count = depths == 0, len(x)
         points = Points(self._kernel, self.frame.features(x[own]))
         cross, covariance = np.zeros((len(self.shares), count, len(self.rows))), np.zeros((count, count))
-        cross[:, own] = Pairs(points, self._centres).covariance()
+        cross[:, own] = Pairs(self._centres, points).covariance.mT
         beyond = self.beyond_doubt * self.frame.beyond(points.values)
         covariance[np.ix_(own, own)] = _mean_kernel(points, self.chances) + np.outer(beyond, beyond)
         means, noise, units = (
@@ -156,7 +151,7 @@ class Transfer:
             cross += (loads * self._loads[:, None])[..., None] * error[:count, count:]
             covariance += (loads.T * self.chances) @ loads * error[:count, :count]
             means[:], noise[:] = cheap[:count] + np.vecdot(cross, self.weights[:, None]), cheap_noise[:count]
-        means[:, own] = self._means(points.values, cross[:, own])
+        means[:, own] = self._means(points.values, cross[:, own].mT)
         noise[own] = self._widening * self.frame.spread**2 * (self.chances @ points.noise() + LEAST_NOISE)
         roots, mean = np.sqrt(self.chances)[:, None], self.shares @ means
         explained = np.hstack(list(self.rows.observed(cross) @ (roots[..., None] * self.whiteners.mT)))
@@ -183,19 +178,41 @@ class Transfer:
         factor: Array = np.exp(logs[0] + along @ np.diff(logs))
         return factor
 
+    def _draws(self, x: Array, points: Points, cross: Array) -> tuple[Array, Array]:
+        prior = points.variance() + points.noise()
+        if self.source:
+            loads, error = self._loads[:, None] ** 2, self.source.error(x)
+            cross = cross + loads[..., None] * self._source_error.covariance(error)
+            prior = prior + loads * error.variance()
+        explained = self.whiteners @ self.rows.observed(cross.mT).mT
+        left = np.maximum(prior - np.einsum("drp,drp->dp", explained, explained), 0.0) + LEAST_NOISE
+        if self.beyond_doubt:
+            left = left + (self.beyond_doubt * self.frame.beyond(points.values)) ** 2
+        return self._means(points.values, cross), self._widening * self.frame.spread**2 * left
+
     def _means(self, values: Values, cross: Array, draws: Indices | slice = slice(None)) -> Array:
-        expected = self._kernel.trust[draws, None] * self.frame.expected(values)
-        inside = (
-            expected + (cross @ self.weights[draws, :, None])[..., 0] + self.lean * self.frame.beyond(values)
-        )
+        """`cross` is (draws, rows, points)."""
+        inside = self._kernel.trust[draws, None] * self.frame.expected(values)
+        inside = inside + (self.weights[draws, None] @ cross)[:, 0]
+        if self.lean:
+            inside = inside + self.lean * self.frame.beyond(values)
         means: Array = self.frame.middle + self.frame.spread * inside
         return means
 
     def _mean(self, x: Array, readings: Array) -> Array:
-        """Without what the expensive runs say of the source's own error."""
+        """Of the process, without what the expensive runs say of the source's own error."""
         values, centres, used = self.frame.features.of(x, readings), self._used_centres, self._used
-        cross = Pairs(Points(centres.kernel, values), centres).covariance()
+        cross = Pairs(centres, Points(centres.kernel, values)).covariance
         return self.shares[used] @ self._means(values, cross, used)
+
+    def _finished(self, modelled: Array, x: Array, readings: Array) -> Array:
+        mean = self.restored(modelled)[0]
+        return mean if self._revised is None else mean + self.slope * (self._revised.mean(x) - readings[0])
+
+    @cached_property
+    def _source_error(self) -> Error:
+        assert self.source
+        return self.source.error(self.rows.x)
 
     @cached_property
     def _revised(self) -> Hierarchy | None:
@@ -203,7 +220,7 @@ class Transfer:
         if self.source is None:
             return None
         pulls = self.frame.spread * (self.shares * self._loads**2) @ self.weights
-        moved = abs(self.source.covariance(self.rows.x) @ pulls).max()
+        moved = abs(self._source_error.covariance() @ pulls).max()
         return (
             self.source.revised(self.rows.x, pulls / self.slope) if moved > 1e-5 * self.frame.spread else None
         )
@@ -240,8 +257,8 @@ class Transfer:
 
 def _mean_kernel(points: Points, chances: Array) -> Array:
     """The draws' mean covariance between the points. One draw at a time, so that the work stays in cache."""
-    hyper, total = points.kernel.hyper, np.zeros((len(points.axes), len(points.axes)))
+    hyper, total = points.kernel.hyper, np.zeros((len(points.values.cheap),) * 2)
     for draw in np.flatnonzero(chances):
         one = Points(Kernel(hyper(slice(draw, draw + 1))), points.values)
-        total += chances[draw] * Pairs(one, one).covariance()[0]
+        total += chances[draw] * Pairs(one, one).covariance[0]
     return total
