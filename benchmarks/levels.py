@@ -1,12 +1,13 @@
 """lofty's own split of a budget between two levels, over the best fixed split in hindsight."""
 
 import argparse
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 from designs import DESIGNS
+from joblib import Parallel, delayed
 from scipy.stats import gmean, qmc
 from search_peers import optimum
 from searching import expensive_points, study_of
@@ -44,8 +45,13 @@ def score(name, aim, quality, seed, **spending):
 
 
 @cache
-def alone(name, aim, seed):
-    return score(name, aim, "good", seed, runs={"low": 0, "high": BUDGET})
+def mean_score(names, seeds, aim, quality, **spending):
+    if "low" in spending:
+        spending = {"runs": spending}
+    else:
+        spending = {"costs": {"low": 1, "high": spending["ratio"]}, "budget": BUDGET * spending["ratio"]}
+    studies = (delayed(score)(name, aim, quality, seed, **spending) for name in names for seed in seeds)
+    return gmean(Parallel(-1)(studies))
 
 
 def splits(ratio):
@@ -55,12 +61,10 @@ def splits(ratio):
 
 
 def compare(aim, ratio, quality, names, seeds):
-    def mean(**spending):
-        return gmean([score(name, aim, quality, seed, **spending) for name in names for seed in range(seeds)])
-
-    fixed = {f"{runs['low']} + {runs['high']}": mean(runs=runs) for runs in splits(ratio)}
-    fixed[f"0 + {BUDGET}"] = gmean([alone(name, aim, seed) for name in names for seed in range(seeds)])
-    own, best = mean(costs={"low": 1, "high": ratio}, budget=BUDGET * ratio), min(fixed, key=fixed.get)
+    mean = partial(mean_score, names, seeds, aim)
+    fixed = {f"{runs['low']} + {runs['high']}": mean(quality, **runs) for runs in splits(ratio)}
+    fixed[f"0 + {BUDGET}"] = mean("good", low=0, high=BUDGET)
+    own, best = mean(quality, ratio=ratio), min(fixed, key=fixed.get)
     row = {"aim": aim, "ratio": ratio, "cheap level": quality, "lofty": own, "best split": best}
     return row | {"its score": fixed[best], "lofty over it": own / fixed[best]}
 
@@ -73,5 +77,5 @@ if __name__ == "__main__":
     parser.add_argument("--ratios", nargs="+", type=int, default=[5, 30, 300])
     given = parser.parse_args()
     cases = product(given.aims, given.ratios, ["good", "poor", "useless"])
-    table = pd.DataFrame(compare(*case, given.names, given.seeds) for case in cases)
+    table = pd.DataFrame(compare(*case, tuple(given.names), range(given.seeds)) for case in cases)
     print(table.to_markdown(index=False, floatfmt=".3g"))

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from lofty.solvers.base import Solver as Solver
     from lofty.study.study import Study as Study
     from lofty.surrogate.fitting import fit as fit
+    from lofty.surrogate.loading import load as load
     from lofty.surrogate.model import Surrogate as Surrogate
-    from lofty.surrogate.model import load as load
 
 # Loaded on first use, so that the command line starts without SciPy or pandas.
 _HOMES = {
@@ -37,7 +37,7 @@ _HOMES = {
     "Study": "lofty.study.study",
     "Surrogate": "lofty.surrogate.model",
     "fit": "lofty.surrogate.fitting",
-    "load": "lofty.surrogate.model",
+    "load": "lofty.surrogate.loading",
     "optimize": "lofty.analysis.optimization",
     "read": "lofty.data.readers",
     "read_field": "lofty.data.field_tables",

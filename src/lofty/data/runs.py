@@ -86,3 +86,16 @@ class Dataset:
     """They are not among `outputs`, and have runs of their own."""
     failed: tuple[Array, ...] = ()
     """By level, if any are known: the points at which runs failed, with NaN for swept inputs."""
+
+    def only(self, columns: list[int]) -> Self:
+        """With these outputs alone, and no fields."""
+        names, symmetry = tuple(self.outputs[at] for at in columns), self.symmetry
+        return replace(
+            self,
+            outputs=names,
+            levels=tuple(runs.outputs(columns) for runs in self.levels),
+            symmetry=symmetry
+            and replace(symmetry, odd=tuple(name for name in symmetry.odd if name in names)),
+            limits=tuple(limit for limit in self.limits if limit[0] in names),
+            fields=(),
+        )

@@ -43,11 +43,11 @@ class Error:
     def covariance(self, other: "Error | None" = None) -> Array:
         """With the same response's error at other points or, by default, at the same ones."""
         other = other or self
-        own = self.kernel(self.x, other.x) - self.explained @ other.explained.T
+        own: Array = self.kernel(self.x, other.x) - self.explained @ other.explained.T
         own *= self.stretch[:, None] * other.stretch
-        if self.below is None:
-            return own
-        return own + np.expand_dims(self.loads, 1) * other.loads * self.below.covariance(other.below)
+        if self.below:
+            own = own + np.expand_dims(self.loads, 1) * other.loads * self.below.covariance(other.below)
+        return own
 
 
 @dataclass(frozen=True)

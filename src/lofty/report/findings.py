@@ -206,12 +206,7 @@ class Findings:
             if len(outputs) == len(data.outputs):
                 levels[index] = _source(model, index) or model.level(index), outputs
             elif outputs:
-                alone = replace(
-                    data,
-                    outputs=tuple(data.outputs[at] for at in outputs),
-                    level_names=(data.level_names[index],),
-                    levels=(replace(runs, y=runs.y[:, outputs]),),
-                )
+                alone = replace(data, level_names=(data.level_names[index],), levels=(runs,)).only(outputs)
                 levels[index] = fit_dataset(alone), outputs
         return levels
 

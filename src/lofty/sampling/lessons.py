@@ -49,12 +49,12 @@ class Lessons:
     def about_optima(
         cls, prospects: Prospects, pending: Sequence[Array], options: Options, anywhere: bool = False
     ) -> Self:
-        """About the goal's figures at the likely optima or, if `anywhere`, all over the region."""
+        """About the goal's figures at the likely optima or, if `anywhere`, at the long shots."""
         winners, counts = np.unique(prospects.cloud.winners, return_counts=True)
         most = np.argsort(-counts, kind="stable")[: max(LIKELY_OPTIMA // prospects.problem.conditions, 20)]
         designs, shares = prospects.cloud.designs[winners[most]], counts[most].astype(float)
         if anywhere:
-            shares = np.ones(len(designs := prospects.pool[: len(most) + 40]))
+            shares = np.ones(len(designs := prospects.long_shots))
         readings = _figures(prospects, designs, shares / shares.sum())
         return cls._about(prospects.outlook, prospects.unit(designs), lambda _: readings, pending, options)
 
@@ -86,12 +86,17 @@ class Lessons:
             self._cross -= self._cross[..., [row]] * weights
             self._covariance -= self._covariance[..., [row]] * weights
 
-    def choose(self, groups: Indices, count: int) -> list[int]:
-        """Up to `count` of the groups of rows, (groups, rows), each the best once those before it are run."""
+    def choose(self, groups: Indices, count: int, least: float = 0.0) -> list[int]:
+        """Up to `count` of the groups of rows, (groups, rows), each the best once those before it are run.
+
+        Each must remove at `least` this share of the variance.
+        """
         chosen: list[int] = []
         for _ in range(min(count, len(groups))):
             gains = self.gains()[groups].sum(axis=1)
             gains[chosen] = -1
+            if gains.max() < least * self.variance:
+                break
             chosen.append(int(gains.argmax()))
             self.run(groups[chosen[-1]])
         return chosen

@@ -12,6 +12,7 @@ from lofty.data.arrays import Array, Indices, Mask
 from lofty.data.runs import Dataset
 from lofty.models.base import Predictor
 from lofty.models.belief import Belief
+from lofty.models.typical import typical
 
 ERROR, LENGTH = 0.3, 0.5
 """Of the cheap level's unknown error: its size in the output's spreads, and its length in diagonals."""
@@ -73,6 +74,8 @@ class Outlook:
     levels: tuple[str, ...]
     """The study's, of which the model may lack some."""
     squash: Squash
+    cautious: bool = True
+    """Whether the doubt is that of the error bars, or only the usual part of it."""
 
     @classmethod
     def of(cls, model: Fitted, levels: tuple[str, ...]) -> Self:
@@ -113,7 +116,7 @@ class Outlook:
         levels = np.full(len(unit), self.top) if levels is None else levels
         names = self.model.data.level_names
         own = np.array([names.index(name) if name in names else len(names) - 1 for name in self.levels])
-        belief = self.model.predictor.belief(unit, own[levels])
+        belief = self._predictor.belief(unit, own[levels])
         if not self.is_guess:
             return belief
         size = self._error(belief.mean.T).T * (levels == self.top)
@@ -123,8 +126,12 @@ class Outlook:
 
     def std(self, unit: Array) -> Array:
         """(points, outputs): of the squashed outputs, at the expensive level."""
-        std = self.model.predictor.std(unit)
+        std = self._predictor.std(unit)
         return np.hypot(std, self._error(self.model.predictor.mean(unit))) if self.is_guess else std
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return self.model.predictor if self.cautious else typical(self.model.predictor)
 
     def _error(self, mean: Array) -> Array:
         """A cheap solver errs most where its output is unusual."""

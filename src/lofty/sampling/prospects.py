@@ -24,8 +24,8 @@ DRAWS = 400
 GENERATIONS = 2
 STARTS = 5
 FRONT = 14
-LEAST_TEMPER = 0.6
-"""Of the doubt about an objective, when an improvement is valued. That about a margin counts in full."""
+LONG_SHOTS, HOPE = 50, 2.0
+"""The rest of the region is judged by its best designs, if each were so many standard deviations better."""
 BROOD = 3
 """Of so many children of a winner, the one that the model likes best joins the cloud."""
 BACK_OFFS = np.array([-0.5, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0])
@@ -56,7 +56,7 @@ class Prospects:
     made: Array
     """The best designs that were run."""
     temper: float
-    """The share of the model's doubt that counts: what the runs that are left cannot settle does not."""
+    """The share of the doubt that counts for where the optimum may be: few runs cannot settle all of it."""
     rng: np.random.Generator
     listed: Array | None = None
     """If given, the only designs that can be run."""
@@ -113,18 +113,23 @@ class Prospects:
     @cached_property
     def cloud(self) -> Draws:
         size = max(ROWS // self.problem.conditions, 60)
-        anchors = np.vstack([self.optima, self.made])
+        anchors, hope = np.vstack([self.optima, self.made]), HOPE * self.temper
         if self.listed is not None:
-            return self.drawn(np.vstack([anchors, self._most_hopeful(self.pool, size)]))
+            return self.drawn(np.vstack([anchors, self._most_hopeful(self.pool, size, hope)]))
         steps = np.exp(self.rng.uniform(np.log(0.02), np.log(0.3), (POOL, 1)))
         near = self._allowed(np.resize(anchors, (POOL, self.problem.size)) + steps * self._normal(POOL))
-        hopeful = [self._most_hopeful(designs, size // 3) for designs in (self.pool, near)]
+        hopeful = [self._most_hopeful(designs, size // 3, hope) for designs in (self.pool, near)]
         cloud = self.drawn(np.vstack([anchors, *hopeful, self._children(self.optima[:1], size // 4)]))
         for _ in range(GENERATIONS):
             parents = cloud.designs[cloud.winners]
             kept = cloud.designs[self.rng.permutation(cloud.winners)[: size // 2]]
             cloud = self.drawn(np.vstack([anchors, kept, self._children(parents, size * 2 // 3)]))
         return cloud
+
+    @cached_property
+    def long_shots(self) -> Array:
+        """Designs from all over the region, which would be good if the model were wrong there."""
+        return self._most_hopeful(self.pool, max(LONG_SHOTS // self.problem.conditions, 20), HOPE)
 
     def drawn(self, designs: Array) -> Draws:
         designs = designs[np.sort(np.unique(designs, axis=0, return_index=True)[1])]
@@ -139,8 +144,6 @@ class Prospects:
 
         costs, figures = len(problem.costs), figures_at(departures + noise)
         slack = np.nan_to_num(figures[..., costs:].std(axis=0).min(axis=0, initial=np.inf))
-        if (share := max(self.temper, LEAST_TEMPER)) < 1:
-            figures[..., :costs] = figures_at(share * (departures + noise))[..., :costs]
         tempered = figures_at(self.temper * departures)
         return Draws(
             designs,
@@ -225,19 +228,19 @@ class Prospects:
     def _descent_scales(self) -> Array:
         return spread(self._descent.figures(self.pool[:100]))
 
-    def _most_hopeful(self, designs: Array, count: int) -> Array:
+    def _most_hopeful(self, designs: Array, count: int, hope: float) -> Array:
         if len(designs) <= count:
             return designs
         problem, squash, x = self.problem, self.outlook.squash, self.problem.points(designs)
         y, costs = self.predicted.outputs(x), len(problem.costs)
-        hope = 2 * self.temper * self.outlook.std(self.unit(designs)).reshape(y.shape)
+        moves = hope * self.outlook.std(self.unit(designs)).reshape(y.shape)
         # Each figure is taken with the outputs moved in its own favour.
         favours = (
             np.sign(problem.sensitivities(x, y))
             * np.r_[-np.ones(costs), np.ones(len(problem.equal))][:, None, None]
         )
         hoped = np.einsum(
-            "fdf->df", problem.figures(x, squash.inverse(squash(y) + favours.swapaxes(0, 1) * hope))
+            "fdf->df", problem.figures(x, squash.inverse(squash(y) + favours.swapaxes(0, 1) * moves))
         )
         figures = problem.figures(x, y)
         slack = abs(hoped - figures)[:, costs:]

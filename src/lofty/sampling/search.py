@@ -18,10 +18,11 @@ from lofty.sampling.region import Region
 
 SAME = 1e-5
 """A run this near to another, in the unit box, is a repeat."""
-LAST_DESIGNS = 3
-"""These all aim at improving. With constraints it is one more, since a margin closes only step by step."""
-LONG = 12
-"""With more designs left than this, or with constraints, half of the earlier ones aim at improving too."""
+LAST_DESIGNS = 5
+"""These all aim at improving, as half of the earlier ones do. With constraints it is one more, since a
+margin closes only step by step."""
+LEAST_LESSON = 0.01
+"""Cheap runs that would remove less than this share of the doubt about the optimum go to the long shots."""
 SETTLED = 2e-4
 """If no more than this share of the objective's spread is left to gain, other places are looked at."""
 MOST_AT_ONCE = 60
@@ -31,7 +32,7 @@ BASINS = 3
 
 def temper(left: int, guess: bool) -> float:
     """With many designs left to run, long shots are worth a look. With few, only the likely places are."""
-    return 1.5 if guess else float(np.clip(left / 10, 0.4, 1.5))
+    return 1.0 if guess else float(np.clip(left / 7, 0.4, 1.0))
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,17 @@ class Search:
     """How many more designs the budget has expensive runs for."""
 
     def cheap(self, request: Request, level: int) -> Array:
-        """Runs that make the cheap level known where the optimum may be."""
+        """Runs that make the cheap level known at the likely optima and, once it is, at the long shots."""
+        count, prospects = min(request.count, MOST_AT_ONCE), self.prospects
         with quietly():
-            options = self._cheap_options(request)
-            lessons = self.lessons([(level, options)])
-            chosen = lessons.choose(lessons.rows[0][:, None], min(request.count, MOST_AT_ONCE))
-        return _topped_up(options[chosen], request)
+            runs = self._teaching_runs(level, self._settable(self.around(), request), count)
+            if len(runs) < count:
+                options = self._settable(prospects.unit(prospects.long_shots), request)
+                options = _fresh(options, runs, ~request.swept)
+                runs = np.vstack(
+                    [runs, self._teaching_runs(level, options, count - len(runs), anywhere=True)]
+                )
+        return _topped_up(runs, request)
 
     def expensive(self, request: Request, begun: Array) -> Array:
         """Whole designs. `begun` holds the runs of one that still lacks some flight conditions."""
@@ -104,8 +110,13 @@ class Search:
         best = prospects.merit.value(cloud.responses, cloud.slack).max(axis=1)
         return np.asarray(np.maximum(best - prospects.held, 0))
 
-    def _cheap_options(self, request: Request) -> Array:
-        points, space, given = self.around(), self.prospects.problem.space, ~request.swept
+    def _teaching_runs(self, level: int, options: Array, count: int, anywhere: bool = False) -> Array:
+        lessons = self.lessons([(level, options)], anywhere)
+        return options[lessons.choose(lessons.rows[0][:, None], count, 0.0 if anywhere else LEAST_LESSON)]
+
+    def _settable(self, points: Array, request: Request) -> Array:
+        """Untried runs that can be made at the points, or near them."""
+        space, given = self.prospects.problem.space, ~request.swept
         if request.candidates is not None:
             distances = cdist(request.candidates[:, given], points[:, given]).min(axis=1)
             return request.candidates[np.argsort(distances)[:150]]
@@ -130,9 +141,8 @@ class Search:
 
     def _aimed(self, count: int) -> int:
         """How many of the next designs aim at improving. The others are for learning."""
-        constrained = bool(self.prospects.problem.constraints)
-        least = (count + self.left % 2) // 2 if constrained or self.left > LONG else 0
-        return int(np.clip(LAST_DESIGNS + constrained - (self.left - count), least, count))
+        last = LAST_DESIGNS + bool(self.prospects.problem.constraints)
+        return int(np.clip(last - (self.left - count), (count + self.left % 2) // 2, count))
 
     def _improving(self, count: int, tried: Array) -> Array:
         prospects, pending = self.prospects, self.pending[-1][-MOST_AT_ONCE:]
@@ -145,7 +155,7 @@ class Search:
         """The designs that most lower the doubt about the likely optima, once the `chosen` are run."""
         prospects, conditions = self.prospects, self.prospects.problem.conditions
         settled = len(prospects.attained.best) > 0 and bool(self._gains().mean() < SETTLED)
-        options = prospects.pool[-120:] if settled else prospects.cloud.designs
+        options = prospects.long_shots if settled else prospects.cloud.designs
         options = options[self._are_fresh(options, np.vstack([tried, prospects.unit(chosen)]))]
         top = prospects.outlook.top
         lessons = self.lessons([(top, prospects.unit(chosen)), (top, prospects.unit(options))], settled)

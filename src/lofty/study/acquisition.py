@@ -66,7 +66,7 @@ class Acquisition:
             allows=allows,
             swept=~level.given,
             budget=budget or definition.budgets.get(level.name) or USUAL_BUDGET,
-            initial=definition.initial,
+            initial=definition.first_batch,
             model=lambda: self.fitter.model(self.horizon).guide,
             options=definition.options,
             seed=definition.seed,
@@ -113,4 +113,4 @@ class Acquisition:
         if not self.level.is_top:
             return done >= self.level.first_design()
         cheap = max((state.count(level, "ok") for level in definition.levels[:-1]), default=0)
-        return cheap > len(definition.space) or done >= min(definition.initial, LEAST_RUNS)
+        return cheap > len(definition.space) or done >= min(definition.first_batch, LEAST_RUNS)

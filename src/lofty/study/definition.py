@@ -1,4 +1,4 @@
-"""What a study is about, and which changes to that leave its runs meaningful."""
+"""What a study is about."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from lofty.data import limits as sizes
 from lofty.data.arrays import Array, Mask
 from lofty.data.field_sources import Declared, declared_fields
 from lofty.data.knowledge import checked_limits, checked_symmetry, mirror_signs
-from lofty.data.names import as_names, listed, match, suggestion
+from lofty.data.names import as_names, listed, suggestion
 from lofty.data.points import held_values
 from lofty.data.runs import Limit, Symmetry
 from lofty.data.space import Bounds, Space
@@ -23,10 +23,12 @@ from lofty.sampling.designs import draw
 from lofty.sampling.region import Region
 from lofty.solvers.base import Point, Solver
 from lofty.study.costs import Amount, Costs
-from lofty.study.state import Settings, State
+from lofty.study.state import Settings
 from lofty.surrogate.methods import METHODS, get_method
 
 RESERVED = ("run", "level", "status", "seconds", "reason")
+FIRST_BATCH, FIRST_OF_SEARCH = 5, 3
+"""A search gains more from one more round than from a larger first batch."""
 Sweeps = Sequence[str] | Mapping[str, Sequence[str]]
 
 
@@ -39,7 +41,7 @@ class Definition:
     levels: tuple[str, ...]
     budgets: dict[str, int]
     sweeps: dict[str, tuple[str, ...]]
-    initial: int
+    initial: int | None
     method: str
     seed: int
     options: Any
@@ -57,7 +59,7 @@ class Definition:
         outputs: Sequence[str],
         levels: Sequence[str],
         runs: Mapping[str, int] | int | None,
-        initial: int,
+        initial: int | None,
         constraints: Sequence[str],
         method: str,
         seed: int,
@@ -102,7 +104,7 @@ class Definition:
                 for level, names in sweeps.items()
                 if len(names)
             },
-            whole(initial, "initial"),
+            None if initial is None else whole(initial, "initial"),
             method,
             whole(seed, "seed", least=0),
             get_method(method).checked(options),
@@ -174,6 +176,10 @@ class Definition:
     def top(self) -> str:
         return self.levels[-1]
 
+    @property
+    def first_batch(self) -> int:
+        return self.initial or (FIRST_OF_SEARCH if self.goal else FIRST_BATCH)
+
     def level(self, name: str | None) -> str:
         return self.top if name is None else level_among(name, self.levels)
 
@@ -239,63 +245,6 @@ class Definition:
             "goal": self.goal and json.loads(json.dumps(asdict(self.goal), default=float)),
             **self.costs.stored(),
         }
-
-    def renumber_choices(self, state: State) -> None:
-        """Records hold a choice's position, which follows it when the list is changed."""
-        if not state.notes.definition:
-            return
-        before, now = (
-            Space.from_bounds(state.notes.definition["bounds"]),
-            dict(zip(self.space.names, self.space.choices, strict=True)),
-        )
-        for name, old in zip(before.names, before.choices, strict=True):
-            new = now.get(name, old)
-            for record in [r for r in state.records.values() if name in r.point and new != old]:
-                choice = old[int(record.point[name])] if old else f"{record.point[name]:g}"
-                if (at := match([choice], new)[0]) is not None:
-                    state.put(replace(record, point=record.point | {name: float(at)}))
-                elif record.origin == "table" or record.status == "failed":
-                    state.drop(record.run)  # Tables are read afresh, and a failure holds no result.
-                else:
-                    raise DataError(
-                        f"Run {record.run} has {name} = {choice}, which is not among its choices now. "
-                        "Put that choice back, or start a new folder."
-                    )
-
-    def check_continues(self, state: State) -> None:
-        """Raise if the stored runs would mean nothing under this definition."""
-        old = state.notes.definition
-        # Tables are read afresh, and runs that gave nothing cannot mislead.
-        kept = [r for r in state.records.values() if r.origin != "table" and r.status in ("ok", "pending")]
-        if not old or not kept:
-            return
-        if set(old["bounds"]) != set(self.space.names):
-            raise DataError(
-                f"The study's runs were made with the inputs {listed(old['bounds'])}, not "
-                f"{listed(self.space.names)}. Put the inputs back (equal bounds fix one). Or start a new "
-                "folder: a copy of runs.csv, with its columns mended, can be each level's `table`."
-            )
-        before = Space.from_bounds(old["bounds"])
-        for name, value in self.space.constants.items():
-            lower = before.constants.get(name, value)
-            if lower != value and all(r.point.get(name, value) != value for r in kept):
-                raise DataError(
-                    f"The study's runs were made with {name} = {lower:g}, and say nothing about {value:g}. "
-                    "Put that back, give it bounds that hold both, or start a new folder."
-                )
-        for level in {record.level for record in kept}:
-            if level not in self.levels:
-                raise DataError(
-                    f"The study has runs at level {level}, which is gone. Put it back, or start a new folder."
-                )
-            if set(was := old["sweep"].get(level, [])) != set(self.swept(level)):
-                raise DataError(
-                    f"The runs at level {level} were made with sweep = {was}. "
-                    "Put that back, or start a new folder."
-                )
-        for name in (name for name, log in zip(self.space.names, self.space.log, strict=True) if log):
-            if any(row.get(name, 1) <= 0 for r in kept for row in (r.point, *r.rows)):
-                raise DataError(f"{name} cannot have a log scale: the study has runs where it is 0 or less.")
 
 
 def options_from(method: str, values: Mapping[str, Any]) -> Any:

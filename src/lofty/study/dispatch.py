@@ -38,7 +38,7 @@ class Dispatch:
             if isinstance(solver, Queued):
                 if not self.state.folder:
                     raise DataError("A study that uses a queue needs a path, on a disk that the nodes share.")
-                first = max(self.definition.initial - batch, 0)
+                first = max(self.definition.first_batch - batch, 0)
                 usual = (batch, first) if level == self.definition.top else (CHEAP_JOBS, 0)
                 given = solver.queue.jobs or jobs
                 runners[level] = Queueing(solver, *((given, 0) if given else usual))

@@ -182,7 +182,7 @@ class StudyFile(_Table):
     method: str = "auto"
     options: dict[str, Any] = {}
     batch: Count = 2
-    initial: Count = 5
+    initial: Count | None = None
     seed: Annotated[int, Field(ge=0)] = 0
     constraints: list[str] = []
     target: Positive | None = None

@@ -16,7 +16,8 @@ from lofty.study import tables
 from lofty.study.definition import Definition
 from lofty.study.search_model import for_goal, squashed
 from lofty.study.state import Record, State
-from lofty.surrogate.model import Surrogate, fit_dataset, load_if_fitted
+from lofty.surrogate.loading import load_if_fitted
+from lofty.surrogate.model import Surrogate, fit_dataset
 
 FEW = 60
 QUICK = 1.0
@@ -87,7 +88,7 @@ class Fitter:
 
         It follows from the stored runs alone, so a study that was resumed plans as one that was not.
         """
-        done, known = self._state.at(self._definition.top, "ok"), max(self._definition.initial, 5)
+        done, known = self._state.at(self._definition.top, "ok"), max(self._definition.first_batch, 5)
         seconds = [record.seconds for record in done if record.seconds is not None][:known]
         if budget <= FEW or not seconds or statistics.median(seconds) >= QUICK:
             return math.inf

@@ -16,12 +16,12 @@ from lofty.sampling.lessons import Lessons
 from lofty.sampling.levels import Offer, worthwhile
 from lofty.sampling.outlook import Outlook
 from lofty.sampling.prospects import Prospects
-from lofty.sampling.search import LONG, SAME, Search, temper
+from lofty.sampling.search import SAME, Search, temper
 from lofty.study.fitting import Fitter
 from lofty.study.level import Level
 from lofty.study.results import Results
 
-OPEN_ENDED = LONG + 2
+OPEN_ENDED = 14
 """A search with no stated budget acts as if about so many designs were left."""
 SWEEP_WORTH = 4
 """The rows of a sweep teach no more than about so many single runs."""
@@ -56,6 +56,7 @@ class Foresight:
             left = OPEN_ENDED - top.state.count(top.name, "ok", "pending") % 2
         attained, made = self.results.attained, self.results.best_designs()
         doubt = temper(min(left, max(top.left(), 5)), outlook.is_guess) if self.tempered else 1.0
+        outlook = replace(outlook, cautious=not self.tempered)
         prospects = Prospects(
             problem, outlook, top.open_region(repeats=True), attained, made, doubt, self._rng, listed
         )

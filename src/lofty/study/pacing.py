@@ -1,15 +1,13 @@
 """Planners that decide when a cheap level is run: for a goal, and within a total budget."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 
-from lofty.errors import DataError
 from lofty.study.definition import Definition
 from lofty.study.foresight import Foresight
 from lofty.study.loop import Room
 from lofty.study.planning import Planner
-from lofty.study.state import Record, State
+from lofty.study.state import Record
 
 EARLY, STEP = 0.65, 0.1
 """The shares of a search's cheap runs that come before any expensive one, and that are chosen at once."""
@@ -21,32 +19,6 @@ PAIRED = 0.11
 
 def planner_for(definition: Definition) -> type[Planner]:
     return BudgetPlanner if definition.costs.budget else SearchPlanner if definition.goal else Planner
-
-
-def check_budget(definition: Definition, solved: Collection[str], state: State) -> None:
-    """Raise, before any run, if the budget cannot pay for a first design."""
-    costs, top = definition.costs, definition.top
-    each = definition.runs_per_design()
-    if top in solved and 0 < definition.budgets.get(top, each) < each:
-        raise DataError(
-            f"One design takes {each} runs at level {top}, one for each flight condition, but only "
-            f"{definition.budgets[top]} may be made. Raise `runs`."
-        )
-    if costs.budget is None:
-        return
-    for level in (level for level in (*solved, top) if not costs.timed and level not in costs.given):
-        raise DataError(
-            f"A budget of {costs.budget:g} needs the cost of a run at level {level}, in the same units. "
-            'Give each level its cost, or give the budget as a time, such as "200 h".'
-        )
-    runs = min(max(definition.initial, each), definition.budgets.get(top, math.inf)) - state.count(
-        top, "ok", "pending"
-    )
-    if (needed := runs * (costs.of(state, top) or 0)) > costs.budget:
-        raise DataError(
-            f"The budget of {costs.shown(costs.budget)} is too small for a first design: {runs} runs at "
-            f"level {top} cost {costs.shown(needed)}. Raise the budget, or lower `initial`."
-        )
 
 
 @dataclass(frozen=True)

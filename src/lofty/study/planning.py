@@ -107,7 +107,7 @@ class Planner(Plan):
 
     def _first_batch(self) -> int:
         """A search with few runs keeps half of them for after it."""
-        initial = self.definition.initial
+        initial = self.definition.first_batch
         return (
             min(initial, max(self._planned(self.definition.top) // 2, 1)) if self.definition.goal else initial
         )

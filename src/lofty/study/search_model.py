@@ -18,7 +18,7 @@ LONG_TAIL = 3.0
 """An output is a candidate if a run lies this many times further from the best runs than the median does."""
 WIDTHS = np.array([np.inf, 1.0, 0.25])
 """Of the part that stays straight, in such medians."""
-EVIDENCE = 0.1
+EVIDENCE = 0.05
 """By how much squashing must raise the mean log density of held-out runs."""
 
 
@@ -26,27 +26,17 @@ def for_goal(data: Dataset, problem: Problem) -> Dataset | None:
     """The goal's outputs, up to the dearest level that has them all. None if no level has."""
     if not {*problem.outputs} <= {*data.outputs}:
         return None
-    levels = [runs.outputs([*map(data.outputs.index, problem.outputs)]) for runs in data.levels]
-    while levels and not np.isfinite(levels[-1].y).any(axis=0).all():
-        levels.pop()
-    if not levels:
-        return None
-    odd = tuple(name for name in problem.outputs if data.symmetry and name in data.symmetry.odd)
-    return replace(
-        data,
-        outputs=problem.outputs,
-        levels=tuple(levels),
-        level_names=data.level_names[: len(levels)],
-        symmetry=data.symmetry and replace(data.symmetry, odd=odd),
-        limits=tuple(limit for limit in data.limits if limit[0] in problem.outputs),
-        fields=(),
-    )
+    data = data.only([*map(data.outputs.index, problem.outputs)])
+    for count in range(len(data.levels), 0, -1):
+        if np.isfinite(data.levels[count - 1].y).any(axis=0).all():
+            return replace(data, levels=data.levels[:count], level_names=data.level_names[:count])
+    return None
 
 
 def squashed(data: Dataset, problem: Problem) -> tuple[Dataset, Squash]:
     """A stalled wing has twenty times the drag of the best, and would leave a model unsure everywhere.
 
-    Each output is squashed if that predicts the better half of the runs better, at the level with most.
+    Each output is squashed if that predicts the runs of the level with most better, and above all the best.
     """
     count, guide = len(data.outputs), max(data.levels[::-1], key=lambda runs: np.isfinite(runs.y).sum())
     guide = guide[np.flatnonzero(np.isfinite(guide.y).all(axis=1))]
@@ -93,7 +83,8 @@ def _best_width(data: Dataset, guide: Runs, at: int, centre: float, widths: Arra
     # Student's t with four degrees of freedom, so that one run cannot decide.
     densities = -np.log(std * options.stretch(runs.y)) - 2.5 * np.log1p(((runs.y - mean) / std) ** 2 / 4)
     gaps = abs(y[:, 0] - centre)
-    scores = np.nan_to_num(densities[gaps <= np.median(gaps)].mean(axis=0)) - EVIDENCE * np.isfinite(widths)
+    scores = np.average(densities, axis=0, weights=np.where(gaps <= np.median(gaps), 3, 1))
+    scores = np.nan_to_num(scores) - EVIDENCE * np.isfinite(widths)
     if (best := int(scores.argmax())) == 0:
         return np.inf, none
     shifts = none.copy()

@@ -15,14 +15,15 @@ import numpy as np
 from lofty.analysis.goal import Settings, Texts
 from lofty.data.field_sources import Declared
 from lofty.data.names import listed
-from lofty.data.points import held_values, named_columns, points_in, shown_points
+from lofty.data.points import named_columns, points_in, shown_points
 from lofty.data.space import Bounds
 from lofty.data.writing import write_csv
 from lofty.errors import DataError, LoftyError
-from lofty.solvers.base import Solver
 from lofty.solvers.job import AnySolver
 from lofty.study import tables
 from lofty.study.acquisition import Acquisition
+from lofty.study.checks import check_budget, check_solver, checked_fix
+from lofty.study.continuing import check_continues, renumber_choices
 from lofty.study.costs import Amount
 from lofty.study.definition import Definition, Sweeps, whole
 from lofty.study.dispatch import Dispatch
@@ -32,7 +33,7 @@ from lofty.study.folder import Pace, driving, update_copy
 from lofty.study.foresight import Foresight
 from lofty.study.level import Level
 from lofty.study.loop import Loop, Room
-from lofty.study.pacing import check_budget, planner_for
+from lofty.study.pacing import planner_for
 from lofty.study.progress import following
 from lofty.study.standing import Standing
 from lofty.study.state import State
@@ -52,7 +53,7 @@ class Study:
         outputs: Their names. One is a field if its solver gives a `Field` for it.
         levels: Their names, cheapest first.
         runs: Each level's budget of successful runs, as in `{"low": 100, "high": 15}`.
-        initial: The size of the first expensive batch.
+        initial: The size of the first expensive batch. By default it is 5, or 3 with a goal.
         constraints: Inequalities on the inputs, or linear equalities. No run is made outside them.
         method, seed, options, symmetry, limits: As for `fit`.
         path: A folder in which every run is stored. The study carries on from what is there.
@@ -68,7 +69,7 @@ class Study:
         outputs: Sequence[str],
         levels: Sequence[str] = ("low", "high"),
         runs: Mapping[str, int] | int | None = None,
-        initial: int = 5,
+        initial: int | None = None,
         constraints: Sequence[str] = (),
         method: str = "auto",
         seed: int = 0,
@@ -134,8 +135,8 @@ class Study:
         """Store the definition, unless the runs would mean nothing under it."""
         if json.dumps(stored := definition.stored()) != json.dumps(self.state.notes.definition):
             with self.state.editing():
-                definition.check_continues(self.state)
-                definition.renumber_choices(self.state)
+                check_continues(definition, self.state)
+                renumber_choices(definition, self.state)
                 self.state.notes.definition = stored
         self.definition = definition
 
@@ -188,7 +189,7 @@ class Study:
             candidates = np.asarray(candidates)[..., np.isin(names, given)] if whole_rows else candidates
             candidates = points_in(candidates, space.only(given), "candidates")
         self.state.refresh()
-        held = _held(fix or {}, self.definition, level)
+        held = checked_fix(fix or {}, self.definition, level)
         acquisition = Acquisition(Level(self.definition, self.state, level, held), self._fitter)
         chosen = acquisition.choose(whole(count, "The number of points"), candidates)
         points = self.definition.named(level, chosen)
@@ -254,7 +255,7 @@ class Study:
         )
         definition = definition.budgeted(runs, costs, budget)
         for level, solver in ordered.items():
-            _check_solver(level, solver, definition)
+            check_solver(level, solver, definition)
         check_budget(definition, ordered, self.state)
         if target is not None and not target > 0:
             raise DataError(
@@ -374,27 +375,3 @@ class Study:
         definition = self.definition
         runs = ", ".join(f"{self.state.count(level, 'ok')} {level}" for level in definition.levels)
         return f"Study of {listed(definition.outputs)} over {listed(definition.space.names)} (runs: {runs})"
-
-
-def _held(fix: Mapping[str, float | str], definition: Definition, level: str) -> dict[int, float]:
-    space = definition.space
-    held = {at: value for at, value in held_values(fix, space).items() if value is not None}
-    for at, value in held.items():
-        if space.names[at] in definition.swept(level):
-            raise DataError(f"{space.names[at]} cannot be held, since each run at level {level} sweeps it.")
-        if not space.lower[at] <= value <= space.upper[at]:
-            ends = f"[{space.lower[at]:g}, {space.upper[at]:g}]"
-            raise DataError(f"{space.names[at]} cannot be held at {value:g}, outside its bounds {ends}.")
-    return held
-
-
-def _check_solver(level: str, solver: AnySolver, definition: Definition) -> None:
-    if isinstance(solver, type) or not (isinstance(solver, Solver) or callable(solver)):
-        raise DataError(
-            f"The solver of level {level} must be a function or an instance of lofty.Solver, not "
-            f"{solver!r:.60}."
-        )
-    if level not in definition.budgets and definition.costs.budget is None:
-        raise DataError(f"Level {level} has a solver but no budget. Give runs={{{level!r}: 15}}, say.")
-    if isinstance(solver, Solver):
-        solver.check()

@@ -13,31 +13,29 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lofty.analysis.validation import LEAST_RUNS, HeldOut, assess_output
-from lofty.data.arrays import Array, Indices, Mask
+from lofty.analysis.validation import HeldOut
+from lofty.data.arrays import Array, Indices
 from lofty.data.names import as_names, locate
 from lofty.data.points import points_in
 from lofty.data.runs import Dataset, Runs
-from lofty.errors import DataError, DataWarning, ExtrapolationWarning
+from lofty.errors import DataError, ExtrapolationWarning
 from lofty.fields.model import FieldModel
 from lofty.models.base import Predictor
 from lofty.models.belief import Belief
 from lofty.models.guards import Guards
 from lofty.models.selection import select
 from lofty.models.threads import one_thread
+from lofty.surrogate.appraisal import Appraisal
 from lofty.surrogate.fields import (
     FieldPrediction,
     WithFields,
-    assess_field,
-    expected_errors,
     field_reach,
     fit_fields,
 )
-from lofty.surrogate.file import Contents, Fitted, read_model, write_model
-from lofty.surrogate.held_out import held_together, hold_out
+from lofty.surrogate.file import Contents, Fitted, write_model
 from lofty.surrogate.methods import get_method
-from lofty.surrogate.notes import find_notes, wild_rows
-from lofty.surrogate.preparation import guards_of, scattered_points
+from lofty.surrogate.notes import find_notes
+from lofty.surrogate.preparation import guards_of
 from lofty.surrogate.reach import Reach
 from lofty.surrogate.summary import Assessments
 
@@ -47,7 +45,6 @@ if TYPE_CHECKING:
 
 CHUNK = 512
 """Points are predicted this many at a time: the work stays in cache, and memory does not grow."""
-MANY_ROWS = 45
 MOST_JOINT_POINTS = 5000
 """A covariance grows as the square of the points, and a draw's cost as the cube."""
 
@@ -122,7 +119,7 @@ class Surrogate:
 
     def std(self, X: Any) -> Any:
         """The standard deviation of what a new expensive run would return at `X`: (points, outputs)."""
-        return self._labelled(X, _in_chunks(self._std_at, self._points(X)))
+        return self._labelled(X, _in_chunks(self.std_at, self._points(X)))
 
     def interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any]:
         """The lower and upper ends, each (points, outputs), for a new expensive run at `X`.
@@ -172,6 +169,12 @@ class Surrogate:
         """`predict` for a plain array `x`, (points, inputs), without checks. Exports record what it does."""
         return self.guards.apply(self.predictor.mean(self.data.space.to_unit(x)))
 
+    def std_at(self, x: Array) -> Array:
+        """`std` for a plain array `x`, (points, inputs), without checks."""
+        unit = self.data.space.to_unit(x)
+        spread = self.predictor.std(unit)
+        return spread * self.guards.shrinkage(self.predictor.mean(unit), spread) if self.guards else spread
+
     def interval_at(self, x: Array, level: float) -> tuple[Array, Array]:
         """`interval` at a `level` for a plain array `x`, (points, inputs), without checks."""
         lower, upper = self.predictor.interval(self.data.space.to_unit(x), level)
@@ -183,21 +186,21 @@ class Surrogate:
         They are NaN with fewer than three runs. A `quick` answer keeps the hyperparameters, which have seen
         every run, so it is a little optimistic.
         """
-        return self._hold_out(quick=True) if quick else self._held_out
+        return self._appraisal.hold_out(quick=True) if quick else self._appraisal.held_out
 
     def errors(self) -> dict[str, float]:
         """Each output's and field's RMSE to expect over the whole box, over the expensive runs' spread."""
-        errors = [*self._errors[0].tolist(), *(error for error, _ in self._field_errors)]
+        errors = [*self._appraisal.errors[0].tolist(), *(error for error, _ in self._appraisal.field_errors)]
         return dict(zip((*self.outputs, *self.fields), errors, strict=True))
 
     def assess(self) -> Assessments:
         """For each output: the error to expect, cross-validated errors, and a verdict on the cheap data."""
-        return self._assessments
+        return self._appraisal.assessments
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What the model found in the runs: those that it discounted, and inputs that none has varied."""
-        return tuple(find_notes(self.data, self.predictor, self._wild, self.reach))
+        return tuple(find_notes(self.data, self.predictor, self._appraisal.wild, self.reach))
 
     @cached_property
     def reach(self) -> Reach:
@@ -219,29 +222,13 @@ class Surrogate:
         """The same fit, for the named `outputs` alone. It predicts them sooner."""
         for name in set(self.fields).intersection(as_names(outputs, "outputs")):
             raise DataError(f"{name} is a field, and this needs outputs that are single numbers.")
-        data, columns = self.data, locate(as_names(outputs, "outputs"), self.outputs, "The model", "output")
-        names, levels = (
-            tuple(self.outputs[at] for at in columns),
-            tuple(runs.outputs(columns) for runs in data.levels),
-        )
-        symmetry = data.symmetry and replace(
-            data.symmetry, odd=tuple(n for n in data.symmetry.odd if n in names)
-        )
-        limits = tuple(limit for limit in data.limits if limit[0] in names)
-        data = replace(data, outputs=names, levels=levels, symmetry=symmetry, limits=limits, fields=())
-        guards = self.guards.only(columns)
+        columns = locate(as_names(outputs, "outputs"), self.outputs, "The model", "output")
+        data, guards = self.data.only(columns), self.guards.only(columns)
         return Surrogate(data, self.method, self.seed, self.options, select(self.predictor, columns), guards)
 
     def learning_curve(self) -> tuple[Indices, Array]:
         """Counts of expensive runs, and the errors to expect with so many: (counts, outputs)."""
-        *cheap, top = self.data.levels
-        runs = np.unique(top.run)
-        if len(np.unique(top.round)) == 1:  # The order of a file's rows is no history, and is often sorted.
-            runs = np.random.default_rng(self.seed).permutation(runs)
-        firsts = (top[np.isin(top.run, runs[:count])] for count in _curve_counts(len(runs)))
-        models = [self._refitted([*cheap, first]) for first in firsts if np.isfinite(first.y).any(0).all()]
-        counts = [len(np.unique(model.data.levels[-1].run)) for model in [*models, self]]
-        return np.array(counts), np.array([model._errors[0] for model in [*models, self]])
+        return self._appraisal.learning_curve()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and its data to the file `path`. An old one is replaced only by a whole one."""
@@ -267,11 +254,6 @@ class Surrogate:
         mean, lower, upper = (self._labelled(X, y) for y in _in_chunks(estimate, x).swapaxes(0, 1))
         return mean, lower, upper
 
-    def _std_at(self, x: Array) -> Array:
-        unit = self.data.space.to_unit(x)
-        spread = self.predictor.std(unit)
-        return spread * self.guards.shrinkage(self.predictor.mean(unit), spread) if self.guards else spread
-
     def _gradient_at(self, x: Array) -> Array:
         unit = self.data.space.to_unit(x)
         gradient = self.predictor.gradient(unit) * self.data.space.unit_slope(x)[:, None]
@@ -284,69 +266,9 @@ class Surrogate:
             )
         return self.predictor.belief(self.data.space.to_unit(x))
 
-    def _hold_out(self, quick: bool) -> HeldOut:
-        def refit(data: Dataset) -> Predictor:
-            return get_method(self.method).fit(data, self.options, self.seed, self.predictor)
-
-        with one_thread():
-            held = hold_out(self.data, self.predictor, refit, self.seed, quick)
-        return HeldOut(*(np.where(np.isnan(y), y, self.guards.apply(y)) for y in held))
-
     @cached_property
-    def _held_out(self) -> HeldOut:
-        return self._hold_out(quick=False)
-
-    @cached_property
-    def _wild(self) -> Mask:
-        return wild_rows(self.data, self.predictor)
-
-    @cached_property
-    def _believed(self) -> Runs:
-        """The expensive runs without the wild values, and with near twins counted as one run."""
-        top = self.data.levels[-1]
-        return replace(top, y=np.where(self._wild, np.nan, top.y), run=held_together(self.data))
-
-    @cached_property
-    def _errors(self) -> Array:
-        """(2, outputs): the errors to expect as shares, and in the outputs' units."""
-        x, top = self.data.space.from_unit(scattered_points(self.data)), self._believed
-        rmse = np.sqrt(np.mean(_in_chunks(self._std_at, x) ** 2, axis=0))
-        # Only the spread of `auto` on few runs was calibrated on other problems. The rest may be too narrow.
-        if self.method != "auto" or len(top) > MANY_ROWS:
-            squares = np.ma.masked_invalid(self.held_out().mean - top.y) ** 2
-            rmse = np.fmax(rmse, np.sqrt(squares.mean(0).filled(np.nan)))
-        enough = [len(np.unique(top.run[np.isfinite(y)])) >= LEAST_RUNS for y in top.y.T]
-        # Runs that all lie short of an onset, or on a plane of symmetry, hardly vary.
-        spreads = np.maximum(np.nanstd(top.y, axis=0), 0.5 * _in_chunks(self.mean_at, x).std(0))
-        return np.where(enough, [rmse / np.where(spreads > 0, spreads, 1.0), rmse], np.nan)
-
-    @cached_property
-    def _field_errors(self) -> list[tuple[float, float]]:
-        return [
-            expected_errors(self.data, *pair)
-            for pair in zip(self.data.fields, self.field_models, strict=True)
-        ]
-
-    @cached_property
-    def _assessments(self) -> Assessments:
-        *cheap, top = (
-            replace(runs, x=self.data.space.to_unit(runs.x))
-            for runs in (*self.data.levels[:-1], self._believed)
-        )
-        helped = self._held_out.mean
-        alone = self._refitted(self.data.levels[-1:]).held_out().mean if any(map(len, cheap)) else helped
-        found = Assessments()
-        with one_thread():
-            for at, name in enumerate(self.outputs):
-                known = np.isfinite(top.y[:, at])
-                below, held = [runs.output(at) for runs in cheap], (helped[known, at], alone[known, at])
-                found[name] = assess_output(below, top.output(at), *held, *self._errors[:, at].tolist())
-            for data, model, errors in zip(
-                self.data.fields, self.field_models, self._field_errors, strict=True
-            ):
-                found[data.name] = assess_field(self.data, data, model, errors, self.method, self.seed)
-        found.notes = self.notes
-        return found
+    def _appraisal(self) -> Appraisal:
+        return Appraisal(self, lambda levels: self._refitted(levels)._appraisal)
 
     def _refitted(self, levels: Sequence[Runs]) -> "Surrogate":
         data = replace(
@@ -397,30 +319,6 @@ def fit_dataset(
         )
 
 
-def load(path: str | os.PathLike[str]) -> Surrogate:
-    """Open a model that `Surrogate.save` wrote to `path`.
-
-    If another version of lofty fitted it, and this one would not give the same answers, it is fitted
-    again from the runs in the file, with a warning.
-    """
-    contents, fitted = read_model(Path(path))
-    if fitted:
-        return Surrogate(*contents, *fitted)
-    warnings.warn(
-        f"{path} was fitted by another version of lofty, so it is fitted again from its runs, and its "
-        "predictions may move. Save it again to keep the new fit.",
-        DataWarning,
-        stacklevel=2,
-    )
-    return fit_dataset(*contents)
-
-
-def load_if_fitted(path: Path) -> Surrogate | None:
-    """The model in a file, unless it would have to be fitted again."""
-    contents, fitted = read_model(path)
-    return Surrogate(*contents, *fitted) if fitted else None
-
-
 def _check_level(level: float) -> None:
     if not 0 < level < 1:
         raise DataError(f"The level of an interval lies between 0 and 1, as in 0.95, not {level}.")
@@ -437,11 +335,3 @@ def _in_chunks(function: Callable[[Array], Array], x: Array, size: int = CHUNK) 
         return function(x)
     with one_thread():
         return np.concatenate([function(x[start : start + size]) for start in range(0, len(x), size)])
-
-
-def _curve_counts(runs: int) -> list[int]:
-    """A few counts below the whole, evenly spaced in their logarithm. Only one, where a fit takes long."""
-    if runs > 100:
-        return [runs // 2]
-    counts = np.geomspace(max(runs / 4, LEAST_RUNS + 1), max(runs, LEAST_RUNS + 1), 5).round().astype(int)
-    return [count for count in np.unique(counts).tolist() if count < runs]

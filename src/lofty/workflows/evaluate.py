@@ -24,6 +24,7 @@ from lofty.solvers.base import Point
 from lofty.solvers.outcome import Row
 from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import end_run
+from lofty.study.continuing import renumber_choices
 from lofty.study.definition import Definition
 from lofty.study.dispatch import Dispatch
 from lofty.study.folder import Pace, driving, update_copy
@@ -115,7 +116,7 @@ def _kept(out: Path, definition: Definition, level: str) -> Iterator[State]:
         store = Store(home, create=True)
         with store.editing():
             notes = store.notes
-            definition.renumber_choices(store)
+            renumber_choices(definition, store)
             notes.definition = definition.stored()
             # The solver says whose results these are, and not the name of its level.
             for record in [record for record in store.records.values() if record.level != level]:

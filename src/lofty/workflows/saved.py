@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from lofty.data.writing import check_target
-from lofty.surrogate.model import Surrogate, load
+from lofty.surrogate.loading import load
+from lofty.surrogate.model import Surrogate
 
 # Studies and plots are imported where they are used, so that predicting starts without them.
 

@@ -14,10 +14,10 @@ from lofty.solvers.base import Solver
 from lofty.solvers.job import Job, salvaged
 from lofty.solvers.outcome import Row
 from lofty.study import amending, telling
+from lofty.study.checks import check_budget
 from lofty.study.dispatch import Dispatch
 from lofty.study.folder import STORE, driving, update_copy
 from lofty.study.loop import Loop, Plan
-from lofty.study.pacing import check_budget
 from lofty.study.state import Record, State
 from lofty.study.status import advice
 from lofty.study.store import Store

@@ -23,7 +23,7 @@ SOURCE_TERMS = (
 
 
 class Values(NamedTuple):
-    """The features at some points, with a column for each point. Each has a spread of about 1 over the box."""
+    """The features at some points, which are on the last axis. Each has a spread of about 1 over the box."""
 
     coordinates: Array
     """The centred inputs, and last the source's response."""
@@ -47,7 +47,7 @@ class Features:
     ranking: Indices
     """The inputs, from the one that matters most to the source."""
     weights: Array | None = None
-    """The source's own, and those that give it a little to each side. One kernel then serves every reading."""
+    """The source's own, and those that give it a little to each side, so that one kernel serves them all."""
     centre: float = 0.0
     spread: float = 1.0
     """Of the source's response, over its own runs."""

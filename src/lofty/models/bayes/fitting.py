@@ -20,7 +20,8 @@ from lofty.models.untested import is_laid_out
 
 PARTICLES, TRIES = 44, 5
 """At 15 rows. Each particle starts as the best of a few draws from the prior, which cost less than moves."""
-STAGES = ((45, 12), (130, 7), (350, 4))
+FEW_ROWS = 45
+STAGES = ((FEW_ROWS, 12), (130, 7), (350, 4))
 """Rows and rounds. The hyperparameters are found on some of the rows, and then refined on more."""
 SPREAD_DRAWS, MEAN_DRAWS = 24, 8
 """The most draws that are kept for the error bars, and for the mean."""
@@ -78,7 +79,7 @@ class Fit:
     def trial(self, seed: int) -> tuple[float, Indices]:
         """A quick measure of how well the model suits the output: the log likelihood of some values."""
         rng = np.random.default_rng(seed)
-        rows = np.sort(_mixed_order(self.rows.x[: self.rows.values], rng)[: STAGES[0][0]])
+        rows = np.sort(_mixed_order(self.rows.x[: self.rows.values], rng)[:FEW_ROWS])
         sampler = self._sampler_of(rows)
         particles, _ = sampler.from_prior(_particles(len(rows)) // 2, TRIES, STAGES[0][1] // 2, rng)
         fits = sampler.likelihood(particles).log_density()
@@ -165,7 +166,7 @@ def _dismissed(model: Transfer) -> Array:
     noise = model.likelihood.points.noise()[:, values]
     misses = noise * model.likelihood.weights[:, values]
     beyond_usual = np.maximum((misses**2).max(1) - 9 * np.median(noise, axis=1), 0)
-    return np.asarray(model.frame.spread**2 * beyond_usual[:, None] * (model.rows.values <= STAGES[0][0]))
+    return np.asarray(model.frame.spread**2 * beyond_usual[:, None] * (model.rows.values <= FEW_ROWS))
 
 
 def _widened(particles: Particles, earlier: Indices, values: Indices) -> Particles:
@@ -181,7 +182,7 @@ def _particles(rows: int) -> int:
 
 def _mixed_order(x: Array, rng: np.random.Generator) -> Indices:
     """Rows that are spread out show the trend, and rows at random have neighbours, which show the noise."""
-    if len(x) <= STAGES[0][0]:
+    if len(x) <= FEW_ROWS:
         return np.arange(len(x))
     both = np.column_stack([spread_order(x), rng.permutation(len(x))]).ravel()
     return both[np.sort(np.unique(both, return_index=True)[1])]

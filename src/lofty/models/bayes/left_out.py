@@ -6,7 +6,7 @@ import numpy as np
 
 from lofty.data.arrays import Array, Indices
 from lofty.data.runs import Runs
-from lofty.models.bayes.fitting import STAGES, Fit, logged
+from lofty.models.bayes.fitting import FEW_ROWS, STAGES, Fit, logged
 from lofty.models.bayes.prior import learnt_prior
 from lofty.models.bayes.sampler import HIDDEN
 from lofty.models.bayes.transfer import Transfer
@@ -26,7 +26,7 @@ def refit_without_each(model: Transfer, runs: Runs, rng: np.random.Generator) ->
 
     With many rows, one run hardly moves them, and they are kept.
     """
-    if len(model.rows) > STAGES[0][0]:
+    if len(model.rows) > FEW_ROWS:
         return keep_hyperparameters(model, runs.run)
     fit = Fit(runs if model.ceiling is None else logged(runs), model.source, learnt_prior())
     folds = np.unique(fit.rows.run, return_inverse=True)[1] % min(MOST_FOLDS, 10 + 200 // len(fit.rows))

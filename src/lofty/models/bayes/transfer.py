@@ -103,9 +103,9 @@ class Transfer:
         readings = features.read(x)[..., None] + 1j * COMPLEX_STEP * slopes
         mean = self._mean(stepped.reshape(-1, inputs), readings.reshape(len(slopes), count * inputs))
         gradient: Array = self.restored(mean)[0].imag.reshape(x.shape) / COMPLEX_STEP
-        if self._revised is None:
-            return gradient
-        return gradient + self.slope * (self._revised.gradient(x) - slopes[0])
+        if self._revised:
+            gradient = gradient + self.slope * (self._revised.gradient(x) - slopes[0])
+        return gradient
 
     def estimate(self, x: Array) -> tuple[Array, Array]:
         """The mean, and the variance of what a new run would return."""

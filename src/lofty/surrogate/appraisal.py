@@ -1,0 +1,138 @@
+"""How good a fitted model is: held-out predictions, the errors to expect, and what the cheap data adds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from lofty.analysis.validation import LEAST_RUNS, HeldOut, assess_output
+from lofty.data.arrays import Array, Indices, Mask
+from lofty.data.runs import Dataset, Runs
+from lofty.fields.model import FieldModel
+from lofty.models.base import Predictor
+from lofty.models.bayes.fitting import FEW_ROWS
+from lofty.models.guards import Guards
+from lofty.models.threads import one_thread
+from lofty.surrogate.fields import assess_field, expected_errors
+from lofty.surrogate.held_out import held_together, hold_out
+from lofty.surrogate.methods import get_method
+from lofty.surrogate.notes import wild_rows
+from lofty.surrogate.preparation import scattered_points
+from lofty.surrogate.summary import Assessments
+
+
+class Model(Protocol):
+    """A Surrogate."""
+
+    @property
+    def data(self) -> Dataset: ...
+    @property
+    def method(self) -> str: ...
+    @property
+    def seed(self) -> int: ...
+    @property
+    def options(self) -> Any: ...
+    @property
+    def predictor(self) -> Predictor: ...
+    @property
+    def guards(self) -> Guards: ...
+    @property
+    def field_models(self) -> tuple[FieldModel, ...]: ...
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+    def mean_at(self, x: Array) -> Array: ...
+    def std_at(self, x: Array) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Appraisal:
+    """Each part is worked out when it is first needed."""
+
+    model: Model
+    refitted: Callable[[Sequence[Runs]], "Appraisal"]
+    """Of the same method, fitted to other runs."""
+
+    def hold_out(self, quick: bool) -> HeldOut:
+        model = self.model
+
+        def refit(data: Dataset) -> Predictor:
+            return get_method(model.method).fit(data, model.options, model.seed, model.predictor)
+
+        with one_thread():
+            held = hold_out(model.data, model.predictor, refit, model.seed, quick)
+        return HeldOut(*(np.where(np.isnan(y), y, model.guards.apply(y)) for y in held))
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        return self.hold_out(quick=False)
+
+    @cached_property
+    def wild(self) -> Mask:
+        return wild_rows(self.model.data, self.model.predictor)
+
+    @cached_property
+    def errors(self) -> Array:
+        """(2, outputs): the errors to expect as shares, and in the outputs' units."""
+        model, top = self.model, self._believed
+        x = model.data.space.from_unit(scattered_points(model.data))
+        with one_thread():
+            mean, rmse = model.mean_at(x), np.sqrt(np.mean(model.std_at(x) ** 2, axis=0))
+        # Only the spread of `auto` on few runs was calibrated on other problems. The rest may be too narrow.
+        if model.method != "auto" or len(top) > FEW_ROWS:
+            squares = np.ma.masked_invalid(self.held_out.mean - top.y) ** 2
+            rmse = np.fmax(rmse, np.sqrt(squares.mean(0).filled(np.nan)))
+        enough = [len(np.unique(top.run[np.isfinite(y)])) >= LEAST_RUNS for y in top.y.T]
+        # Runs that all lie short of an onset, or on a plane of symmetry, hardly vary.
+        spreads = np.maximum(np.nanstd(top.y, axis=0), 0.5 * mean.std(0))
+        return np.where(enough, [rmse / np.where(spreads > 0, spreads, 1.0), rmse], np.nan)
+
+    @cached_property
+    def field_errors(self) -> list[tuple[float, float]]:
+        data = self.model.data
+        return [
+            expected_errors(data, *pair) for pair in zip(data.fields, self.model.field_models, strict=True)
+        ]
+
+    @cached_property
+    def assessments(self) -> Assessments:
+        model, data, found = self.model, self.model.data, Assessments()
+        *cheap, top = (
+            replace(runs, x=data.space.to_unit(runs.x)) for runs in (*data.levels[:-1], self._believed)
+        )
+        helped = self.held_out.mean
+        alone = self.refitted(data.levels[-1:]).held_out.mean if any(map(len, cheap)) else helped
+        with one_thread():
+            for at, name in enumerate(data.outputs):
+                known = np.isfinite(top.y[:, at])
+                below, held = [runs.output(at) for runs in cheap], (helped[known, at], alone[known, at])
+                found[name] = assess_output(below, top.output(at), *held, *self.errors[:, at].tolist())
+            for field, fitted, errors in zip(data.fields, model.field_models, self.field_errors, strict=True):
+                found[field.name] = assess_field(data, field, fitted, errors, model.method, model.seed)
+        found.notes = model.notes
+        return found
+
+    def learning_curve(self) -> tuple[Indices, Array]:
+        *cheap, top = self.model.data.levels
+        runs = np.unique(top.run)
+        if len(np.unique(top.round)) == 1:  # The order of a file's rows is no history, and is often sorted.
+            runs = np.random.default_rng(self.model.seed).permutation(runs)
+        firsts = (top[np.isin(top.run, runs[:count])] for count in _curve_counts(len(runs)))
+        earlier = [self.refitted([*cheap, first]) for first in firsts if np.isfinite(first.y).any(0).all()]
+        counts = [len(np.unique(each.model.data.levels[-1].run)) for each in [*earlier, self]]
+        return np.array(counts), np.array([each.errors[0] for each in [*earlier, self]])
+
+    @cached_property
+    def _believed(self) -> Runs:
+        """The expensive runs without the wild values, and with near twins counted as one run."""
+        top = self.model.data.levels[-1]
+        return replace(top, y=np.where(self.wild, np.nan, top.y), run=held_together(self.model.data))
+
+
+def _curve_counts(runs: int) -> list[int]:
+    """A few counts below the whole, evenly spaced in their logarithm. Only one, where a fit takes long."""
+    if runs > 100:
+        return [runs // 2]
+    counts = np.geomspace(max(runs / 4, LEAST_RUNS + 1), max(runs, LEAST_RUNS + 1), 5).round().astype(int)
+    return [count for count in np.unique(counts).tolist() if count < runs]
