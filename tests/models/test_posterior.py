@@ -72,6 +72,18 @@ def test_the_sampler_agrees_with_weighing_draws_from_the_prior():
     assert np.median(np.sqrt(sampled.estimate(x)[1]) / spread) == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+def test_the_source_to_each_side_is_read_from_one_kernel(depth):
+    rng = np.random.default_rng(0)
+    source, x, moves = None, 0.1 + 0.8 * rng.random((50, 2)), 0.05 * np.array([[1, 0], [0, -1]])
+    for level in [cheap, expensive][:depth]:
+        runs = rng.random((90, 2))
+        source = fit_level(Runs.of(runs, level(runs)[:, None]), source, flexible=True)
+    moved = source.with_weights(source.moved_weights(moves)).mean(x)
+    true = np.array([level(x + move) for move in moves])
+    assert np.std(moved - true) < 0.05 * np.std(true - level(x))
+
+
 def levels(count=2):
     rng = np.random.default_rng(0)
     low, mid, high = rng.random((25, 2)), rng.random((18, 2)), rng.random((10, 2))

@@ -95,10 +95,10 @@ def test_a_bad_budget_is_refused_before_any_run(spending, said):
 
 def test_a_study_file_with_a_goal_and_a_budget_and_its_status_and_report(project):
     project.write("s.py", SOLVERS)
-    project.study(LEVELS + '[goal]\nminimize = "y"\nsubject_to = "a >= 0.4"\n', top="budget = 30")
+    project.study(LEVELS + '[goal]\nminimize = "y"\nsubject_to = "a >= 0.4"\n', top="budget = 20")
     assert "too small" in project.run(code=2)
     assert not (project.folder / "out").exists()
-    project.edit("budget = 30", "budget = 100")
+    project.edit("budget = 20", "budget = 100")
     project.run()
     best = lofty.Study.open("out").best()
     assert best.y[0] == pytest.approx(0.01, abs=1e-3)

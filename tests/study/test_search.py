@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import lofty
+from lofty.sampling.merit import Merit
 from lofty.solvers.recorded import Recorded
 
 BOUNDS = {"alpha": (0, 10), "camber": (0, 4)}
@@ -211,3 +212,38 @@ def test_a_bad_goal_is_refused_before_anything_is_written(tmp_path, settings, sa
     with pytest.raises(lofty.DataError, match=said):
         wing(path=tmp_path / "out", **settings)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_search_starts_with_three_runs_unless_it_is_told_otherwise():
+    def first_round(**settings):
+        rounds = []
+        wing(**settings).run(SOLVERS, {"low": 12, "high": 10}, on_round=lambda s: rounds.append(s.table()))
+        return (rounds[0].level == "high").sum()
+
+    assert [first_round(**GOAL), first_round(**GOAL, initial=4), first_round()] == [3, 4, 5]
+
+
+def test_an_optimum_on_the_faces_of_the_box_does_not_send_runs_to_the_far_corners():
+    """Such runs share values, as those of a test matrix do, and the error bars allow for that."""
+
+    def solver(error):
+        def solve(point):
+            x = np.array([*point.values()])
+            power = np.prod(2 - x[:3]) * (1 + (x[3] - 0.6 - 0.1 * error) ** 2) * (1 - 0.3 * error * x[0])
+            return {"power": power}
+
+        return solve
+
+    study = lofty.Study(dict.fromkeys("abcd", (0, 1)), ["power"], minimize="power")
+    study.run({"low": solver(1), "high": solver(0)}, {"low": 40, "high": 9})
+    assert study.best().power[0] < 1.001
+
+
+def test_a_design_that_only_a_models_error_keeps_on_the_front_does_not_move_the_reference_point():
+    problem = wing(minimize="CD", maximize="CL").definition.problem()
+    front, scales, rng = np.array([[0, 1], [0.3, 0.3], [1, 0]]), np.ones(2), np.random.default_rng(0)
+    plain, stretched = (
+        Merit.around(problem, costs, scales, scales[:0], 10, rng).reference
+        for costs in (front, np.vstack([front, [4, -0.01]]))
+    )
+    assert plain.tolist() == stretched.tolist() == [1.1, 1.1]

@@ -5,11 +5,15 @@ from typing import Self
 
 import numpy as np
 
+from lofty.analysis.pareto import undominated
 from lofty.analysis.problem import Problem
 from lofty.data.arrays import Array, Mask
 
-BEYOND = 0.2
+BEYOND = 0.1
 """The reference point lies so far past the front's worst corner, as a share of the front's extent."""
+STEEPEST = 0.05
+"""A design does not stretch the front if it gains less than this in one cost for each unit lost in others.
+A model's small errors make such designs look unbeaten, far from the true front."""
 PENALTY = 10.0
 LOWEST = -1e6
 
@@ -44,6 +48,8 @@ class Merit:
         """`front` holds the costs of the model's best designs, and `scales` the spreads of all figures."""
         count = len(problem.costs)
         front = np.nan_to_num(front, posinf=0, neginf=0)
+        scaled = front / scales[:count]
+        front = front[undominated(scaled + STEEPEST * scaled.sum(axis=1, keepdims=True))]
         ranges = scales[:1] if count == 1 else np.maximum(np.ptp(front, axis=0), 0.05 * scales[:count])
         reference = front.max(axis=0) + ranges * (1 if count == 1 else BEYOND)
         directions = abs(rng.normal(size=(draws, count)))

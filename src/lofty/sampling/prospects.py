@@ -23,7 +23,7 @@ ROWS = 170
 DRAWS = 400
 GENERATIONS = 2
 STARTS = 5
-FRONT = 14
+FRONT, FRONT_TEMPER = 14, 0.4
 LONG_SHOTS, HOPE = 50, 2.0
 """The rest of the region is judged by its best designs, if each were so many standard deviations better."""
 BROOD = 3
@@ -144,6 +144,8 @@ class Prospects:
 
         costs, figures = len(problem.costs), figures_at(departures + noise)
         slack = np.nan_to_num(figures[..., costs:].std(axis=0).min(axis=0, initial=np.inf))
+        if costs > 1:  # Every run should end up on the front, so none can follow up a long shot.
+            figures[..., :costs] = figures_at(FRONT_TEMPER * (departures + noise))[..., :costs]
         tempered = figures_at(self.temper * departures)
         return Draws(
             designs,
