@@ -1,5 +1,6 @@
 import io
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -235,6 +236,19 @@ def test_evaluate_fails_only_if_none_of_its_points_has_a_result(project):
     assert "No point has a result" in project.lofty(*command, code=1).err
     assert len(pd.read_csv("table.csv")) == 2
     assert "exited with code 1" in project.lofty(*command[:3], code=1).out
+
+
+def test_evaluate_that_is_stopped_keeps_its_finished_runs_even_without_a_file(project, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(project.folder))
+    project.write("case/run.sh", SOLVER.replace("../../../", "../../"))
+    project.study(HIGH)
+    project.write("points.csv", "a,b\n0,0.5\n1,0.5\n")
+    with monkeypatch.context() as patched:
+        patched.setattr("lofty.workflows.evaluate._frame", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert "To resume" in project.lofty("evaluate", "study.toml", "points.csv", code=130).err
+    assert project.lofty("evaluate", "study.toml", "points.csv").out == "a,b,y\n0.0,0.5,0.5\n1.0,0.5,1.5\n"
+    assert len(project.lines("paid")) == 2
+    assert not list(project.folder.glob("lofty-*"))
 
 
 def test_running_out_of_memory_gets_one_message(project, monkeypatch):

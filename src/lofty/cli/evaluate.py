@@ -14,7 +14,7 @@ def evaluate(
     points: Annotated[Path, typer.Argument(help="A table with a column for each input.")],
     level: Level = None,
     out: Annotated[
-        Path | None, typer.Option("-o", "--out", help="A CSV file. The same command resumes.")
+        Path | None, typer.Option("-o", "--out", help="A CSV file, beside which the runs are kept.")
     ] = None,
     jobs: Jobs = None,
     retry: Annotated[bool, typer.Option("--retry", help="Run the points that failed again.")] = False,
@@ -24,7 +24,7 @@ def evaluate(
     from lofty.data.writing import write_csv
     from lofty.workflows import evaluate as workflow
 
-    with resumable(out is not None):
+    with resumable():
         frame, all_failed = workflow.evaluate(
             study_file, points, level, out, jobs, retry, same_solver, progress=True
         )

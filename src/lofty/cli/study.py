@@ -112,11 +112,11 @@ def recollect(folder: Folder, runs: Runs) -> None:
 
 
 @contextlib.contextmanager
-def resumable(kept: bool = True) -> Iterator[None]:
+def resumable() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
         command = shlex.join(["lofty", *sys.argv[1:]])
         resume = f" Finished runs are kept, and jobs in a queue carry on. To resume: {command}"
-        typer.echo(f"\nStopped.{resume if kept else ''}", err=True)
+        typer.echo(f"\nStopped.{resume}", err=True)
         raise typer.Exit(130) from None

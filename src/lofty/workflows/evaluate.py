@@ -3,6 +3,8 @@
 import contextlib
 import hashlib
 import json
+import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -52,6 +54,7 @@ def evaluate(
     """The inputs, outputs and any failure's reason at each point; and whether every one of `points` failed.
 
     With `out`, the table is kept up to date in that file, and the runs are stored in `<out>.runs`.
+    Without it they are stored only until all have ended.
     """
     setup = Setup.read(study_file)
     definition = setup.definition
@@ -71,7 +74,9 @@ def evaluate(
     order = [name for name in in_file if name not in asked]
     order += asked if definition.swept(level) else [record.folder for record in wanted]
 
-    with _kept(out, definition, level) if out else _scratch(bool(setup.file.levels[level].queue)) as state:
+    home = out.absolute().with_name(f"{out.name}.runs") if out else _temporary_home(setup, level, asked)
+
+    with _kept(home, definition, level, for_good=bool(out)) as state:
 
         def frame() -> pd.DataFrame:
             ended = outside | _by_name(state.at(level, "ok", "failed"))
@@ -91,7 +96,7 @@ def evaluate(
             _forget(state, state.at(level) + [record for record in wanted if state.started(record)])
         solvers = {level: version.adopt(state)}
         read_as_now(setup, state, solvers)
-        if retry:
+        if retry or not out:
             _forget(state, [record for record in state.at(level, "failed") if record.folder in asked])
         pending = _planned(state, level, [record for record in wanted if record.folder not in outside])
         totals, paced = (
@@ -111,8 +116,8 @@ def evaluate(
 
 
 @contextlib.contextmanager
-def _kept(out: Path, definition: Definition, level: str) -> Iterator[State]:
-    with driving(home := out.absolute().with_name(f"{out.name}.runs")):
+def _kept(home: Path, definition: Definition, level: str, for_good: bool) -> Iterator[State]:
+    with driving(home):
         store = Store(home, create=True)
         with store.editing():
             notes = store.notes
@@ -130,19 +135,19 @@ def _kept(out: Path, definition: Definition, level: str) -> Iterator[State]:
                 elif file.exists():  # From lofty 0.1.
                     by_level[level] = json.loads(file.read_text())
         yield store
+    if not for_good:
+        shutil.rmtree(home, ignore_errors=True)
 
 
-@contextlib.contextmanager
-def _scratch(queued: bool) -> Iterator[State]:
-    """For a queue it is beside the user's files, since a cluster's nodes would not see this /tmp."""
-    with tempfile.TemporaryDirectory(prefix="lofty-", dir=Path.cwd() if queued else None) as home:
-        state = State(Path(home).absolute())
-        try:
-            yield state
-        finally:
-            for record in state.records.values():
-                if record.status == "pending":  # Nobody could collect it.
-                    cancel_job(state.trail(record))
+def _temporary_home(setup: Setup, level: str, names: Iterable[str]) -> Path:
+    """The same command finds it again. For a queue it is here, since the nodes would not see this /tmp."""
+    work = json.dumps([os.getuid(), str(setup.path.resolve()), level, *names])
+    parent = Path.cwd() if setup.file.levels[level].queue else Path(tempfile.gettempdir())
+    home = parent.absolute() / f"lofty-{hashlib.sha256(work.encode()).hexdigest()[:16]}"
+    home.mkdir(0o700, exist_ok=True)
+    if not setup.file.levels[level].queue and home.lstat().st_uid != os.getuid():
+        raise DataError(f"{home} belongs to another user, so the runs cannot be kept there. Give -o a file.")
+    return home
 
 
 def _run_at(definition: Definition, level: str, point: Point) -> Record:
