@@ -18,7 +18,7 @@ class SurrogateComponent(om.ExplicitComponent):  # type: ignore[misc]
     """`SurrogateComponent(model=model)`: the model's inputs and outputs, with exact partials.
 
     In names, whatever is not a letter or a digit becomes an underscore. A choice is given by its
-    position among the choices, from 0.
+    position among the choices, from 0. With `vec_size=n`, each input and output has the shape (n,).
     """
 
     def initialize(self) -> None:

@@ -18,6 +18,7 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # ty
 
     `cheap` is a level as `lofty.fit` takes it, or a list of them. A Pipeline's earlier steps do not see
     it: there, pass `X_cheap` and `y_cheap` to `fit`, with `transform_input=["X_cheap"]`.
+    `method`, `seed` and `options` are as for `lofty.fit`.
     """
 
     def __init__(self, cheap: Any = None, method: str = "auto", seed: int = 0, options: Any = None) -> None:
@@ -27,6 +28,7 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # ty
         self.options = options
 
     def fit(self, X: Any, y: Any, X_cheap: Any = None, y_cheap: Any = None) -> Self:
+        """`X` is (runs, inputs), and `y` (runs,) or (runs, outputs). `X_cheap` and `y_cheap` are likewise."""
         x_values, y_values = validate_data(self, X, y, multi_output=True, y_numeric=True)
         levels = [] if self.cheap is None else [*self.cheap] if isinstance(self.cheap, list) else [self.cheap]
         if X_cheap is not None:
@@ -39,6 +41,7 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # ty
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """At `X`, (points, inputs), in the shape of `y`. With `return_std`, the standard deviations too."""
         check_is_fitted(self)
         x = validate_data(self, X, reset=False)
         mean: Array = self.model_.predict(x).reshape(self._shape)

@@ -29,9 +29,11 @@ class Recorded(Solver):
         self._indexes: dict[tuple[str, ...], dict[tuple[float | str, ...], list[int]]] = {}
 
     def points(self, space: Space) -> Array:
+        """The table's points in a `space`: (rows, inputs)."""
         return points_in(self._table, space)
 
     def has(self, point: Point) -> bool:
+        """Whether the table has a row at the `point`."""
         return bool(self._rows(point))
 
     def run(self, point: Point, folder: Path) -> Result:
