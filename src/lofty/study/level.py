@@ -21,8 +21,9 @@ from lofty.study.tables import columns
 USUAL_BUDGET = 15
 FILLING = 0.45
 """In a search, the share of a cheap level's runs that fills the space, beside those at expensive points."""
-PILOT = 0.12
-"""The share of a total budget that a cheap level may have before it has proved itself."""
+PILOT, PILOT_OF_SEARCH = 0.05, 0.12
+"""The share of a total budget that a cheap level may have before it has proved itself. A search needs it
+from the start, but for accuracy its runs are worth as much later."""
 MOST_CHEAP = 1000
 """A total budget buys no more runs of a cheap level than this, since fitting them has a cost too."""
 
@@ -59,9 +60,12 @@ class Level:
         definition, inputs = self.definition, int(self.given.sum())
         runs = definition.budgets.get(self.name)
         if definition.costs.budget and (cost := self.cost):
-            affordable = max(int(PILOT * definition.costs.budget / cost), inputs + 2)
-            enough = (6 if definition.goal else 10) * inputs + 6
-            return min(affordable, enough, MOST_CHEAP if runs is None else runs)
+            share = definition.costs.budget / cost
+            if definition.goal:
+                count = min(max(int(PILOT_OF_SEARCH * share), inputs + 2), 6 * inputs + 6)
+            else:
+                count = min(max(int(PILOT * share) - definition.first_batch, 2 * inputs + 2), 10 * inputs + 6)
+            return min(count, MOST_CHEAP if runs is None else runs)
         if runs is None:
             return 5 * inputs + 5
         unpaired = runs - min(definition.budgets.get(definition.top, 0), runs // 2)

@@ -15,6 +15,9 @@ LEAST_STEP = 3
 """Fewer cheap runs than this are not worth a fit of their own."""
 PAIRED = 0.11
 """A level that costs less than this share of the top one is run at each expensive point, while it helps."""
+TRIAL, TRIAL_SHARE = 9, 0.4
+"""For accuracy, a cheap level is on trial until there are so many expensive runs, or until they have had
+this share of the budget."""
 
 
 def planner_for(definition: Definition) -> type[Planner]:
@@ -74,7 +77,7 @@ class BudgetPlanner(Planner):
         )
         if self._left(top) <= 0 and (not room.idle or (self.definition.goal and top in self.solvers)):
             return []
-        counts = foresight.worthwhile(*self._room_for_cheap_runs(first))
+        counts = {} if self._on_trial() else foresight.worthwhile(*self._room_for_cheap_runs(first))
         for level, count in counts.items():
             if count >= LEAST_STEP:
                 planned += [] if self.definition.goal else self._pair(level, count // 2)
@@ -88,6 +91,13 @@ class BudgetPlanner(Planner):
             if (self._cost(level) or math.inf) < PAIRED * (self._cost(top) or 0) and foresight.helps(level):
                 planned += self._pair(level, min(self._left(level), self._spare(level)))
         return planned
+
+    def _on_trial(self) -> bool:
+        definition, done = self.definition, self.state.count(self.definition.top, "ok")
+        if definition.goal or definition.top not in self.solvers or self._left(definition.top) <= 0:
+            return False
+        spent = done * (self._cost(definition.top) or 0)
+        return done < TRIAL and spent < TRIAL_SHARE * (definition.costs.budget or 0)
 
     def _first_runs(self) -> list[Record]:
         """A run to measure each level's cost, and then a first design at each cheap level."""
@@ -109,8 +119,11 @@ class BudgetPlanner(Planner):
         for level in self._cheap_levels:
             made = state.count(level, "ok")
             before = sum(r.run < latest for r in state.at(level, "ok")) or self._level(level).first_design()
-            step = max(int(0.6 * before), 4 * LEAST_STEP)
-            step = min(step, 4 * len(definition.space) + 8) if definition.goal and not first else step
+            if definition.goal:
+                step = max(int(0.6 * before), 4 * LEAST_STEP)
+                step = step if first else min(step, 4 * len(definition.space) + 8)
+            else:  # A larger batch leaves fewer chances to add to the cheap runs.
+                step = max(before, 6 * LEAST_STEP) * max(self.batch // 2, 1)
             most[level] = min(
                 before + step - made, self._left(level), 2 * LEAST_STEP + made // 4 if first else 100
             )
