@@ -244,7 +244,7 @@ def test_evaluate_that_is_stopped_keeps_its_finished_runs_even_without_a_file(pr
     project.study(HIGH)
     project.write("points.csv", "a,b\n0,0.5\n1,0.5\n")
     with monkeypatch.context() as patched:
-        patched.setattr("lofty.workflows.evaluate._frame", lambda *_: signal.raise_signal(signal.SIGINT))
+        patched.setattr("lofty.workflows.evaluate.table_of", lambda *_: signal.raise_signal(signal.SIGINT))
         assert "To resume" in project.lofty("evaluate", "study.toml", "points.csv", code=130).err
     assert project.lofty("evaluate", "study.toml", "points.csv").out == "a,b,y\n0.0,0.5,0.5\n1.0,0.5,1.5\n"
     assert len(project.lines("paid")) == 2

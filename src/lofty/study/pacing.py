@@ -11,8 +11,8 @@ from lofty.study.state import Record
 
 EARLY, STEP = 0.65, 0.1
 """The shares of a search's cheap runs that come before any expensive one, and that are chosen at once."""
-LEAST_STEP = 3
-"""Fewer cheap runs than this are not worth a fit of their own."""
+LEAST_STEP, LEAST_SHARE = 3, 0.02
+"""Fewer cheap runs than this, or than this share of their budget, are not worth a fit of their own."""
 PAIRED = 0.11
 """A level that costs less than this share of the top one is run at each expensive point, while it helps."""
 TRIAL, TRIAL_SHARE = 9, 0.4
@@ -39,7 +39,7 @@ class SearchPlanner(Planner):
             due = self._left(level) if finishing else min(self._due(level) - made, self._left(level))
             if made < first and due > 0:
                 planned += self._propose(level, min(first - made, due), first)
-            elif due > 0:
+            elif due > (0 if finishing else LEAST_SHARE * definition.budgets[level]):
                 steps = math.ceil(due / max(STEP * definition.budgets[level], 2 * LEAST_STEP) - 0.3)
                 planned += self._propose(level, math.ceil(due / max(steps, 1)))
         return planned

@@ -9,21 +9,14 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from lofty.data.field_cells import is_packed, packed, unpacked
-from lofty.data.field_tables import read_field
 from lofty.data.names import listed
-from lofty.data.points import input_cells, points_in
-from lofty.data.readers import read, read_table
-from lofty.data.table import Table
+from lofty.data.points import points_in
+from lofty.data.readers import read_table
 from lofty.data.writing import check_target, write_csv
 from lofty.errors import DataError
-from lofty.solvers.base import Point
-from lofty.solvers.outcome import Row
 from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import end_run
 from lofty.study.continuing import renumber_choices
@@ -34,11 +27,10 @@ from lofty.study.loop import Loop, Plan
 from lofty.study.progress import following
 from lofty.study.state import Record, State, new_key
 from lofty.study.store import Store
-from lofty.study.tables import columns, companions, with_choices
+from lofty.study.tables import columns
+from lofty.workflows.evaluated import OUTSIDE, read_records, run_at, table_of
 from lofty.workflows.setup import Setup
 from lofty.workflows.versions import Version, read_as_now
-
-OUTSIDE = "not run: it is outside the constraints"
 
 
 def evaluate(
@@ -62,14 +54,14 @@ def evaluate(
     solver, given = setup.checked_solver(level, out), definition.given(level)
     x = points_in(read_table(points), definition.space.only(given))
     wanted = [
-        _run_at(definition, level, definition.as_written(solver, point))
+        run_at(definition, level, definition.as_written(solver, point))
         for point in definition.named(level, x)
     ]
     allowed = definition.allows(level, columns((record.point for record in wanted), given))
     outside = {r.folder: replace(r, reason=OUTSIDE) for r, ok in zip(wanted, allowed, strict=True) if not ok}
     if out:
         check_target(out, ".csv", [study_file, points])
-    in_file = _in_file(out, definition, level) if out else {}
+    in_file = read_records(out, definition, level) if out else {}
     asked = dict.fromkeys(record.folder for record in wanted)
     order = [name for name in in_file if name not in asked]
     order += asked if definition.swept(level) else [record.folder for record in wanted]
@@ -80,7 +72,7 @@ def evaluate(
 
         def frame() -> pd.DataFrame:
             ended = outside | _by_name(state.at(level, "ok", "failed"))
-            return _frame(definition, (ended[name] for name in order if name in ended), out)
+            return table_of(definition, (ended[name] for name in order if name in ended), out)
 
         def write() -> bool:
             return not out or update_copy(out, lambda path: write_csv(frame(), path))
@@ -150,13 +142,6 @@ def _temporary_home(setup: Setup, level: str, names: Iterable[str]) -> Path:
     return home
 
 
-def _run_at(definition: Definition, level: str, point: Point) -> Record:
-    """Its folder's name is the same for a point that has been through a text file."""
-    values = definition.space.spelled(point).values()
-    digits = json.dumps([value if isinstance(value, str) else f"{value + 0.0:.12g}" for value in values])
-    return Record(level, point, "solver", folder=hashlib.sha256(digits.encode()).hexdigest()[:16])
-
-
 def _by_name(records: Iterable[Record]) -> dict[str, Record]:
     return {record.folder: record for record in records}
 
@@ -194,67 +179,3 @@ def _planned(state: State, level: str, wanted: Iterable[Record]) -> list[Record]
                 names[name] if state.started(names[name]) else replace(names[name], key=new_key())
             )
     return [stored[name] for name in names if stored[name].status == "pending"]
-
-
-def _frame(definition: Definition, records: Iterable[Record], out: Path | None) -> pd.DataFrame:
-    rows = [
-        _with_files(row, definition, out) | r.point | {"reason": r.reason}
-        for r in records
-        for row in r.rows or [{}]
-    ]
-    reasons = ["reason"] if any(row["reason"] for row in rows) else []
-    names = [*definition.space.names, *definition.outputs, *reasons, *companions(definition, rows)]
-    return with_choices(definition, pd.DataFrame(rows, columns=names))
-
-
-def _with_files(row: Row, definition: Definition, out: Path | None) -> Row:
-    """The row with each field written beside `out`, and that file's name in its place."""
-    row = dict(row)
-    for name in (name for name in definition.outputs if is_packed(row.get(name))):
-        file = f"{out.name}.fields/{hashlib.sha256(row[name].encode()).hexdigest()[:16]}.csv" if out else None
-        if out and file and not (out.parent / file).exists():
-            values, coords, axes = unpacked(row[name])
-            write_csv(
-                pd.DataFrame(np.column_stack([coords, values]), columns=[*axes, name]), out.parent / file
-            )
-        row[name] = file
-    return row
-
-
-def _from_file(cell: Any, name: str, out: Path) -> Any:
-    if not isinstance(cell, str) or not cell.startswith(f"{out.name}.fields/"):
-        return float(cell)
-    if not (path := out.parent / cell).is_file():
-        return np.nan
-    return packed(read_field(path, name, [*map(str, read(path))][:-1]).snapshots()[0])
-
-
-def _in_file(out: Path, definition: Definition, level: str) -> dict[str, Record]:
-    """What an earlier call wrote, by name. Any other file is left alone."""
-    if out.is_dir():
-        raise DataError(f"{out} is a folder. Give -o the name of a file.")
-    if not out.is_file() or not out.stat().st_size:
-        return {}
-    frame, names, given = read(out), [*definition.space.names, *definition.outputs], definition.given(level)
-    extras = companions(definition, [dict.fromkeys(frame.columns, 0.0)])
-    if set(frame.columns) - {"reason", *extras} != set(names):
-        raise DataError(
-            f"{out} exists, with other columns than {listed(names)}, so it cannot be resumed. "
-            "Give -o another file."
-        )
-    frame[list(definition.space.names)] = input_cells(Table.of(frame, str(out)), definition.space)
-    found: dict[str, Record] = {}
-    reasons = frame.get("reason", [None] * len(frame))
-    for cells, more, reason in zip(
-        frame[names].to_numpy(object).tolist(), frame[extras].to_numpy(float).tolist(), reasons, strict=True
-    ):
-        values = [_from_file(cell, name, out) for cell, name in zip(cells, names, strict=True)]
-        row = dict(zip(names, values, strict=True))
-        row |= {name: value for name, value in zip(extras, more, strict=True) if not np.isnan(value)}
-        record = _run_at(definition, level, {name: row.pop(name) for name in given})
-        if not any(map(pd.isna, values)):
-            if row not in (rows := found.setdefault(record.folder, replace(record, status="ok")).rows):
-                rows.append(row)
-        elif isinstance(reason, str) and reason != OUTSIDE:
-            found[record.folder] = replace(record, status="failed", reason=reason)
-    return found

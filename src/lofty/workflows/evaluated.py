@@ -1,0 +1,98 @@
+"""The table that `lofty evaluate` writes, and reads again to resume."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lofty.data.field_cells import is_packed, packed, unpacked
+from lofty.data.field_tables import read_field
+from lofty.data.names import listed
+from lofty.data.points import input_cells
+from lofty.data.readers import read
+from lofty.data.table import Table
+from lofty.data.writing import write_csv
+from lofty.errors import DataError
+from lofty.solvers.base import Point
+from lofty.solvers.outcome import Row
+from lofty.study.definition import Definition
+from lofty.study.state import Record
+from lofty.study.tables import companions, with_choices
+
+OUTSIDE = "not run: it is outside the constraints"
+
+
+def run_at(definition: Definition, level: str, point: Point) -> Record:
+    """Its folder's name is the same for a point that has been through a text file."""
+    values = definition.space.spelled(point).values()
+    digits = json.dumps([value if isinstance(value, str) else f"{value + 0.0:.12g}" for value in values])
+    return Record(level, point, "solver", folder=hashlib.sha256(digits.encode()).hexdigest()[:16])
+
+
+def table_of(definition: Definition, records: Iterable[Record], out: Path | None) -> pd.DataFrame:
+    rows = [
+        _with_files(row, definition, out) | r.point | {"reason": r.reason}
+        for r in records
+        for row in r.rows or [{}]
+    ]
+    reasons = ["reason"] if any(row["reason"] for row in rows) else []
+    names = [*definition.space.names, *definition.outputs, *reasons, *companions(definition, rows)]
+    return with_choices(definition, pd.DataFrame(rows, columns=names))
+
+
+def _with_files(row: Row, definition: Definition, out: Path | None) -> Row:
+    """The row with each field written beside `out`, and that file's name in its place."""
+    row = dict(row)
+    for name in (name for name in definition.outputs if is_packed(row.get(name))):
+        file = f"{out.name}.fields/{hashlib.sha256(row[name].encode()).hexdigest()[:16]}.csv" if out else None
+        if out and file and not (out.parent / file).exists():
+            values, coords, axes = unpacked(row[name])
+            write_csv(
+                pd.DataFrame(np.column_stack([coords, values]), columns=[*axes, name]), out.parent / file
+            )
+        row[name] = file
+    return row
+
+
+def _from_file(cell: Any, name: str, out: Path) -> Any:
+    if not isinstance(cell, str) or not cell.startswith(f"{out.name}.fields/"):
+        return float(cell)
+    if not (path := out.parent / cell).is_file():
+        return np.nan
+    return packed(read_field(path, name, [*map(str, read(path))][:-1]).snapshots()[0])
+
+
+def read_records(out: Path, definition: Definition, level: str) -> dict[str, Record]:
+    """What an earlier call wrote, by name. Any other file is left alone."""
+    if out.is_dir():
+        raise DataError(f"{out} is a folder. Give -o the name of a file.")
+    if not out.is_file() or not out.stat().st_size:
+        return {}
+    frame, names, given = read(out), [*definition.space.names, *definition.outputs], definition.given(level)
+    extras = companions(definition, [dict.fromkeys(frame.columns, 0.0)])
+    if set(frame.columns) - {"reason", *extras} != set(names):
+        raise DataError(
+            f"{out} exists, with other columns than {listed(names)}, so it cannot be resumed. "
+            "Give -o another file."
+        )
+    frame[list(definition.space.names)] = input_cells(Table.of(frame, str(out)), definition.space)
+    found: dict[str, Record] = {}
+    reasons = frame.get("reason", [None] * len(frame))
+    for cells, more, reason in zip(
+        frame[names].to_numpy(object).tolist(), frame[extras].to_numpy(float).tolist(), reasons, strict=True
+    ):
+        values = [_from_file(cell, name, out) for cell, name in zip(cells, names, strict=True)]
+        row = dict(zip(names, values, strict=True))
+        row |= {name: value for name, value in zip(extras, more, strict=True) if not np.isnan(value)}
+        record = run_at(definition, level, {name: row.pop(name) for name in given})
+        if not any(map(pd.isna, values)):
+            if row not in (rows := found.setdefault(record.folder, replace(record, status="ok")).rows):
+                rows.append(row)
+        elif isinstance(reason, str) and reason != OUTSIDE:
+            found[record.folder] = replace(record, status="failed", reason=reason)
+    return found
