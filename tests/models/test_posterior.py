@@ -54,7 +54,8 @@ def test_the_likelihood_and_its_gradient(runs, slopes):
         np.testing.assert_allclose(at.log_density() - runs / 2 * np.log(2 * np.pi), densities, rtol=1e-5)
     step = 1e-3 * rng.normal(size=particles.vectors.shape)
     up, down = (sampler.likelihood(particles._replace(vectors=particles.vectors + s)) for s in (step, -step))
-    slope = np.vecdot(fit.latent.pull_back(particles.vectors, particles.regimes, at.gradient()), step)
+    pull_back = fit.latent.with_pull_back(particles.vectors, fit.latent.seats(particles.regimes))[1]
+    slope = np.vecdot(pull_back(at.gradient()), step)
     np.testing.assert_allclose(slope, (up.log_density() - down.log_density()) / 2, rtol=0.02, atol=1e-4)
 
 

@@ -14,8 +14,8 @@ from lofty.models.bayes.observations import Observations
 LEAST_NOISE = 1e-8
 JITTER = 1e-10
 """A share of each row's variance, against rounding."""
-MOST_BATCHED_ROWS = 30
-"""Up to here, one NumPy call for all the draws is quicker than LAPACK's better method for each."""
+MOST_INVERTED_ROWS = 45
+"""Up to here the precision is needed anyway. Past it, solving for the weights may save the inverse."""
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,12 @@ class Likelihood:
 
     @cached_property
     def precision(self) -> Array:
-        if len(self.problem.rows) <= MOST_BATCHED_ROWS:
-            return np.asarray(np.linalg.inv(self.covariance))
-        halves = np.array([lapack.dpotri(root.T)[0] for root in self.root])
-        return np.asarray(halves + np.triu(halves, 1).mT)
+        inverse_roots = np.array([lapack.dtrtri(root)[0] for root in self.root.mT])
+        return np.asarray(inverse_roots @ inverse_roots.mT)
 
     @cached_property
     def weights(self) -> Array:
-        if len(self.problem.rows) <= MOST_BATCHED_ROWS:
+        if len(self.problem.rows) <= MOST_INVERTED_ROWS:
             return np.asarray(np.vecdot(self.precision, self._misfit[:, None]))
         return np.array(
             [lapack.dpotrs(r.T, misfit)[0] for r, misfit in zip(self.root, self._misfit, strict=True)]
@@ -107,7 +105,7 @@ class Likelihood:
         rows, values = self.problem.rows, self.problem.values
         by_row = self.weights[:, :, None] * self.weights[:, None] - self.precision
         g = rows.spread_back(rows.spread_back(by_row).mT) if len(rows.base) else by_row
-        by_term = np.einsum("dtp,tp->dt", values.terms @ g, values.terms) * kernel.term_variances
+        by_term = np.vecdot(values.terms @ g, values.terms) * kernel.term_variances
 
         # By the envelopes' values, shape by shape. Only the values of runs have white noise.
         on_diagonal = by_row.diagonal(0, 1, 2)
@@ -125,8 +123,8 @@ class Likelihood:
         pulls = pairs.heights[:, 1:] * g[:, None]
         pulls[:, 0] *= pairs.smooth
         pulls[:, 1] *= 3 * pairs.fall
-        forces = points.scaled @ pulls - pulls.sum(2)[:, :, None] * points.scaled
-        by_rate = np.einsum("dscp,dscp->dsc", forces, points.scaled)
+        forces = points.scaled @ pulls - np.ones((1, g.shape[1])) @ pulls * points.scaled
+        by_rate = np.vecdot(forces, points.scaled)
         reach = REACH * by_size[:, 1].sum(1) / (kernel.total_rate * (1 + kernel.total_rate))
         by_rate[:, 0] -= reach[:, None] * kernel.rates[:, 0] ** 2
 
@@ -137,7 +135,7 @@ class Likelihood:
             log_terms=by_term * (1 - kernel.term_shares),
             log_sizes=by_size * (1 - kernel.size_shares),
             log_rates=by_rate,
-            bends=(np.einsum("dscp,cp->dsc", forces, values.folded) * kernel.rates).sum(1),
+            bends=(np.vecdot(forces, values.folded) * kernel.rates).sum(1),
             directions=sideways * np.cosh(kernel.hyper.directions) / kernel.lengths,
             thresholds=-by_along.sum(2),
             log_sharpness=by_sharpness.sum(2),

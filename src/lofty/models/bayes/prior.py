@@ -4,7 +4,7 @@ Its numbers are in prior.json, which `benchmarks/learn_prior.py` derives from a 
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
@@ -43,6 +43,7 @@ COMMON = (
 )
 OF_SOURCE = (*OF_RESPONSE, *SOURCE_TERMS, *(size for size in SIZES if "cheap" in size))
 ALONE = "alone"
+Seats = tuple[Indices, Indices]
 SLOPE_NOISE = (-3.5, 1.7, 0.6)
 """The log of a derivative's relative error: its centre, its spread, and that between inputs."""
 
@@ -121,14 +122,15 @@ class Latent:
         self.names = list(prior.regimes) if features.source else [ALONE]
         self.log_odds = np.array([prior.regimes[name].log_odds for name in self.names])
         self.traits = [traits.alone() if name == ALONE else traits for name in self.names]
-        self._weights, self._switches = [], []
+        weights, switches = [], []
         for name, own in zip(self.names, self.traits, strict=True):
             columns = _columns(prior.regimes[name], own, with_slopes)
             if name == ALONE:
                 _cut_off_source(columns, traits.log_own_spread)
             parts = _arranged(columns, features)
-            self._weights.append(_flat(parts))
-            self._switches.append(columns[: -len(SWITCHES), _places(*SWITCHES)])
+            weights.append(_flat(parts))
+            switches.append(columns[: -len(SWITCHES), _places(*SWITCHES)])
+        self._weights, self._switches = np.array(weights), np.array(switches)
         self.size = len(columns) - 1 - len(SWITCHES)
         ends = np.cumsum([part[0].size for part in parts]).tolist()
         self._places = [
@@ -136,25 +138,33 @@ class Latent:
         ]
 
     def __call__(self, vectors: Array, regimes: Indices) -> Hyperparameters:
-        flat = np.empty((len(vectors), self._weights[0].shape[1]))
-        for own, weights, switches in self._by_regime(regimes):
-            affine = np.column_stack([vectors[own], np.ones(len(own))])
-            flat[own] = np.hstack([affine, log_expit(affine @ switches)]) @ weights
-        return Hyperparameters(*(flat[:, place].reshape(-1, *shape) for place, shape in self._places))
+        return self.with_pull_back(vectors, self.seats(regimes))[0]
 
-    def pull_back(self, vectors: Array, regimes: Indices, slopes: Hyperparameters) -> Array:
-        """Turn derivatives by the hyperparameters into derivatives by the vectors."""
-        flat, result = _flat(slopes), np.empty_like(vectors)
-        for own, weights, switches in self._by_regime(regimes):
-            pulls = flat[own] @ weights.T
-            by_switch = pulls[:, self.size + 1 :] * expit(-(vectors[own] @ switches[:-1] + switches[-1]))
-            result[own] = pulls[:, : self.size] + by_switch @ switches[:-1].T
-        return result
+    def seats(self, regimes: Indices) -> Seats:
+        """Each vector's regime, and its rank there. So stacked, all the regimes share one product."""
+        counts = np.eye(len(self.names), dtype=int)[regimes].cumsum(0)
+        return regimes, counts[np.arange(len(regimes)), regimes] - 1
 
-    def _by_regime(self, regimes: Indices) -> Iterator[tuple[Indices, Array, Array]]:
-        for regime, (weights, switches) in enumerate(zip(self._weights, self._switches, strict=True)):
-            if len(own := np.flatnonzero(regimes == regime)):
-                yield own, weights, switches
+    def with_pull_back(
+        self, vectors: Array, seats: Seats
+    ) -> tuple[Hyperparameters, Callable[[Hyperparameters], Array]]:
+        """Also gives what turns derivatives by the hyperparameters into derivatives by the vectors."""
+        size = self.size
+        stacked = np.ones((len(self.names), seats[1].max() + 1, self._weights.shape[1]))
+        stacked[*seats, :size] = vectors
+        log_odds = stacked[..., : size + 1] @ self._switches
+        stacked[..., size + 1 :] = log_expit(log_odds)
+        flat = (stacked @ self._weights)[seats]
+
+        def pull_back(slopes: Hyperparameters) -> Array:
+            by_flat = np.zeros((*stacked.shape[:2], flat.shape[1]))
+            by_flat[seats] = _flat(slopes)
+            pulls = by_flat @ self._weights.mT
+            by_switch = pulls[..., size + 1 :] * expit(-log_odds)
+            return np.asarray(pulls[..., :size] + by_switch @ self._switches[:, :-1].mT)[seats]
+
+        parts = (flat[:, place].reshape(-1, *shape) for place, shape in self._places)
+        return Hyperparameters(*parts), pull_back
 
 
 def _columns(regime: Regime, traits: Traits, with_slopes: bool) -> Array:
@@ -212,4 +222,4 @@ def _share(name: str) -> float:
 
 
 def _flat(parts: Hyperparameters) -> Array:
-    return np.hstack([part.reshape(len(part), -1) for part in parts])
+    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)

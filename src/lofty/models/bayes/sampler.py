@@ -152,12 +152,12 @@ class Sampler:
         self, particles: Particles, powers: Array, steps: Array, rng: np.random.Generator
     ) -> tuple[Particles, Array]:
         """Leapfrog steps. One that gains much energy is refused, and each particle adapts its own length."""
+        seats, extra_noise = self.latent.seats(particles.regimes), self.extra_noise(particles)
 
         def energy_and_force(vectors: Array) -> tuple[Array, Array]:
-            at = self.likelihood(particles._replace(vectors=vectors))
-            force = (
-                powers[:, None] * self.latent.pull_back(vectors, particles.regimes, at.gradient()) - vectors
-            )
+            hyper, pull_back = self.latent.with_pull_back(vectors, seats)
+            at = Likelihood(self.problem, hyper, extra_noise, particles.multiples, self._asymmetry)
+            force = powers[:, None] * pull_back(at.gradient()) - vectors
             return 0.5 * np.vecdot(vectors, vectors) - powers * at.log_density(), force
 
         vectors, momenta = particles.vectors, rng.normal(size=particles.vectors.shape)
