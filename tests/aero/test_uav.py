@@ -109,10 +109,11 @@ def test_the_lattice_repeats_its_table_and_agrees_with_lifting_line_theory(tmp_p
 
 
 def test_a_small_openfoam_case_is_near_the_full_one(openfoam, gmsh, tmp_path):
+    """Any coarser, and the drag moves by several per cent with the version of gmsh."""
     case = get_case("uav")
     row = case.pool.iloc[0]
     (folder := tmp_path / "run 1").mkdir()
-    result = OpenFoam(refinement=0.5).run(row[case.inputs].to_dict(), folder)
+    result = OpenFoam(refinement=0.6).run(row[case.inputs].to_dict(), folder)
     assert result == pytest.approx({"CL": row["CL"], "CD": row["CD"]}, rel=0.2)
 
 
