@@ -34,8 +34,8 @@ def expensive(x):
 LOW, HIGH, TEST = points(60), points(12), 0.02 + 0.96 * points(200)
 
 
-def fit(method, low=LOW, high=HIGH, cheap=cheap, expensive=expensive):
-    return lofty.fit((low, cheap(low)), (high, expensive(high)), method=method)
+def fit(method, low=LOW, high=HIGH, cheap=cheap, expensive=expensive, seed=0):
+    return lofty.fit((low, cheap(low)), (high, expensive(high)), method=method, seed=seed)
 
 
 def error(model, x=TEST, truth=expensive):
@@ -154,9 +154,11 @@ def test_fewer_runs_than_inputs(method):
 def test_each_output_skips_only_its_own_missing_rows(method):
     y = np.column_stack([expensive(HIGH), -expensive(HIGH)])
     y[0, 0], y[1, 1] = np.nan, np.inf
-    model = lofty.fit((LOW, np.column_stack([cheap(LOW), -cheap(LOW)])), (HIGH, y), method=method)
-    assert error(model) < 1.5 * error(fit(method, high=HIGH[1:])) + 0.05
-    assert np.array_equal(np.isfinite(model.held_out().mean), np.isfinite(y))
+    low, seeds = (LOW, np.column_stack([cheap(LOW), -cheap(LOW)])), range(4)  # One network is too random.
+    models = [lofty.fit(low, (HIGH, y), method=method, seed=seed) for seed in seeds]
+    alone = [fit(method, high=HIGH[1:], seed=seed) for seed in seeds]
+    assert np.mean([*map(error, models)]) < 1.5 * np.mean([*map(error, alone)]) + 0.05
+    assert np.array_equal(np.isfinite(models[0].held_out().mean), np.isfinite(y))
 
 
 @every_model

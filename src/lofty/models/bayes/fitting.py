@@ -21,8 +21,10 @@ from lofty.models.untested import is_laid_out
 PARTICLES, TRIES = 44, 5
 """At 15 rows. Each particle starts as the best of a few draws from the prior, which cost less than moves."""
 FEW_ROWS = 45
-STAGES = ((FEW_ROWS, 12), (130, 7), (350, 4))
+STAGES = ((FEW_ROWS, 10), (130, 7), (350, 4))
 """Rows and rounds. The hyperparameters are found on some of the rows, and then refined on more."""
+EXTRA_ROUNDS = 2
+"""For the first stage, if none follows it."""
 SPREAD_DRAWS, MEAN_DRAWS = 24, 8
 """The most draws that are kept for the error bars, and for the mean."""
 RARE = 0.2
@@ -59,10 +61,11 @@ class Fit:
 
         More rows narrow the posterior and cost more, so fewer particles go on from stage to stage.
         """
-        values, rows, (first, rounds) = self.rows.values, len(self.rows), STAGES[0]
+        values, rows = self.rows.values, len(self.rows)
         order = np.r_[_mixed_order(self.rows.x[:values], rng), values + rng.permutation(rows - values)]
-        seen = np.sort(order[:first])
-        particles, chances = self._sampler_of(seen).from_prior(_particles(len(seen)), TRIES, rounds, rng)
+        seen = np.sort(order[:FEW_ROWS])
+        sampler = self._sampler_of(seen)
+        particles, chances = sampler.from_prior(_particles(len(seen)), TRIES, self._first_rounds, rng)
         for size, rounds in STAGES[1:]:
             if len(seen) < rows:
                 earlier, seen = seen, np.sort(order[:size])
@@ -81,9 +84,13 @@ class Fit:
         rng = np.random.default_rng(seed)
         rows = np.sort(_mixed_order(self.rows.x[: self.rows.values], rng)[:FEW_ROWS])
         sampler = self._sampler_of(rows)
-        particles, _ = sampler.from_prior(_particles(len(rows)) // 2, TRIES, STAGES[0][1] // 2, rng)
+        particles, _ = sampler.from_prior(_particles(len(rows)) // 2, TRIES, self._first_rounds // 2, rng)
         fits = sampler.likelihood(particles).log_density()
         return float(fits.mean() - len(rows) * np.log(self.frame.spread)), rows
+
+    @property
+    def _first_rounds(self) -> int:
+        return STAGES[0][1] + EXTRA_ROUNDS * (len(self.rows) <= FEW_ROWS)
 
     def _sampler_of(self, rows: Indices) -> Sampler:
         suspicion = self.suspicion.some(rows[rows < self.rows.values])
