@@ -92,8 +92,8 @@ class Transfer:
         return np.asarray(self.chances @ (self.extra_noise[:, : self.rows.values] > 0) > 0.5)
 
     def mean(self, x: Array) -> Array:
-        readings = self.frame.features.read(x)
-        return self._finished(self._mean(x, readings), x, readings)
+        readings, revision = self._read(x)
+        return self.restored(self._mean(x, readings))[0] + revision
 
     def gradient(self, x: Array) -> Array:
         """By a complex step along each input, which has no rounding error."""
@@ -109,10 +109,10 @@ class Transfer:
 
     def estimate(self, x: Array) -> tuple[Array, Array]:
         """The mean, and the variance of what a new run would return."""
-        readings = self.frame.features.read(x)
+        readings, revision = self._read(x)
         points = Points(self._kernel, self.frame.features.of(x, readings))
         cross = Pairs(self._centres, points).covariance
-        mean = self._finished(self.shares @ self._means(points.values, cross), x, readings)
+        mean = self.restored(self.shares @ self._means(points.values, cross))[0] + revision
         means, variances = self._draws(x, points, cross)
         middle = self.shares @ means
         variance = self.chances @ (variances + (means - middle) ** 2)
@@ -205,9 +205,22 @@ class Transfer:
         cross = Pairs(centres, Points(centres.kernel, values)).covariance
         return self.shares[used] @ self._means(values, cross, used)
 
-    def _finished(self, modelled: Array, x: Array, readings: Array) -> Array:
-        mean = self.restored(modelled)[0]
-        return mean if self._revised is None else mean + self.slope * (self._revised.mean(x) - readings[0])
+    def _read(self, x: Array) -> tuple[Array, Array | float]:
+        """The source's readings, and what the revision of the source adds to the mean."""
+        if self._reader:
+            both = self._reader.mean(x)
+            return both[:-1], self.slope * (both[-1] - both[0])
+        readings = self.frame.features.read(x)
+        return readings, self.slope * (self._revised.mean(x) - readings[0]) if self._revised else 0.0
+
+    @cached_property
+    def _reader(self) -> Hierarchy | None:
+        """The readings, and last the revised source. With no level below it, one kernel serves them all."""
+        revised, weights = self._revised, self.frame.features.weights
+        if revised is None or weights is None or revised.source:
+            return None
+        padded = np.pad(weights, [(0, 0), (0, len(self.rows))])
+        return revised.with_weights(np.vstack([padded, revised.kriging.weights]))
 
     @cached_property
     def _source_error(self) -> Error:
