@@ -44,7 +44,7 @@ def refit_without_each(model: Transfer, runs: Runs, rng: np.random.Generator) ->
 def keep_hyperparameters(model: Transfer, run: Indices) -> tuple[Array, Array]:
     """In closed form. It is a little optimistic, since the hyperparameters have seen every run."""
     values, every = model.rows.values, np.r_[run, run[model.rows.base]]
-    errors, variances = leave_out(model.whiteners, model.likelihood.weights, every)
+    errors, variances = leave_out(model.likelihood.whiteners, model.likelihood.weights, every)
     variances = np.maximum(variances - model.extra_noise, 0)
     return _mixed(errors[:, :values], variances[:, :values], model.chances[:, None], model)
 

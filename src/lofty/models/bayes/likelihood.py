@@ -77,9 +77,13 @@ class Likelihood:
         self.root: Array = np.linalg.cholesky(self.covariance)
 
     @cached_property
+    def whiteners(self) -> Array:
+        """The inverse of each root."""
+        return np.asarray(np.array([lapack.dtrtri(root)[0] for root in self.root.mT]).mT)
+
+    @cached_property
     def precision(self) -> Array:
-        inverse_roots = np.array([lapack.dtrtri(root)[0] for root in self.root.mT])
-        return np.asarray(inverse_roots @ inverse_roots.mT)
+        return np.asarray(self.whiteners.mT @ self.whiteners)
 
     @cached_property
     def weights(self) -> Array:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
 
 from lofty.data.arrays import Array, Indices, Mask
 from lofty.models.bayes.features import Features, Values
@@ -154,7 +153,9 @@ class Transfer:
         means[:, own] = self._means(points.values, cross[:, own].mT)
         noise[own] = self._widening * self.frame.spread**2 * (self.chances @ points.noise() + LEAST_NOISE)
         roots, mean = np.sqrt(self.chances)[:, None], self.shares @ means
-        explained = np.hstack(list(self.rows.observed(cross) @ (roots[..., None] * self.whiteners.mT)))
+        explained = np.hstack(
+            list(self.rows.observed(cross) @ (roots[..., None] * self.likelihood.whiteners.mT))
+        )
         between = roots * (means - mean)
         covariance = np.outer(units, units) * (covariance - explained @ explained.T) + between.T @ between
         mean, slope = self.restored(mean)
@@ -184,7 +185,7 @@ class Transfer:
             loads, error = self._loads[:, None] ** 2, self.source.error(x)
             cross = cross + loads[..., None] * self._source_error.covariance(error)
             prior = prior + loads * error.variance()
-        explained = self.whiteners @ self.rows.observed(cross.mT).mT
+        explained = self.likelihood.whiteners @ self.rows.observed(cross.mT).mT
         left = np.maximum(prior - np.einsum("drp,drp->dp", explained, explained), 0.0) + LEAST_NOISE
         if self.beyond_doubt:
             left = left + (self.beyond_doubt * self.frame.beyond(points.values)) ** 2
@@ -262,10 +263,6 @@ class Transfer:
     @cached_property
     def _used_centres(self) -> Points:
         return Points(Kernel(self._kernel.hyper(self._used)), self._centres.values)
-
-    @cached_property
-    def whiteners(self) -> Array:
-        return np.array([lapack.dtrtri(root.T)[0].T for root in self.likelihood.root])
 
 
 def _mean_kernel(points: Points, chances: Array) -> Array:
