@@ -18,8 +18,8 @@ from scipy.spatial.distance import cdist
 from scipy.stats import gmean, qmc
 
 from lofty.aero.cases import CASES
-from lofty.data.space import Space
 from lofty.paper.scoring import baselines
+from lofty.space.space import Space
 
 UNSEEN = 100_000
 """Generated problems from this seed on were never used to choose anything."""

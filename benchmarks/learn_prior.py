@@ -1,4 +1,4 @@
-"""Derive the prior of `auto` from the corpus, and write it to src/lofty/models/bayes/prior.json.
+"""Derive the prior of `auto` from the corpus, and write it to src/lofty/discrepancy/prior.json.
 
 Each round fits a batch of tasks, and moves the prior towards the draws that predicted the test points well
 (a natural gradient), and a little towards all the draws (expectation-maximisation). The sizes of the
@@ -16,15 +16,15 @@ from corpus import corpus, remembered
 from scipy.special import softmax
 
 from lofty.data.runs import Runs
-from lofty.models.bayes import prior as stored
-from lofty.models.bayes.fitting import Fit, fit_transfer
-from lofty.models.bayes.prior import ALONE, BY_INPUT, COMMON, Normal, Prior, Regime
-from lofty.models.bayes.sampler import resampled
-from lofty.models.bayes.weighing import least_risk
-from lofty.models.belief import FREEDOM, quantile
-from lofty.models.fitting import measure_untested
-from lofty.models.hierarchical import fit_level
-from lofty.models.threads import one_thread
+from lofty.discrepancy import prior as stored
+from lofty.discrepancy.fitting import Fit, fit_transfer
+from lofty.discrepancy.outputs import measure_untested
+from lofty.discrepancy.prior import ALONE, BY_INPUT, COMMON, Normal, Prior, Regime
+from lofty.discrepancy.sampler import resampled
+from lofty.discrepancy.weighing import least_risk
+from lofty.gp.belief import FREEDOM, quantile
+from lofty.gp.hierarchical import fit_level
+from lofty.gp.threads import one_thread
 
 BATCH, PARTICLES, ROUNDS = 400, 28, 8
 TO_ALL_DRAWS, TO_GOOD_DRAWS = 0.35, 4.0

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import qmc
 
 import lofty
-from lofty.analysis.pareto import undominated
+from lofty.optimization.pareto import undominated
 
 
 def study_of(design, seed, goal=True, low=None, **budget):

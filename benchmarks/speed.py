@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 from workloads import PROBLEMS, design, fit_polars, polars, run_study
 
 import lofty
-from lofty.models import guards
+from lofty.discrepancy import guards
 from lofty.report.page import write_report
 
 COMMAND = str(Path(sys.executable).with_name("lofty"))

@@ -7,7 +7,7 @@ from scipy.stats import qmc
 
 import lofty
 from lofty.aero.cases import CASES
-from lofty.data.space import Space
+from lofty.space.space import Space
 
 
 def drag(x, expensive, output=0):

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.stats import qmc
 
 from lofty.aero.cases import CASES, TABLES
-from lofty.data.writing import write_csv
+from lofty.io.writing import write_csv
 
 CHEAP_ONLY = 300
 

@@ -14,13 +14,13 @@ from lofty.errors import (
 )
 
 if TYPE_CHECKING:
-    from lofty.analysis.optimization import optimize as optimize
-    from lofty.data.field_tables import read_field as read_field
     from lofty.data.fields import Field as Field
-    from lofty.data.readers import read as read
-    from lofty.models.network.options import CriterionWeights as CriterionWeights
-    from lofty.models.network.options import LossWeights as LossWeights
-    from lofty.models.network.options import NetworkOptions as NetworkOptions
+    from lofty.io.field_tables import read_field as read_field
+    from lofty.io.readers import read as read
+    from lofty.networks.options import CriterionWeights as CriterionWeights
+    from lofty.networks.options import LossWeights as LossWeights
+    from lofty.networks.options import NetworkOptions as NetworkOptions
+    from lofty.optimization.optimize import optimize as optimize
     from lofty.solvers.base import Solver as Solver
     from lofty.study.study import Study as Study
     from lofty.surrogate.fitting import fit as fit
@@ -29,18 +29,18 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that the command line starts without SciPy or pandas.
 _HOMES = {
-    "CriterionWeights": "lofty.models.network.options",
+    "CriterionWeights": "lofty.networks.options",
     "Field": "lofty.data.fields",
-    "LossWeights": "lofty.models.network.options",
-    "NetworkOptions": "lofty.models.network.options",
+    "LossWeights": "lofty.networks.options",
+    "NetworkOptions": "lofty.networks.options",
     "Solver": "lofty.solvers.base",
     "Study": "lofty.study.study",
     "Surrogate": "lofty.surrogate.model",
     "fit": "lofty.surrogate.fitting",
     "load": "lofty.surrogate.loading",
-    "optimize": "lofty.analysis.optimization",
-    "read": "lofty.data.readers",
-    "read_field": "lofty.data.field_tables",
+    "optimize": "lofty.optimization.optimize",
+    "read": "lofty.io.readers",
+    "read_field": "lofty.io.field_tables",
 }
 
 __all__ = [

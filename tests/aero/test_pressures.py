@@ -6,9 +6,9 @@ from lofty.aero.airfoil.section import Section
 from lofty.aero.airfoil.su2 import Su2
 from lofty.aero.airfoil.xfoil import Xfoil
 from lofty.aero.cases import get_case
-from lofty.data.field_tables import read_field
 from lofty.data.meshes import resample
 from lofty.errors import DataError
+from lofty.io.field_tables import read_field
 
 CASE = get_case("airfoil")
 

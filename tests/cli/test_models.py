@@ -10,7 +10,7 @@ import pytest
 
 import lofty
 from lofty.cli.app import main
-from lofty.data.formats import delimited
+from lofty.io.formats import delimited
 
 SOLVERS = """
 def solve(point, bias=0.0):

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import lofty
-from lofty.data.assembly import assemble
 from lofty.data.points import as_points, as_table
-from lofty.data.sweeps import find_sweeps
+from lofty.infer.sweeps import find_sweeps
+from lofty.rows.assembly import assemble
 
 
 def level(count, seed, bias=0.0):

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lofty import DataError
-from lofty.data.expression import parse, parse_constraints
-from lofty.data.space import Space
+from lofty.space.expression import parse, parse_constraints
+from lofty.space.space import Space
 
 NAMES = ["CL", "lambda", "L/D"]
 TABLE = np.random.default_rng(0).uniform(0.5, 1.5, (5, 3))

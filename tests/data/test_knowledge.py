@@ -9,10 +9,10 @@ import pytest
 
 import lofty
 from lofty.cli.fit import _bounds, _limits
-from lofty.data.assembly import assemble
 from lofty.data.points import points_in
 from lofty.data.runs import Symmetry
-from lofty.data.space import Space
+from lofty.rows.assembly import assemble
+from lofty.space.space import Space
 
 BOUNDS = {
     "blades": {"values": [4, 2, 3]},

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import lofty
-from lofty.data.assembly import assemble
+from lofty.rows.assembly import assemble
 
 ANGLES = np.arange(-2.0, 8)
 

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 import lofty
-from lofty.data.assembly import assemble
 from lofty.data.points import points_in
-from lofty.data.readers import read_table
-from lofty.data.rows import take_rows
-from lofty.data.space import Space
+from lofty.io.readers import read_table
+from lofty.rows.assembly import assemble
+from lofty.rows.intake import take_rows
+from lofty.space.space import Space
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lofty
-from lofty.data import limits
-from lofty.data.assembly import assemble
-from lofty.data.formats import delimited, polars, tecplot
-from lofty.data.readers import read_table, read_tables
-from lofty.data.writing import write_csv
+from lofty import limits
+from lofty.io.formats import delimited, polars, tecplot
+from lofty.io.readers import read_table, read_tables
+from lofty.io.writing import write_csv
+from lofty.rows.assembly import assemble
 
 NAMES = ["alpha", "Re", "CL"]
 VALUES = [[-2.5, 200000, -0.05], [0, 500000, 0.225], [4.125, 1500000, 0.001]]

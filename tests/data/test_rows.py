@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import lofty
-from lofty.data.assembly import assemble
-from lofty.data.results import result_rows
-from lofty.data.rows import stored_runs, take_rows
-from lofty.data.space import Space
+from lofty.rows.assembly import assemble
+from lofty.rows.intake import stored_runs, take_rows
+from lofty.rows.results import result_rows
+from lofty.space.space import Space
 from lofty.workflows.fit import fit_files
 
 SPACE = Space.from_bounds({"alpha": (0, 10), "flap": (0, 30)})

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import lofty
-from lofty.data import limits
+from lofty import limits
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TABLE = {"alpha": [-2.5, 0, 4.125], "Re": [2e5, 5e5, 1.5e6], "CL": [-0.05, 0.225, 1.234]}
@@ -93,7 +93,7 @@ def test_repeated_blank_cells_do_not_count(tmp_path):
 
 
 def test_repeated_numbers_are_refused_before_loading(tmp_path, monkeypatch):
-    monkeypatch.delattr("lofty.data.formats.workbook.CalamineWorkbook")
+    monkeypatch.delattr("lofty.io.formats.workbook.CalamineWorkbook")
     numbers = row(NUMBER.format(1, ' table:number-columns-repeated="90"'), 1_000_000)
     with pytest.raises(lofty.DataError, match="up to CL1000004"):
         lofty.read(open_document(tmp_path / "a.ods", numbers))

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from lofty import DataError
-from lofty.data.assembly import assemble
-from lofty.data.field_tables import read_field
 from lofty.data.fields import Field
+from lofty.io.field_tables import read_field
+from lofty.rows.assembly import assemble
 
 X = np.array([[0.0, 0.3], [2.0, 0.5], [4.0, 0.4], [6.0, 0.7], [8.0, 0.35]])
 TAPS = np.array([(x, side) for side in (1, -1) for x in (0.05, 0.2, 0.4, 0.6, 0.8, 0.95)])

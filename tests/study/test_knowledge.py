@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import lofty
 from lofty.cli.app import app
-from lofty.data.assembly import assemble
+from lofty.rows.assembly import assemble
 from lofty.solvers.recorded import Recorded
 from lofty.study.tables import dataset
 

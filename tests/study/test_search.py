@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import lofty
-from lofty.sampling.merit import Merit
+from lofty.acquisition.merit import Merit
 from lofty.solvers.recorded import Recorded
 
 BOUNDS = {"alpha": (0, 10), "camber": (0, 4)}

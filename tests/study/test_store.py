@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import lofty
-from lofty.data.writing import replacing
+from lofty.io.writing import replacing
 from lofty.study.state import Record
 from lofty.study.status import status
 from lofty.study.store import Store

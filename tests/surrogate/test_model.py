@@ -86,7 +86,7 @@ def test_a_stale_fit_is_made_again_from_the_runs(saved, change, tmp_path):
 
 
 def test_a_changed_constant_cannot_move_a_stored_model_in_silence(saved, monkeypatch):
-    monkeypatch.setattr("lofty.models.bayes.kernel.REACH", 1.0)
+    monkeypatch.setattr("lofty.discrepancy.kernel.REACH", 1.0)
     with pytest.warns(lofty.DataWarning, match="fitted again"):
         lofty.load(saved)
 

@@ -21,7 +21,7 @@ def evaluate(
     same_solver: SameSolver = False,
 ) -> None:
     """Run one level's solver at given points."""
-    from lofty.data.writing import write_csv
+    from lofty.io.writing import write_csv
     from lofty.workflows import evaluate as workflow
 
     with resumable():

@@ -84,7 +84,7 @@ def fit(
 
 
 def _bounds(options: list[str] | None) -> dict[str, dict[str, Any]]:
-    from lofty.data.bounds import as_number
+    from lofty.space.bounds import as_number
 
     bounds: dict[str, dict[str, Any]] = {}
     for name, text in _assignments(options, "--bounds flap=0:30:5 or --bounds airfoil=E387,S1223").items():

@@ -62,7 +62,7 @@ def ask(
     ] = None,
 ) -> None:
     """Print the next points, as CSV, to run by hand."""
-    from lofty.data.writing import write_csv
+    from lofty.io.writing import write_csv
     from lofty.workflows import study
 
     write_csv(study.ask(study_file, out, count, level, settings(fix)), sys.stdout)

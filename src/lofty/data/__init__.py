@@ -1,1 +1,1 @@
-"""The design space and its constraints, named tables and their checks, file readers."""
+"""Tables, runs and fields, as plain values."""

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from lofty.data.arrays import Array
-from lofty.data.names import folded, listed, match, split_unit, suggestion
-from lofty.data.space import Space
+from lofty.arrays import Array
 from lofty.data.table import Table
 from lofty.data.units import check_same_unit
 from lofty.errors import DataError
+from lofty.names import folded, listed, match, split_unit, suggestion
+from lofty.space.space import Space
 
 _SCATTER = re.compile(r"(.+)[_ ](?:std|sigma)", re.IGNORECASE)
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lofty.data.arrays import Array, Mask
-from lofty.data.names import folded
+from lofty.arrays import Array, Mask
 from lofty.data.roles import VERDICTS
 from lofty.data.table import Table
+from lofty.names import folded
 
 _FAILED = re.compile(
     r"(fail|diverg|(un|no[nt]).?converg|did.?not|crash|error|timed?[ _-]?out|cancel|abort|killed|invalid).*"

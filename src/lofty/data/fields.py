@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lofty.data import limits
-from lofty.data.arrays import Array, Indices, Mask
+from lofty import limits
+from lofty.arrays import Array, Indices, Mask
 from lofty.errors import DataError
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lofty.data.arrays import Array, Indices, Mask
+from lofty.arrays import Array, Indices, Mask
 
 UPPER, LOWER = (1.0,), (-1.0,)
 LEAST_POINTS = 4

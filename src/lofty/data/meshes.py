@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lofty.data.arrays import Array, Indices
+from lofty.arrays import Array, Indices
 from lofty.data.fields import Snapshot
 from lofty.data.lines import Line, find_lines, is_airfoil
 

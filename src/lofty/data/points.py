@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from lofty.data.arrays import Array
-from lofty.data.bounds import as_number
-from lofty.data.names import folded, listed, locate, match, suggestion
-from lofty.data.space import Space
+from lofty.arrays import Array
 from lofty.data.table import Table
 from lofty.data.units import in_units
 from lofty.errors import DataError
+from lofty.names import folded, listed, locate, match, suggestion
+from lofty.space.bounds import as_number
+from lofty.space.space import Space
 
 
 def as_points(

@@ -2,7 +2,7 @@
 
 import re
 
-from lofty.data.names import plain
+from lofty.names import plain
 
 VERDICTS = ("success", "converged", "status")
 """Columns that say whether a run failed."""

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from lofty.data.arrays import Array, Indices, Mask
+from lofty.arrays import Array, Indices, Mask
 from lofty.data.fields import FieldData
-from lofty.data.space import Space
+from lofty.space.space import Space
 
 Limit = tuple[str, float, float]
 """An output, and the least and the most that it can be. An open end is infinite."""

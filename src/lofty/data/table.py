@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from lofty.data import names as naming
+from lofty import names as naming
+from lofty.arrays import Array, Indices
 from lofty.data import roles
-from lofty.data.arrays import Array, Indices
 from lofty.errors import DataError
 
 ONE_ROW_A_RUN = (

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from lofty.data.arrays import Array
-from lofty.data.names import match, split_unit, unit_spelling
+from lofty.arrays import Array
 from lofty.data.roles import is_reynolds_number
 from lofty.data.runs import Dataset
-from lofty.data.space import Space
 from lofty.data.table import Table
 from lofty.errors import DataError
+from lofty.names import match, split_unit, unit_spelling
+from lofty.space.space import Space
 
 _SUSPECT_RATIO = 25.0
 _FACTORS = {

@@ -17,7 +17,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "add": np.add,

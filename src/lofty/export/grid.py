@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from lofty.data.arrays import Array
-from lofty.data.names import listed, locate
+from lofty.arrays import Array
 from lofty.data.runs import Dataset
-from lofty.data.space import Space
 from lofty.errors import DataError
 from lofty.export.model import Model, rms, scattered
+from lofty.names import listed, locate
+from lofty.space.space import Space
 
 Grid = Mapping[str, Any] | Iterable[str] | str
 """By input, its breakpoints: numbers, choices, or text such as "-4:20:1". Or texts like "alpha=-4:20:1"."""

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from lofty.analysis.validation import Assessment
-from lofty.data.arrays import Array
-from lofty.data.names import listed
+from lofty.arrays import Array
 from lofty.data.runs import Dataset
-from lofty.data.space import Space
 from lofty.export.form import Form
 from lofty.export.tracing import trace
+from lofty.gp.validation import Assessment
+from lofty.names import listed
+from lofty.space.space import Space
 
 SIGNATURE = "Made by lofty"
 SHARE_OF_ERROR, SHARE_OF_SPREAD = 0.1, 1e-4

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.data.companions import companion_name
 from lofty.export.model import Model
 

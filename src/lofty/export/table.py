@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy import io, ndimage
 
-from lofty.data.arrays import Array
-from lofty.data.writing import write_csv, writing_to
+from lofty.arrays import Array
 from lofty.errors import DataError
 from lofty.export.grid import points_within
 from lofty.export.model import Model, identifiers, rms
 from lofty.export.predictions import ENDS, predictions
+from lofty.io.writing import write_csv, writing_to
 
 SHEET_ROWS = 2**20
 _ROWS_AT_A_TIME = 50_000

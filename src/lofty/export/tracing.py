@@ -18,7 +18,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from lofty.data.arrays import Indices
+from lofty.arrays import Indices
 from lofty.export.form import ELEMENTWISE, Form, Step
 
 _UNDER_A_ROOT = 1e-24

@@ -7,8 +7,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from lofty.data.arrays import Array
-from lofty.data.writing import replacing, writing_to
+from lofty.arrays import Array
 from lofty.errors import DataError, ExtrapolationWarning, LoftyError, require
 from lofty.export.c import c_files, is_reserved
 from lofty.export.grid import Grid, choose_breakpoints, given_breakpoints
@@ -24,6 +23,7 @@ from lofty.export.model import (
     tolerances,
 )
 from lofty.export.table import Table, check_sheet, write_matlab, write_rows, write_workbook
+from lofty.io.writing import replacing, writing_to
 
 TABLES, CODE = (".csv", ".xlsx", ".mat", ".xml"), (".c", ".onnx")
 _FOR_FIELDS = "`lofty predict` writes a field as a long table, at any points that you list."

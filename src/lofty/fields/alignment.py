@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
-from lofty.data.arrays import Array, Indices
+from lofty.arrays import Array, Indices
 from lofty.data.lines import Line
 from lofty.data.runs import Runs
 from lofty.fields.modes import Basis, Fit, principal_modes
-from lofty.models.base import Predictor
+from lofty.gp.predictor import Predictor
 
 SHAPE_MODES, PLACE_MODES = 5, 3
 STEPS = 3

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.data.meshes import nearest_points, resample
 
 MOST_EXAMPLES = 60

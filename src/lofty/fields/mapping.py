@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lofty.data.arrays import Array, Indices
+from lofty.arrays import Array, Indices
 from lofty.data.fields import FieldRuns
 from lofty.data.meshes import resample
 from lofty.data.runs import Runs
 from lofty.fields.modes import Basis, Fit, principal_modes
-from lofty.models.base import Predictor
+from lofty.gp.predictor import Predictor
 
 MODES = 12
 RIDGES = np.logspace(-6, 1, 15)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.data.fields import FieldRuns
 from lofty.data.lines import LEAST_POINTS, find_lines
 from lofty.data.meshes import resample
@@ -14,8 +14,8 @@ from lofty.fields.alignment import Aligned, fit_aligned
 from lofty.fields.gaps import filled, unseen_variance
 from lofty.fields.mapping import Mapping, fit_mapping
 from lofty.fields.modes import Basis, Fit, localised, principal_modes
-from lofty.models.base import Predictor
-from lofty.models.belief import quantile
+from lofty.gp.belief import quantile
+from lofty.gp.predictor import Predictor
 
 LEAST_MODES, MOST_MODES = 6, 24
 ALIGNED_ERROR = 0.1

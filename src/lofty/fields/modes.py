@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.data.runs import Runs
-from lofty.models.base import Predictor
+from lofty.gp.predictor import Predictor
 
 NEGLIGIBLE = 1e-5
 """A mode this much smaller than the first is left out."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.errors import DataError, require
 from lofty.surrogate.model import Surrogate
 

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any, Self
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.errors import DataWarning, require
 from lofty.surrogate.fitting import fit
 

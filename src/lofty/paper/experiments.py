@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
-from lofty.models.network.options import CriterionWeights, LossWeights, NetworkOptions
+from lofty.networks.options import CriterionWeights, LossWeights, NetworkOptions
 
 METHODS = ("mse", "msd", "atl-pool", "atl", "atl-kriging", "hk", "auto")
 SWEPT_CASES = ("forrester", "airfoil")

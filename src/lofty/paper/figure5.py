@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lofty.data.arrays import Array
-from lofty.data.writing import replacing, write_csv
+from lofty.arrays import Array
 from lofty.errors import ExtrapolationWarning
+from lofty.io.writing import replacing, write_csv
 from lofty.paper.forrester import PAIRS
 from lofty.paper.problems import get_problem
 from lofty.paper.scoring import ALONE, RESCALED, score_table

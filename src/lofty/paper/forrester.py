@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 
 Curve = Callable[[Array], Array]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 
-from lofty.data.writing import writing_to
+from lofty.io.writing import writing_to
 from lofty.paper.claims import beside_the_paper, judged_claims
 from lofty.paper.experiments import EXPERIMENTS
 from lofty.paper.scoring import POOLED

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from lofty.aero.cases import get_case
-from lofty.data.arrays import Array
-from lofty.data.space import Bounds
+from lofty.arrays import Array
 from lofty.paper.forrester import PAIRS
 from lofty.solvers.base import Point
 from lofty.solvers.recorded import Recorded
+from lofty.space.space import Bounds
 
 BATCH = 2
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from lofty.data.writing import replacing, write_csv
 from lofty.errors import DataError
+from lofty.io.writing import replacing, write_csv
 from lofty.paper.boxplots import box_plots
 from lofty.paper.experiments import EXPERIMENTS, METHODS, Setting
 from lofty.paper.figure5 import METHODS_1_TO_4, write_figure5

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 
 ALONE = "cheap solver alone"
 RESCALED = "cheap solver rescaled"

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lofty.data.arrays import Array
-from lofty.data.writing import write_csv
+from lofty.arrays import Array
 from lofty.errors import ExtrapolationWarning
-from lofty.models.network.model import NetworkModel
-from lofty.models.network.options import NetworkOptions
+from lofty.io.writing import write_csv
+from lofty.networks.model import NetworkModel
+from lofty.networks.options import NetworkOptions
 from lofty.paper.problems import BATCH, get_problem
 from lofty.paper.scoring import baselines, score_table
 from lofty.study.study import Study

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
+from lofty.discrepancy.encoding import Encoded
 from lofty.export.model import rms, scattered
-from lofty.models.belief import quantile
-from lofty.models.encoding import Encoded
-from lofty.models.kriging import Kriging, fit_kriging
+from lofty.gp.belief import quantile
+from lofty.gp.kriging import Kriging, fit_kriging
 from lofty.surrogate.model import Surrogate
 
 _FITTED, _CHECKED, _RUNS = 260, 100, 40

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from lofty.data.arrays import Array
-from lofty.data.names import plain
+from lofty.arrays import Array
 from lofty.export.form import Form
 from lofty.export.model import scattered
 from lofty.export.tracing import Untraceable, trace
+from lofty.names import plain
 from lofty.report import panels
 from lofty.report.band import Band
 from lofty.report.findings import MOST_OUTPUTS, MOST_SLICES, Findings

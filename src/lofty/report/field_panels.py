@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from lofty.data.arrays import Array, Indices
+from lofty.arrays import Array, Indices
 from lofty.data.lines import Line, find_lines, is_airfoil
-from lofty.data.names import plain
+from lofty.names import plain
 from lofty.report.panels import CHEAP, EXPENSIVE, INK, style
 
 MOST_LINES = 4

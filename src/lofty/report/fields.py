@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from lofty.data.arrays import Array, Indices
+from lofty.arrays import Array, Indices
 from lofty.data.fields import FieldData, FieldRuns
-from lofty.data.space import Space
 from lofty.export.model import scattered
 from lofty.export.tracing import trace
 from lofty.fields.model import FieldModel
 from lofty.fields.modes import principal_modes
-from lofty.models.kriging import fit_kriging
+from lofty.gp.kriging import fit_kriging
 from lofty.report import field_panels as panels
 from lofty.report.field_panels import Curve
 from lofty.report.findings import Findings
 from lofty.report.rendering import image
 from lofty.report.script import packed
+from lofty.space.space import Space
 from lofty.surrogate.model import Surrogate
 
 MOST_FIELDS = 3

@@ -12,18 +12,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from lofty.analysis.sensitivity import Sobol, sobol_indices
-from lofty.analysis.validation import scaled_error
-from lofty.data.arrays import Array, Indices
-from lofty.data.names import locate, match
+from lofty.arrays import Array, Indices
 from lofty.data.points import named_columns, points_in
-from lofty.data.rows import checked_rows
-from lofty.data.sources import one_table, opened
+from lofty.discrepancy.encoding import Encoded
+from lofty.discrepancy.guards import Guards
+from lofty.discrepancy.posterior import Posterior
 from lofty.errors import DataError, ExtrapolationWarning
-from lofty.models.encoding import Encoded
-from lofty.models.guards import Guards
-from lofty.models.posterior import Posterior
+from lofty.gp.validation import scaled_error
+from lofty.names import locate, match
+from lofty.rows.intake import checked_rows
+from lofty.rows.sources import one_table, opened
 from lofty.surrogate.model import Surrogate, fit_dataset
+from lofty.surrogate.sensitivity import Sobol, sobol_indices
 
 if TYPE_CHECKING:
     from lofty.study.standing import Standing

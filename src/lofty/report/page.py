@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from lofty.data.writing import writing_to
 from lofty.errors import ExtrapolationWarning
 from lofty.export.model import declarations, input_range
+from lofty.io.writing import writing_to
 from lofty.report import panels
 from lofty.report.answers import answers
 from lofty.report.explorer import explorer

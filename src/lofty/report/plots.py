@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lofty.data.names import as_names, locate
+from lofty.names import as_names, locate
 from lofty.report import panels
 from lofty.report.findings import Findings
 from lofty.surrogate.model import Surrogate

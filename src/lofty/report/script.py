@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.export.form import Form, Step
 
 _LARGE, _MOST_TRIED, _TRIAL_BYTES = 2_000, 40, 4

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lofty.data.names import listed, suggestion
 from lofty.errors import DataError, NotInstalled, RunFailed
+from lofty.names import listed, suggestion
 from lofty.solvers.base import Point, Result, Solver
 from lofty.solvers.field_files import FieldFile
 from lofty.solvers.process import end_group, ending, is_logging, run_program, with_last_lines

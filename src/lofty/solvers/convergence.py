@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from lofty.data.arrays import Array
-from lofty.data.results import LARGEST
+from lofty.arrays import Array
 from lofty.errors import RunFailed
+from lofty.rows.results import LARGEST
 
 SHORTEST = 4
 NEAR_ZERO = 0.01

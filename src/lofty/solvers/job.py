@@ -26,7 +26,7 @@ from lofty.solvers.outcome import Outcome, Row
 if TYPE_CHECKING:
     from filelock import FileLock
 
-    from lofty.data.field_cells import ReadField
+    from lofty.rows.field_cells import ReadField
 
 AnySolver = Solver | Callable[[Point], Result]
 
@@ -124,7 +124,7 @@ class Job:
     def rows(self, result: Result, folder: Path | None = None) -> list[Row]:
         """The solver's answer, once it has passed the checks on all results. Raises `RunFailed` if not."""
         from lofty.data.companions import in_usual_spelling  # `lofty status` does without NumPy.
-        from lofty.data.results import result_rows
+        from lofty.rows.results import result_rows
 
         rows = result_rows(
             result, self.outputs, self.swept, self.optional, self.field_reader(folder or self.folder)

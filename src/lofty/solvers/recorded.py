@@ -5,14 +5,14 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from lofty.data.arrays import Array
-from lofty.data.bounds import as_number
-from lofty.data.field_sources import Tickets
-from lofty.data.names import folded
+from lofty.arrays import Array
 from lofty.data.points import as_table, points_in
-from lofty.data.space import Space
 from lofty.errors import RunFailed
+from lofty.names import folded
+from lofty.rows.field_sources import Tickets
 from lofty.solvers.base import Point, Result, Solver
+from lofty.space.bounds import as_number
+from lofty.space.space import Space
 
 
 class Recorded(Solver):

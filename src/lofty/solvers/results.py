@@ -84,7 +84,7 @@ class Results:
         return row
 
     def _from_table(self, path: Path, outputs: Sequence[str], swept: Sequence[str]) -> Result:
-        from lofty.data.readers import read_table
+        from lofty.io.readers import read_table
         from lofty.solvers.convergence import settled
 
         names = [*swept, *outputs]

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from lofty.data.names import listed, suggestion
 from lofty.errors import DataError, RunFailed
+from lofty.names import listed, suggestion
 from lofty.solvers.base import Point
 
 _FIELD = re.compile(rb"\{\{ *([^{}\n]+?) *\}\}")

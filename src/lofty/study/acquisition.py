@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 from scipy.spatial import KDTree
 
-from lofty.data.arrays import Array
+from lofty.acquisition.base import Request, Sampler
+from lofty.acquisition.designs import latin_hypercube
+from lofty.arrays import Array
 from lofty.data.companions import companion_name
 from lofty.errors import DataError
-from lofty.models.threads import one_thread
-from lofty.sampling.base import Request, Sampler
-from lofty.sampling.designs import latin_hypercube
+from lofty.gp.threads import one_thread
 from lofty.study.fitting import Fitter
 from lofty.study.foresight import Foresight
 from lofty.study.level import USUAL_BUDGET, Level

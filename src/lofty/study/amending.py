@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from lofty.data.field_cells import keeping_fields
 from lofty.errors import DataError, RunFailed
+from lofty.rows.field_cells import keeping_fields
 from lofty.solvers.base import Solver
 from lofty.solvers.command import LOG
 from lofty.solvers.convergence import Unsettled

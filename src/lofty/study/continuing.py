@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from lofty.data.names import listed, match
-from lofty.data.space import Space
 from lofty.errors import DataError
+from lofty.names import listed, match
+from lofty.space.space import Space
 from lofty.study.definition import Definition
 from lofty.study.state import State
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Self
 
-from lofty.data.names import listed, suggestion
 from lofty.errors import DataError
+from lofty.names import listed, suggestion
 from lofty.study.state import Record, State
 
 Amount = float | str

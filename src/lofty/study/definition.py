@@ -8,20 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from lofty.analysis.goal import Goal
-from lofty.analysis.problem import Problem
-from lofty.data import limits as sizes
-from lofty.data.arrays import Array, Mask
-from lofty.data.field_sources import Declared, declared_fields
-from lofty.data.knowledge import checked_limits, checked_symmetry, mirror_signs
-from lofty.data.names import as_names, listed, suggestion
+from lofty import limits as sizes
+from lofty.acquisition.designs import draw
+from lofty.arrays import Array, Mask
 from lofty.data.points import held_values
 from lofty.data.runs import Limit, Symmetry
-from lofty.data.space import Bounds, Space
 from lofty.errors import DataError
-from lofty.sampling.designs import draw
-from lofty.sampling.region import Region
+from lofty.names import as_names, listed, suggestion
+from lofty.optimization.goal import Goal
+from lofty.optimization.problem import Problem
+from lofty.rows.field_sources import Declared, declared_fields
+from lofty.rows.knowledge import checked_limits, checked_symmetry, mirror_signs
 from lofty.solvers.base import Point, Solver
+from lofty.space.region import Region
+from lofty.space.space import Bounds, Space
 from lofty.study.costs import Amount, Costs
 from lofty.study.state import Settings
 from lofty.surrogate.methods import METHODS, get_method

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from lofty.data.field_cells import field_cells
 from lofty.errors import DataError, RunFailed
+from lofty.rows.field_cells import field_cells
 from lofty.study.dispatch import Dispatch
 
 

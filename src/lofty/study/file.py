@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from lofty.data.names import listed, suggestion
 from lofty.errors import DataError
+from lofty.names import listed, suggestion
 
 LARGEST_BYTES = 1_000_000
 _EXCESSES = {

@@ -7,11 +7,11 @@ import statistics
 import warnings
 from dataclasses import replace
 
-from lofty.analysis.goal import Goal
-from lofty.analysis.problem import Problem
+from lofty.acquisition.outlook import Outlook
 from lofty.data.runs import Dataset
 from lofty.errors import DataWarning, LoftyError
-from lofty.sampling.outlook import Outlook
+from lofty.optimization.goal import Goal
+from lofty.optimization.problem import Problem
 from lofty.study import tables
 from lofty.study.definition import Definition
 from lofty.study.search_model import for_goal, squashed

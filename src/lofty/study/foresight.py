@@ -9,14 +9,14 @@ from itertools import compress
 
 import numpy as np
 
-from lofty.analysis.optimization import quietly
-from lofty.data.arrays import Array, Indices
-from lofty.sampling.designs import draw
-from lofty.sampling.lessons import Lessons
-from lofty.sampling.levels import Offer, worthwhile
-from lofty.sampling.outlook import Outlook
-from lofty.sampling.prospects import Prospects
-from lofty.sampling.search import SAME, Search, temper
+from lofty.acquisition.designs import draw
+from lofty.acquisition.lessons import Lessons
+from lofty.acquisition.levels import Offer, worthwhile
+from lofty.acquisition.outlook import Outlook
+from lofty.acquisition.prospects import Prospects
+from lofty.acquisition.search import SAME, Search, temper
+from lofty.arrays import Array, Indices
+from lofty.optimization.optimize import quietly
 from lofty.study.fitting import Fitter
 from lofty.study.level import Level
 from lofty.study.results import Results

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from lofty.analysis.failures import TOLERATED_RISK, Failures
-from lofty.data import limits
-from lofty.data.arrays import Array, Mask
-from lofty.data.field_cells import is_packed
-from lofty.sampling.designs import draw
-from lofty.sampling.region import Region
+from lofty import limits
+from lofty.acquisition.designs import draw
+from lofty.arrays import Array, Mask
+from lofty.optimization.failures import TOLERATED_RISK, Failures
+from lofty.rows.field_cells import is_packed
+from lofty.space.region import Region
 from lofty.study.definition import Definition
 from lofty.study.state import Record, State
 from lofty.study.tables import columns

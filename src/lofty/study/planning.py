@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lofty.data.arrays import Array, Mask
+from lofty.arrays import Array, Mask
 from lofty.solvers.job import AnySolver
 from lofty.solvers.recorded import Recorded
 from lofty.study.acquisition import Acquisition

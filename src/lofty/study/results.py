@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from lofty.analysis.attained import Attained
-from lofty.analysis.problem import Problem
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.data.failures import failure_marks
+from lofty.optimization.attained import Attained
+from lofty.optimization.problem import Problem
 from lofty.study.definition import Definition
 from lofty.study.state import Record, State
 from lofty.study.tables import cells, columns

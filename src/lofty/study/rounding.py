@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 from scipy.spatial import KDTree
 
-from lofty.data.arrays import Array, Indices
-from lofty.data.field_cells import is_packed
-from lofty.data.space import Space
-from lofty.sampling.region import Region
+from lofty.arrays import Array, Indices
+from lofty.rows.field_cells import is_packed
+from lofty.space.region import Region
+from lofty.space.space import Space
 from lofty.study.state import Record
 from lofty.study.tables import columns
 

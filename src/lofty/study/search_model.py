@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from lofty.analysis.attained import misses_of
-from lofty.analysis.pareto import undominated
-from lofty.analysis.problem import Problem, spread
-from lofty.data.arrays import Array, Indices
+from lofty.acquisition.outlook import Squash
+from lofty.arrays import Array, Indices
 from lofty.data.runs import Dataset, Runs
-from lofty.sampling.outlook import Squash
+from lofty.optimization.attained import misses_of
+from lofty.optimization.pareto import undominated
+from lofty.optimization.problem import Problem, spread
 from lofty.surrogate.model import fit_dataset
 
 LEAST_ROWS = 12

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lofty.analysis.optimization import quietly
-from lofty.analysis.problem import Problem, shown
-from lofty.data.arrays import Array
-from lofty.data.names import listed
+from lofty.arrays import Array
 from lofty.errors import Infeasible
+from lofty.names import listed
+from lofty.optimization.optimize import quietly
+from lofty.optimization.problem import Problem, shown
 from lofty.study import tables
 from lofty.study.foresight import Foresight
 from lofty.study.results import Results

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lofty.data.writing import replacing
 from lofty.errors import DataError, LoftyError
+from lofty.io.writing import replacing
 from lofty.solvers.job import disk_full
 from lofty.study import schema
 from lofty.study.folder import BESIDE, STORE, driving

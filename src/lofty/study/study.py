@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from lofty.analysis.goal import Settings, Texts
-from lofty.data.field_sources import Declared
-from lofty.data.names import listed
 from lofty.data.points import named_columns, points_in, shown_points
-from lofty.data.space import Bounds
-from lofty.data.writing import write_csv
 from lofty.errors import DataError, LoftyError
+from lofty.io.writing import write_csv
+from lofty.names import listed
+from lofty.optimization.goal import Settings, Texts
+from lofty.rows.field_sources import Declared
 from lofty.solvers.job import AnySolver
+from lofty.space.space import Bounds
 from lofty.study import tables
 from lofty.study.acquisition import Acquisition
 from lofty.study.checks import check_budget, check_solver, checked_fix

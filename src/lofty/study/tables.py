@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.data.companions import companion_name
 from lofty.data.failures import failure_marks
-from lofty.data.field_cells import is_packed
-from lofty.data.field_sources import Tickets
-from lofty.data.knowledge import contradictions
-from lofty.data.rows import stored_runs
 from lofty.data.runs import Dataset, Runs
-from lofty.data.sweeps import find_sweeps
+from lofty.infer.sweeps import find_sweeps
+from lofty.rows.field_cells import is_packed
+from lofty.rows.field_sources import Tickets
+from lofty.rows.intake import stored_runs
+from lofty.rows.knowledge import contradictions
 from lofty.solvers.outcome import Row
 from lofty.study.definition import Definition
 from lofty.study.state import Record, State

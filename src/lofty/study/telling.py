@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from lofty.data.field_sources import Tickets
-from lofty.data.rows import Rows, take_rows
+from lofty.rows.field_sources import Tickets
+from lofty.rows.intake import Rows, take_rows
 from lofty.study.definition import Definition
 from lofty.study.rounding import settled_by, unrounded
 from lofty.study.state import Origin, Record, State

@@ -7,14 +7,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from lofty.analysis.validation import LEAST_RUNS, HeldOut, assess_output
-from lofty.data.arrays import Array, Indices, Mask
+from lofty.arrays import Array, Indices, Mask
 from lofty.data.runs import Dataset, Runs
+from lofty.discrepancy.fitting import FEW_ROWS
+from lofty.discrepancy.guards import Guards
 from lofty.fields.model import FieldModel
-from lofty.models.base import Predictor
-from lofty.models.bayes.fitting import FEW_ROWS
-from lofty.models.guards import Guards
-from lofty.models.threads import one_thread
+from lofty.gp.predictor import Predictor
+from lofty.gp.threads import one_thread
+from lofty.gp.validation import LEAST_RUNS, HeldOut, assess_output
 from lofty.surrogate.fields import assess_field, expected_errors
 from lofty.surrogate.held_out import held_together, hold_out
 from lofty.surrogate.methods import get_method

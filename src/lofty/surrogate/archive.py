@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lofty.data import limits
-from lofty.data.writing import replacing
+from lofty import limits
 from lofty.errors import DataError
+from lofty.io.writing import replacing
 
 MOST_BYTES = 4 * 2**30
 _MOST_LAYOUT_BYTES = 20_000_000

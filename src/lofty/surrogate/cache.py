@@ -3,26 +3,26 @@
 import dataclasses
 from typing import Any
 
+from lofty.discrepancy.encoding import Encoded, Encoding
+from lofty.discrepancy.features import Features
+from lofty.discrepancy.guards import Guards
+from lofty.discrepancy.observations import Observations
+from lofty.discrepancy.posterior import Posterior, Response
+from lofty.discrepancy.selection import Selection
+from lofty.discrepancy.transfer import Frame, Transfer
+from lofty.discrepancy.untested import Smooth, Untested
 from lofty.fields.alignment import Aligned
 from lofty.fields.mapping import Mapping
 from lofty.fields.model import FieldModel
 from lofty.fields.modes import Basis
-from lofty.models.bayes.features import Features
-from lofty.models.bayes.observations import Observations
-from lofty.models.bayes.transfer import Frame, Transfer
-from lofty.models.encoding import Encoded, Encoding
-from lofty.models.guards import Guards
-from lofty.models.hierarchical import Hierarchy
-from lofty.models.kernel import Kernel
-from lofty.models.kriging import Kriging
-from lofty.models.network.evidence import Evidence
-from lofty.models.network.layers import Network, Trained
-from lofty.models.network.model import HiddenError, NetworkModel
-from lofty.models.network.options import CriterionWeights
-from lofty.models.posterior import Posterior, Response
-from lofty.models.selection import Selection
-from lofty.models.untested import Smooth, Untested
-from lofty.models.warp import Scaling
+from lofty.gp.hierarchical import Hierarchy
+from lofty.gp.kernel import Kernel
+from lofty.gp.kriging import Kriging
+from lofty.gp.warp import Scaling
+from lofty.networks.evidence import Evidence
+from lofty.networks.layers import Network, Trained
+from lofty.networks.model import HiddenError, NetworkModel
+from lofty.networks.options import CriterionWeights
 from lofty.surrogate.archive import Reader
 
 VERSION = 1

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from lofty.analysis.validation import Assessment, judge_cheap
-from lofty.data.arrays import Array, Indices
+from lofty.arrays import Array, Indices
 from lofty.data.fields import FieldData, FieldRuns
 from lofty.data.meshes import resample
 from lofty.data.runs import Dataset, Runs
 from lofty.errors import DataError
 from lofty.fields.model import FieldModel, fit_field
 from lofty.fields.modes import Fitted
-from lofty.models.base import Predictor
-from lofty.models.belief import Belief, quantile
-from lofty.models.threads import one_thread
+from lofty.gp.belief import Belief, quantile
+from lofty.gp.predictor import Predictor
+from lofty.gp.threads import one_thread
+from lofty.gp.validation import Assessment, judge_cheap
 from lofty.surrogate.held_out import hold_out
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.preparation import scattered_points

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.data.fields import Field, FieldData, FieldRuns
 from lofty.data.runs import Dataset, Runs, Symmetry
-from lofty.data.space import Space
+from lofty.discrepancy.guards import Guards
 from lofty.errors import DataError
 from lofty.fields.model import FieldModel
-from lofty.models.base import Predictor
-from lofty.models.guards import Guards
-from lofty.models.network.options import CriterionWeights, LossWeights
+from lofty.gp.predictor import Predictor
+from lofty.networks.options import CriterionWeights, LossWeights
+from lofty.space.space import Space
 from lofty.surrogate import cache, format_1
 from lofty.surrogate.archive import DAMAGE, Reader, reading_archive, write_archive
 from lofty.surrogate.methods import get_method

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lofty.data.assembly import assemble
-from lofty.data.field_sources import Declared
-from lofty.data.space import Bounds
+from lofty.rows.assembly import assemble
+from lofty.rows.field_sources import Declared
+from lofty.space.space import Bounds
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.model import Surrogate, fit_dataset
 

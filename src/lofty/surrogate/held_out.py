@@ -8,15 +8,15 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from lofty.analysis.validation import LEAST_RUNS, HeldOut
-from lofty.data.arrays import Array, Indices
+from lofty.arrays import Array, Indices
 from lofty.data.runs import Dataset
-from lofty.models.base import Predictor
-from lofty.models.bayes.left_out import keep_hyperparameters, refit_without_each
-from lofty.models.bayes.transfer import Transfer
-from lofty.models.belief import quantile
-from lofty.models.encoding import Encoded
-from lofty.models.slopes import without_contradicted
+from lofty.discrepancy.encoding import Encoded
+from lofty.discrepancy.left_out import keep_hyperparameters, refit_without_each
+from lofty.discrepancy.transfer import Transfer
+from lofty.gp.belief import quantile
+from lofty.gp.predictor import Predictor
+from lofty.gp.slopes import without_contradicted
+from lofty.gp.validation import LEAST_RUNS, HeldOut
 from lofty.surrogate.preparation import prepared
 
 MOST_FOLDS = 10

@@ -4,18 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from lofty.acquisition.base import Sampler
+from lofty.acquisition.designs import latin_hypercube
+from lofty.acquisition.variance import reduce_variance
 from lofty.data.runs import Dataset, Runs
+from lofty.discrepancy.encoding import Encoded
+from lofty.discrepancy.outputs import FitProcess, fit_auto, fit_hierarchical, fit_posterior
 from lofty.errors import DataError
-from lofty.models.base import Predictor
-from lofty.models.encoding import Encoded
-from lofty.models.fitting import FitProcess, fit_auto, fit_hierarchical, fit_posterior
-from lofty.models.network.fitting import fit_alone, fit_transferred
-from lofty.models.network.options import NetworkOptions
-from lofty.sampling.base import Sampler
-from lofty.sampling.criterion_samplers import best_of_pool, gpr_assisted
-from lofty.sampling.criterion_search import fit_active, fit_active_kriging
-from lofty.sampling.designs import latin_hypercube
-from lofty.sampling.variance import reduce_variance
+from lofty.gp.predictor import Predictor
+from lofty.networks.criterion_samplers import best_of_pool, gpr_assisted
+from lofty.networks.criterion_search import fit_active, fit_active_kriging
+from lofty.networks.fitting import fit_alone, fit_transferred
+from lofty.networks.options import NetworkOptions
 from lofty.surrogate.preparation import choose_encoding, prepared, scattered_points
 
 Fit = Callable[[Dataset, Any, int, Predictor | None], Predictor]

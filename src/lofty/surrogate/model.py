@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lofty.analysis.validation import HeldOut
-from lofty.data.arrays import Array, Indices
-from lofty.data.names import as_names, locate
+from lofty.arrays import Array, Indices
 from lofty.data.points import points_in
 from lofty.data.runs import Dataset, Runs
+from lofty.discrepancy.guards import Guards
+from lofty.discrepancy.selection import select
 from lofty.errors import DataError, ExtrapolationWarning
 from lofty.fields.model import FieldModel
-from lofty.models.base import Predictor
-from lofty.models.belief import Belief
-from lofty.models.guards import Guards
-from lofty.models.selection import select
-from lofty.models.threads import one_thread
+from lofty.gp.belief import Belief
+from lofty.gp.predictor import Predictor
+from lofty.gp.threads import one_thread
+from lofty.gp.validation import HeldOut
+from lofty.names import as_names, locate
 from lofty.surrogate.appraisal import Appraisal
 from lofty.surrogate.fields import (
     FieldPrediction,

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lofty.data.arrays import Mask
-from lofty.data.names import listed
+from lofty.arrays import Mask
 from lofty.data.runs import Dataset
-from lofty.models.base import Predictor
-from lofty.models.bayes.transfer import Transfer
-from lofty.models.encoding import Encoded
+from lofty.discrepancy.encoding import Encoded
+from lofty.discrepancy.transfer import Transfer
+from lofty.gp.predictor import Predictor
+from lofty.names import listed
 from lofty.surrogate.preparation import prepared
 from lofty.surrogate.reach import Reach
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from lofty.data.arrays import Array, Indices
+from lofty.acquisition.designs import draw
+from lofty.arrays import Array, Indices
 from lofty.data.runs import Dataset, Runs
-from lofty.data.space import Space
-from lofty.models.encoding import Encoding
-from lofty.models.guards import Guards, find_guards
-from lofty.sampling.designs import draw
-from lofty.sampling.region import Region
+from lofty.discrepancy.encoding import Encoding
+from lofty.discrepancy.guards import Guards, find_guards
+from lofty.space.region import Region
+from lofty.space.space import Space
 
 PROBES = 300
 

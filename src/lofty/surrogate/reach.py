@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from lofty.data.arrays import Array, Mask
-from lofty.data.knowledge import mirror_signs
+from lofty.arrays import Array, Mask
 from lofty.data.runs import Dataset
-from lofty.models.spacing import spread_order
+from lofty.gp.spacing import spread_order
+from lofty.rows.knowledge import mirror_signs
 
 MARGIN = 0.05
 """How far past the data, as a share of an input's range, a point may lie without a warning."""

@@ -3,7 +3,7 @@
 import html
 import math
 
-from lofty.analysis.validation import Assessment
+from lofty.gp.validation import Assessment
 
 HEADER = ("output", "error", "RMSE", "cross-validated", "without cheap data", "the cheap data")
 KEY = (

@@ -16,10 +16,10 @@ from matplotlib.ticker import LogLocator
 from lofty.aero.cases import CASES, Case
 from lofty.aero.uav.geometry import Aircraft
 from lofty.aero.uav.picture import draw_aircraft
-from lofty.data.arrays import Array
-from lofty.data.names import listed, suggestion
-from lofty.data.writing import replacing, write_csv
+from lofty.arrays import Array
 from lofty.errors import DataError, ExtrapolationWarning, RunFailed
+from lofty.io.writing import replacing, write_csv
+from lofty.names import listed, suggestion
 from lofty.paper.figure5 import write_figure5
 from lofty.paper.problems import BATCH, Problem, get_problem
 from lofty.paper.scoring import ALONE, POOLED, RESCALED, baselines, score_table

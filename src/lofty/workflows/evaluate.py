@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from lofty.data.names import listed
 from lofty.data.points import points_in
-from lofty.data.readers import read_table
-from lofty.data.writing import check_target, write_csv
 from lofty.errors import DataError
+from lofty.io.readers import read_table
+from lofty.io.writing import check_target, write_csv
+from lofty.names import listed
 from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import end_run
 from lofty.study.continuing import renumber_choices

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lofty.data.field_cells import is_packed, packed, unpacked
-from lofty.data.field_tables import read_field
-from lofty.data.names import listed
 from lofty.data.points import input_cells
-from lofty.data.readers import read
 from lofty.data.table import Table
-from lofty.data.writing import write_csv
 from lofty.errors import DataError
+from lofty.io.field_tables import read_field
+from lofty.io.readers import read
+from lofty.io.writing import write_csv
+from lofty.names import listed
+from lofty.rows.field_cells import is_packed, packed, unpacked
 from lofty.solvers.base import Point
 from lofty.solvers.outcome import Row
 from lofty.study.definition import Definition

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from lofty.data.assembly import assemble
-from lofty.data.names import listed
 from lofty.data.roles import is_result, is_setting
 from lofty.data.runs import Runs
-from lofty.data.space import Space
-from lofty.data.writing import check_target
 from lofty.errors import DataError, DataWarning
+from lofty.io.writing import check_target
+from lofty.names import listed
+from lofty.rows.assembly import assemble
+from lofty.space.space import Space
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.model import Surrogate, fit_dataset
 

@@ -9,15 +9,15 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from lofty.analysis.goal import Goal
-from lofty.analysis.optimization import optimize
-from lofty.analysis.optimum import Front, Optimum
-from lofty.data.arrays import Array
-from lofty.data.names import listed
+from lofty.arrays import Array
 from lofty.data.points import as_points, points_in
-from lofty.data.writing import replacing, write_csv
 from lofty.errors import DataError, ExtrapolationWarning
 from lofty.export.predictions import predictions
+from lofty.io.writing import replacing, write_csv
+from lofty.names import listed
+from lofty.optimization.goal import Goal
+from lofty.optimization.optimize import optimize
+from lofty.optimization.optimum import Front, Optimum
 from lofty.surrogate.model import Surrogate
 from lofty.workflows.saved import is_study, open_model
 

@@ -10,13 +10,13 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from lofty.data.arrays import Array
-from lofty.data.names import listed, locate
+from lofty.arrays import Array
 from lofty.data.points import points_in
-from lofty.data.readers import read_tables
-from lofty.data.writing import check_target, write_csv, writing_to
 from lofty.errors import DataError, DataWarning, ExtrapolationWarning
 from lofty.export.predictions import ENDS, predictions
+from lofty.io.readers import read_tables
+from lofty.io.writing import check_target, write_csv, writing_to
+from lofty.names import listed, locate
 from lofty.surrogate.model import Surrogate
 from lofty.workflows.saved import open_model
 

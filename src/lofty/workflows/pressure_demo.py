@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from lofty.aero.airfoil.pressure import pressure_lift
 from lofty.aero.airfoil.section import Section
 from lofty.aero.cases import get_case
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.data.fields import Field
 from lofty.data.meshes import resample
 from lofty.errors import ExtrapolationWarning

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lofty.data.writing import check_target
+from lofty.io.writing import check_target
 from lofty.surrogate.loading import load
 from lofty.surrogate.model import Surrogate
 

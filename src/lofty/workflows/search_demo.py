@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from lofty.aero.cases import CASES
-from lofty.data.writing import replacing, write_csv
+from lofty.io.writing import replacing, write_csv
 from lofty.paper.problems import get_problem
 from lofty.report import search
 from lofty.study.study import Study

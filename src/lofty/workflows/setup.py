@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from lofty.data.names import suggestion
-from lofty.data.readers import read_table
 from lofty.data.table import Table
 from lofty.errors import DataError, LoftyError
+from lofty.io.readers import read_table
+from lofty.names import suggestion
 from lofty.solvers.base import Solver
 from lofty.solvers.command import Command
 from lofty.solvers.field_files import FieldFile

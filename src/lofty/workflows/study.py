@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from lofty.data.names import listed
-from lofty.data.readers import read_table
 from lofty.errors import DataError, LoftyError, RunFailed
+from lofty.io.readers import read_table
+from lofty.names import listed
 from lofty.solvers.base import Solver
 from lofty.solvers.job import Job, salvaged
 from lofty.solvers.outcome import Row

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from lofty.aero.airfoil.section import cosine_spacing, surfaces_cross
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.errors import DataError
 
 FEWEST_POINTS = 10

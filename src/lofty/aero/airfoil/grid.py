@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import brentq
 
 from lofty.aero.airfoil.section import Section
-from lofty.data.arrays import Array, Indices
+from lofty.arrays import Array, Indices
 from lofty.errors import RunFailed
 
 Complex = NDArray[np.complex128]

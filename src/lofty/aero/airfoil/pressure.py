@@ -4,7 +4,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from lofty.aero.airfoil.section import Section
-from lofty.data.arrays import Array, Mask
+from lofty.arrays import Array, Mask
 from lofty.data.fields import Field
 
 AXES = ("x", "side")

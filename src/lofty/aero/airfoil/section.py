@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 
 CST_TERMS = ("u1", "u2", "u3", "l1", "l2", "l3")
 

@@ -18,10 +18,10 @@ from lofty.aero.airfoil.pressure import at_stations
 from lofty.aero.airfoil.problem import AirfoilSolver, Polar, angle_folder
 from lofty.aero.airfoil.section import Section, cosine_spacing
 from lofty.aero.programs import install_folder, require_program
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.data.fields import Field
-from lofty.data.writing import replacing
 from lofty.errors import DataError, NotInstalled, RunFailed
+from lofty.io.writing import replacing
 from lofty.solvers.process import run_program, with_last_lines
 
 TRIPS = {"tripped": 0.02, "free": 1.0}

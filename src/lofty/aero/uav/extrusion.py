@@ -10,7 +10,7 @@ import numpy as np
 
 from lofty.aero.uav import geometry as g
 from lofty.aero.uav.side_view import STRUT_Z, SideView, Zone
-from lofty.data.arrays import Array, Indices
+from lofty.arrays import Array, Indices
 
 CENTRE = g.Aircraft()
 LAYERS = (12, 11, 13, 10)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 from lofty.errors import RunFailed
 from lofty.solvers.base import Point
 

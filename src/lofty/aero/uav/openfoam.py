@@ -14,8 +14,8 @@ from lofty.aero.uav import geometry as g
 from lofty.aero.uav.extrusion import extrude
 from lofty.aero.uav.polymesh import polymesh, write_polymesh
 from lofty.aero.uav.side_view import SideView
-from lofty.data.results import result_rows
 from lofty.errors import RunFailed, require
+from lofty.rows.results import result_rows
 from lofty.solvers.base import Point, Solver
 from lofty.solvers.process import run_program
 from lofty.solvers.results import Convergence, Results

@@ -10,7 +10,7 @@ from lofty.aero.uav.extrusion import extrude
 from lofty.aero.uav.geometry import Aircraft
 from lofty.aero.uav.polymesh import polymesh
 from lofty.aero.uav.side_view import SideView, Zone
-from lofty.data.arrays import Array
+from lofty.arrays import Array
 
 COLOURS = {
     Zone.WING: "#7fb2e5",

@@ -7,7 +7,7 @@ import numpy as np
 
 from lofty.aero.uav.extrusion import Extrusion
 from lofty.aero.uav.side_view import SideView, Zone, corners
-from lofty.data.arrays import Array, Indices
+from lofty.arrays import Array, Indices
 
 PATCH_TYPES = {Zone.SYMMETRY: "symmetryPlane", Zone.FAR: "patch"}
 """Every other patch is a wall."""

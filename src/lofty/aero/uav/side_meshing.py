@@ -9,7 +9,7 @@ import numpy as np
 from lofty.aero.airfoil.baselines import naca_outline
 from lofty.aero.uav import geometry as g
 from lofty.aero.uav.side_view import SHIPPED, STRUT_Z, SideView, Zone
-from lofty.data.arrays import Array, Indices
+from lofty.arrays import Array, Indices
 
 CENTRE = g.Aircraft()
 FAR_CORNERS = np.array([(-15, -15), (20, -15), (20, 15), (-15, 15)])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lofty.data.arrays import Array, Indices, Mask
+from lofty.arrays import Array, Indices, Mask
 
 SHIPPED = Path(__file__).with_name("side_view.npz")
 STRUT_Z = -0.13

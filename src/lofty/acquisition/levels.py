@@ -1,0 +1,48 @@
+"""Which level teaches most for its cost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lofty.acquisition.lessons import Lessons
+from lofty.arrays import Indices
+
+LEAST_HELP = 0.03
+"""A level helps if its next runs together remove this share of the variance."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The runs that one level could make."""
+
+    rows: Indices
+    cost: float
+    most: int
+
+
+def worthwhile(
+    lessons: Lessons, cheap: Mapping[int, Offer], top: Offer | None, funds: float
+) -> dict[int, int]:
+    """By cheap level, how many runs in turn teach more for their cost than the best expensive run.
+
+    With no `top`, the funds have no other use. A level whose runs together teach next to nothing gets none.
+    """
+    taken: dict[int, list[int]] = {level: [] for level in cheap}
+    learned = dict.fromkeys(cheap, 0.0)
+    while True:
+        gains = lessons.gains()
+        gains[[row for rows in taken.values() for row in rows]] = 0
+        rates = {
+            level: gains[offer.rows].max(initial=0) / offer.cost
+            for level, offer in cheap.items()
+            if len(taken[level]) < offer.most and offer.cost <= funds
+        }
+        rival = gains[top.rows].max(initial=0) / top.cost if top else 0.0
+        if max(rates.values(), default=0) <= rival:
+            return {
+                level: len(rows) * (learned[level] > LEAST_HELP * lessons.variance)
+                for level, rows in taken.items()
+            }
+        level = max(rates, key=rates.__getitem__)
+        taken[level].append(row := int(cheap[level].rows[gains[cheap[level].rows].argmax()]))
+        learned[level], funds = learned[level] + gains[row], funds - cheap[level].cost
+        lessons.run([row])

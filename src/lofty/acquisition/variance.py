@@ -1,0 +1,130 @@
+"""The sampler of `auto`: the run that most lowers the model's variance over the whole space."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from lofty.acquisition.base import Request
+from lofty.acquisition.designs import latin_hypercube, pool
+from lofty.arrays import Array
+from lofty.gp.belief import Belief
+from lofty.gp.kernel import matern, squared_distances
+from lofty.gp.slopes import NUDGE
+
+OPTIONS = 200
+"""Runs to choose among. They also stand for the space over which the variance is summed."""
+SWEEP_POINTS = 5
+MOST_NUDGES = 20
+LEAST_RUNS = 3
+"""With fewer, the model has nothing to say of where it is unsure."""
+PLANNED, EXCHANGES = 8, 24
+"""The first runs are part of a design of this many, bettered by so many exchanges."""
+DOUBT = 0.5
+"""The weight of a belief that knows only distances, beside the model's: it guards against blind spots."""
+MOST_AT_ONCE = 100
+"""A larger batch, with those pending, outruns what the model knows, and just fills the space."""
+FEW_AT_ONCE, LEAST_GAP = 3, 0.5
+"""In a larger batch, each run keeps this share of the widest gap between itself and the others."""
+MOST_REMEMBERED = 1000
+
+
+def reduce_variance(request: Request) -> Array:
+    if request.count + len(request.pending) > MOST_AT_ONCE:
+        return latin_hypercube(request)
+    rng, inputs = request.rng(), len(request.swept)
+    nudges = np.eye(inputs + 1, inputs, -1)[[0, *(at + 1 for at in request.differentiated[:MOST_NUDGES])]]
+    nudges = 0 * nudges[:1] if request.swept.any() else NUDGE * nudges
+    steps = SWEEP_POINTS if request.swept.any() else len(nudges)
+    size = max(int(OPTIONS / np.sqrt(steps)), 2 * request.count)
+    options = rng.permutation(pool(request, size))[:size]
+    sweep = (rng.permuted(np.tile(np.arange(steps), (inputs, 1)), axis=1).T + 0.5) / steps
+
+    def rows(runs: Array) -> Array:
+        nudged: Array = runs[:, None] + np.sign(0.5 - runs[:, None]) * nudges
+        return np.where(request.swept, sweep, nudged).reshape(-1, inputs)
+
+    x = rows(np.vstack([options, request.pending]))
+    distant, runs = _by_distance(x, rows(request.done)[-MOST_REMEMBERED:]), len(options)
+    informed = len(request.done) >= LEAST_RUNS
+    belief = _blended(request.model().belief(x), distant) if informed else distant
+    choice = _Choice(belief, steps, runs).given(range(runs, runs + len(request.pending)))
+    if informed and request.count > FEW_AT_ONCE:
+        taken = np.vstack([request.done, request.pending])
+        return options[_apart(choice, request.count, options[:, ~request.swept], taken[:, ~request.swept])]
+    planned = max(request.count, min(PLANNED - len(request.done) - len(request.pending), runs))
+    return options[_greedy(choice, request.count, range(runs) if informed else _plan(choice, planned))]
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """A belief about some rows, of which each `steps` in turn make one run."""
+
+    belief: Belief
+    steps: int
+    options: int
+    """The first runs, which may be chosen, and over which the variance is summed."""
+
+    def given(self, runs: Sequence[int]) -> Self:
+        """The covariance after a run does not depend on its result."""
+        rows = (self.steps * np.array(runs, dtype=int)[:, None] + np.arange(self.steps)).ravel()
+        return replace(self, belief=self.belief.given(rows))
+
+    def gains(self) -> Array:
+        """How much each option would lower the variance, summed over them all and the outputs."""
+        rows, shape = self.options * self.steps, (len(self.belief.noise), self.options, self.steps)
+        reach = self.belief.covariance[:, :rows, :rows].reshape(*shape, rows)
+        own = np.einsum("orirj->orij", reach.reshape(*shape, *shape[1:]))
+        own = own + self.belief.noise[:, :rows].reshape(*shape, 1) * np.eye(self.steps)
+        return np.asarray(np.linalg.solve(own, reach @ reach.mT).trace(axis1=2, axis2=3).sum(0))
+
+
+def _greedy(choice: _Choice, count: int, among: Iterable[int]) -> list[int]:
+    chosen: list[int] = []
+    left = list(among)
+    for _ in range(count):
+        if chosen:
+            choice = choice.given(chosen[-1:])
+        chosen.append(left.pop(choice.gains()[left].argmax()))
+    return chosen
+
+
+def _apart(choice: _Choice, count: int, options: Array, taken: Array) -> list[int]:
+    """A large batch must not stake several runs on one doubt, which its first result may well settle."""
+    gaps, chosen = KDTree(taken).query(options)[0], list[int]()
+    for _ in range(count):
+        open_ = np.setdiff1d(np.flatnonzero(gaps >= LEAST_GAP * gaps.max()), chosen)
+        chosen += _greedy(choice, 1, open_.tolist())
+        choice = choice.given(chosen[-1:])
+        gaps = np.minimum(gaps, np.linalg.norm(options - options[chosen[-1]], axis=1))
+    return chosen
+
+
+def _plan(choice: _Choice, count: int) -> list[int]:
+    """Runs that are good together. One by one, the first would go to the middle and spoil the spacing."""
+    plan = _greedy(choice, count, range(choice.options))
+    for _ in range(EXCHANGES):
+        plan = plan[1:]
+        plan += _greedy(choice.given(plan), 1, np.delete(np.arange(choice.options), plan).tolist())
+    return plan
+
+
+def _by_distance(x: Array, done: Array) -> Belief:
+    """An unknown smooth function, scaled to a mean variance of 1."""
+    both, count, noise = np.vstack([x, done]) / (0.7 * np.sqrt(x.shape[1])), len(x), 1e-4
+    prior = matern(squared_distances(both, both)) + 5
+    cross, known = prior[:count, count:], prior[count:, count:] + noise * np.eye(len(done))
+    covariance = prior[:count, :count] - cross @ np.linalg.solve(known, cross.T)
+    size = covariance.diagonal().mean()
+    return Belief(np.zeros((1, count)), covariance[None] / size, np.full((1, count), noise / size))
+
+
+def _blended(model: Belief, distant: Belief) -> Belief:
+    """Each output counts alike, whatever its units."""
+    sizes = (abs(model.covariance.diagonal(0, 1, 2)) + model.noise).mean(1, keepdims=True) + np.finfo(
+        float
+    ).tiny
+    covariance = model.covariance / sizes[..., None] + DOUBT * distant.covariance
+    return Belief(model.mean, covariance, model.noise / sizes + DOUBT * distant.noise)

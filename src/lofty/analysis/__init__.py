@@ -1,1 +1,0 @@
-"""Cross-validate, rank inputs, optimise."""

@@ -1,0 +1,116 @@
+"""Reading the rows of a table that has been found, down to its footer."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+
+import pandas as pd
+
+from lofty.data.roles import is_setting, is_verdict
+from lofty.errors import DataError
+from lofty.io.formats.cells import decimal_marks, is_missing, is_number, parse_column
+from lofty.io.formats.layout import Layout, Row, holds_units, is_rule, misfit, units_in
+
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg|median|std\.? ?(dev)?|stdev):?", re.IGNORECASE)
+_EXTREME = re.compile(r"(min|max)(imum)?:?", re.IGNORECASE)
+_ASSIGNMENT = re.compile(r"(\w+) ?= ?[-+\d.e ]+", re.IGNORECASE)
+_REMARK = re.compile(r"(?:^|\s+)#(?:\s|$)")
+
+
+class Body:
+    """Turns the rows of one table into frames, a block at a time. Each is indexed by line."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.footer: Row | None = None
+        self.marks = set(layout.marks)
+
+    def frame(self, rows: Iterable[Row]) -> pd.DataFrame:
+        kept = dict(self._records(rows))
+        lines, names = list(kept), self.layout.columns
+        columns = list(zip(*kept.values(), strict=True)) or [()] * len(names)
+        if "," in "".join(chain(*columns)):
+            self.marks = decimal_marks(chain(*columns), self.marks)
+
+        def place(name: object, row: int) -> str:
+            return f"{self.layout.source}: line {lines[row]}, column {name},"
+
+        values = (
+            parse_column(cells, self.marks, partial(place, name), is_verdict(str(name)))
+            for name, cells in zip(names, columns, strict=True)
+        )
+        return self.layout.labelled(pd.DataFrame(dict(enumerate(values)), index=lines))
+
+    def _records(self, rows: Iterable[Row]) -> Iterator[tuple[int, list[str]]]:
+        layout = self.layout
+        for row in rows:
+            if row.line < layout.first_line:
+                continue
+            if row.commented:
+                # As in "# Re = 2e5", which starts another case.
+                if (stated := _ASSIGNMENT.fullmatch(" ".join(row.cells).strip())) and is_setting(stated[1]):
+                    self.footer = self.footer or row
+                continue
+            cells = _without_remark(row.cells, layout.width)
+            has_number = any(map(is_number, cells))
+            if not has_number and (is_rule(cells) or self._repeats_header(cells)):
+                self._check_units(row)
+                continue
+            if self._is_footer(cells, has_number):
+                self.footer = self.footer or row
+                continue
+            if self.footer:
+                raise DataError(
+                    f"{layout.source}: line {self.footer.line} "
+                    f"({' '.join(self.footer.cells).strip()[:40]!r}) "
+                    "interrupts the table. If the rows below it are another case, say so in a column. "
+                    "If not, remove that line."
+                )
+            # A row may go without its last notes, but not without a number: which one is missing?
+            short = len(cells) < (layout.width if layout.aligned else max(layout.numeric, default=0) + 1)
+            if short or any(cells[layout.width :]):
+                raise misfit(layout.source, row, layout.width)
+            yield row.line, cells[: layout.width] + [""] * (layout.width - len(cells))
+
+    def _repeats_header(self, cells: list[str]) -> bool:
+        names = [name.casefold() for name in self.layout.names or () if name]
+        return [cell.casefold() for cell in cells if cell] == names or (len(cells) > 1 and holds_units(cells))
+
+    def _check_units(self, row: Row) -> None:
+        """Joined files repeat their row of units, and need not agree."""
+        layout = self.layout
+        units = (
+            units_in(row, layout.width, layout.aligned)
+            if holds_units(row.cells) and not is_rule(row.cells)
+            else []
+        )
+        for name, above, below in zip(layout.columns, layout.units, units, strict=False):
+            if above and below and above != below:
+                raise DataError(
+                    f"{layout.source}: line {row.line} gives {name} in [{below}], but above in [{above}]. "
+                    "Convert one part."
+                )
+
+    def _is_footer(self, cells: list[str], has_number: bool) -> bool:
+        filled = [cell for cell in cells if cell]
+        among_numbers = cells.index(filled[0]) in self.layout.numeric
+        if _SUMMARY.fullmatch(filled[0]) or (among_numbers and _EXTREME.fullmatch(filled[0])):
+            return True
+        if self.layout.aligned and len(cells) != self.layout.width:
+            return 2 * sum(map(is_number, cells)) < len(cells) and not is_number(cells[0])
+        if has_number or self.layout.width == 1 or all(map(is_missing, cells)):
+            return False
+        return (
+            len(filled) == 1 or len(cells) < self.layout.width or set(filled) <= set(self.layout.names or ())
+        )
+
+
+def _without_remark(cells: list[str], width: int) -> list[str]:
+    """Without a comment that follows a whole row."""
+    if len(cells) > width and cells[width].startswith("#"):
+        return cells[:width]
+    if len(cells) >= width and "#" in cells[width - 1]:
+        number = _REMARK.split(cells[width - 1])[0]
+        return [*cells[: width - 1], number] if is_number(number) else cells
+    return cells

@@ -1,0 +1,1 @@
+"""The one door for rows: every result is judged here, for a fit or for a study."""

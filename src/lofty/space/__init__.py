@@ -1,0 +1,1 @@
+"""The design space: inputs, their bounds, and the region that constraints leave."""
