@@ -26,7 +26,7 @@ def study_of(design, seed, goal=True, low=None, **budget):
 
 def expensive_points(study):
     table = study.table()
-    return table.loc[table["level"] == "high", list(study.definition.space.names)].to_numpy()
+    return table.loc[table["level"] == "high", list(study.spec.space.names)].to_numpy()
 
 
 def front_of(design, x):

@@ -107,7 +107,7 @@ def test_a_timeout_ends_the_children_too(tmp_path):
 def test_a_job_is_paid_for_once_even_if_its_outcome_was_never_written(job, tmp_path):
     counted = job('echo . >> ../../paid; echo "{\\"y\\": $1}" > results.json')
     assert perform(counted) == perform(counted)
-    counted.trail.file("json").write_text('{"rows": [{"y"')
+    counted.journal.file("json").write_text('{"rows": [{"y"')
     assert perform(counted).rows == [{"y": 2}]
     assert (tmp_path / "paid").read_text() == ".\n"
 
@@ -116,7 +116,7 @@ def test_a_job_is_paid_for_once_even_if_its_outcome_was_never_written(job, tmp_p
 def test_a_table_is_salvaged_unless_a_power_cut_tore_it(job, left, value):
     table = job('printf "y\\n1.25\\n" > r.csv', results=Results("r.csv"))
     perform(table)
-    table.trail.file("json").unlink()
+    table.journal.file("json").unlink()
     (table.folder / "r.csv").write_text(left)
     assert perform(table).rows == [{"y": value}]
 
@@ -140,7 +140,7 @@ def test_every_attempt_that_was_cut_off_is_kept(job):
     again = job('echo "$2" > results.json', '{"y": 1}')
     for _ in range(3):
         perform(again)
-        again.trail.forget()
+        again.journal.forget()
     assert len(list(again.folder.parent.glob("1.cut-off*/results.json"))) == 3
 
 
@@ -148,8 +148,8 @@ def test_a_job_file_is_json_that_gives_the_job_back(job, tmp_path):
     command = job("true", template=Template(tmp_path), results=Results("h.csv", {"y": "CL"}), timeout=5)
     for sent in (command, replace(command, solver=Imported("m.py:f", {"n": [1, 2.5]}, tmp_path), key="k")):
         write_job(sent)
-        assert json.loads(sent.trail.read("job"))["point"] == {"a": 2}
-        assert read_job(sent.trail.file("job")) == sent
+        assert json.loads(sent.journal.read("job"))["point"] == {"a": 2}
+        assert read_job(sent.journal.file("job")) == sent
 
 
 def test_a_full_disk_is_no_failure_and_the_run_is_repeated(job, tmp_path):

@@ -54,7 +54,7 @@ def submit(job, program):
 
 
 def run_on_a_node(job):
-    subprocess.run(["sh", job.trail.file("sh")], check=True)
+    subprocess.run(["sh", job.journal.file("sh")], check=True)
 
 
 def until(condition):
@@ -68,10 +68,10 @@ def test_a_job_makes_no_new_file_that_nfs_could_hide(program, job, submit):
     program("sbatch", "echo 7")
     program("squeue", "echo '7|RUNNING|None|x'")
     future = submit()
-    made = {kind: job.trail.file(kind).stat().st_ino for kind in ("json", "log")}
+    made = {kind: job.journal.file(kind).stat().st_ino for kind in ("json", "log")}
     run_on_a_node(job)
     assert future.result(60).rows == [{"y": 2}]
-    assert made == {kind: job.trail.file(kind).stat().st_ino for kind in made}
+    assert made == {kind: job.journal.file(kind).stat().st_ino for kind in made}
 
 
 @pytest.mark.parametrize(("state", "jobs"), [("PREEMPTED", 4), ("NODE_FAIL", 4), ("TIMEOUT", 1)])
@@ -88,12 +88,12 @@ def test_sacct_tells_of_forgotten_jobs_and_the_repeats_are_counted_across_proces
     for number in (1, 2, 3, 4):
         program("squeue", f"echo '{number}|PENDING|Priority|x'")
         future = submit()
-        until(lambda: f"job {number} " in waiting_reason(job.trail))  # noqa: B023
-    assert waiting_reason(job.trail) == "job 4 (repeat 3 of 3) is waiting: Priority"
+        until(lambda: f"job {number} " in waiting_reason(job.journal))  # noqa: B023
+    assert waiting_reason(job.journal) == "job 4 (repeat 3 of 3) is waiting: Priority"
     program("squeue")
     assert future.result(60).reason == "the job was pre-empted"
     assert len(calls()) == 4
-    assert not waiting_reason(job.trail)
+    assert not waiting_reason(job.journal)
 
 
 def test_without_accounts_the_log_tells_of_a_forgotten_job(program, tmp_path):
@@ -123,7 +123,7 @@ def test_a_job_that_can_never_start_is_withdrawn_and_fails_no_run(program, job, 
     with pytest.raises(LoftyError, match=reason):
         submit().result(60)
     assert cancels() == ["7"]
-    assert not job.trail.outcome() and not job.trail.file("queue").exists()
+    assert not job.journal.outcome() and not job.journal.file("queue").exists()
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_a_job_that_may_yet_start_says_why_it_waits(program, job, submit, reason
     program("sbatch", "echo 7")
     program("squeue", f"echo '7|PENDING|{reason}|x'")
     future = submit(partition=partition)
-    until(lambda: reason in waiting_reason(job.trail))
+    until(lambda: reason in waiting_reason(job.journal))
     assert not future.done()
 
 
@@ -145,9 +145,9 @@ def test_a_refusal_has_the_commands_own_words(program, submit):
 
 
 def test_a_job_of_the_first_release_is_followed(program, job, submit):
-    job.trail.file("log").parent.mkdir(parents=True)
-    job.trail.file("log").touch()
-    job.trail.file("queue").write_text("slurm 7")
+    job.journal.file("log").parent.mkdir(parents=True)
+    job.journal.file("log").touch()
+    job.journal.file("queue").write_text("slurm 7")
     program("squeue", "echo '7|TIMEOUT|None|x'")
     assert "out of time" in submit().result(60).reason
 
@@ -157,7 +157,7 @@ def test_a_job_on_another_cluster_is_followed_and_cancelled_there(program, job, 
     program("squeue", "case $* in *--clusters=far) printf 'CLUSTER: far\\n7|TIMEOUT|None|x\\n';; esac")
     cancels = program("scancel")
     assert "out of time" in submit(options={"clusters": "far"}).result(60).reason
-    cancel_job(job.trail)
+    cancel_job(job.journal)
     assert cancels() == ["--clusters=far 7"]
 
 
@@ -221,7 +221,7 @@ def test_a_hung_qstat_is_ended_and_asked_again(program, job, submit, monkeypatch
     program("qstat", "exec sleep 100")
     future = submit(kind="pbs")
     monkeypatch.setattr("lofty.solvers.schedulers.ANSWER_TIME", 0.2)
-    until(lambda: "qstat gave no answer" in waiting_reason(job.trail))
+    until(lambda: "qstat gave no answer" in waiting_reason(job.journal))
     program("qstat", "echo 'qstat: Unknown Job Id 7.server' >&2; exit 153")
     assert "left the queue" in future.result(60).reason
 

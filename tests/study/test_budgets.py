@@ -24,7 +24,7 @@ def low(point):
 
 
 def counts(study):
-    return study.table().level.value_counts().reindex(study.definition.levels, fill_value=0).to_numpy()
+    return study.table().level.value_counts().reindex(study.spec.levels, fill_value=0).to_numpy()
 
 
 def test_a_good_cheap_level_is_run_and_a_useless_one_is_dropped():

@@ -95,7 +95,7 @@ def slurm(project, monkeypatch):
 
 
 def test_a_study_on_slurm_survives_a_kill_and_a_queue_that_forgets(project, slurm):
-    project.monkeypatch.setattr("lofty.study.loop.PATIENCE", 1)
+    project.monkeypatch.setattr("lofty.study.run.loop.PATIENCE", 1)
     project.write("run.sh", SOLVER)
     project.study(HIGH)
     driver = project.start()
@@ -128,7 +128,7 @@ def test_a_study_on_slurm_survives_a_kill_and_a_queue_that_forgets(project, slur
 
 
 def test_a_queue_that_refuses_or_is_silent_fails_no_run(project, slurm):
-    project.monkeypatch.setattr("lofty.study.loop.PATIENCE", 1)
+    project.monkeypatch.setattr("lofty.study.run.loop.PATIENCE", 1)
     project.write("run.sh", SOLVER)
     options = '{ comment = "a&b", no-requeue = true, hold = false }'
     project.study(
@@ -171,7 +171,7 @@ def test_a_queue_that_refuses_or_is_silent_fails_no_run(project, slurm):
     ids=["the solver dies", "the solver saves and exits", "the solver finishes in peace"],
 )
 def test_preemption_with_a_grace_time(project, slurm, launcher, on_sigterm, attempts):
-    project.monkeypatch.setattr("lofty.study.loop.PATIENCE", 1)
+    project.monkeypatch.setattr("lofty.study.run.loop.PATIENCE", 1)
     project.write("case/run.sh", f"{launcher} sh solve.sh")
     project.write(
         "case/solve.sh",

@@ -259,7 +259,7 @@ def test_running_out_of_memory_gets_one_message(project, monkeypatch):
 
 
 def test_a_run_under_way_when_the_columns_change_is_read_like_the_others(project):
-    project.monkeypatch.setattr("lofty.study.loop.PATIENCE", 0)
+    project.monkeypatch.setattr("lofty.study.run.loop.PATIENCE", 0)
     project.write(
         "case/run.sh", "touch ../../../started\nuntil [ -e ../../../gate ]; do sleep 0.05; done\n" + SOLVER
     )

@@ -27,7 +27,7 @@ def lift(point):
 
 
 def data_of(study):
-    return dataset(study.definition, [r for r in study.state.records.values() if r.status == "ok"], {})
+    return dataset(study.spec, [r for r in study.state.records.values() if r.status == "ok"], {})
 
 
 def test_solvers_get_settable_points_with_choices_as_text(tmp_path):
@@ -110,8 +110,8 @@ def test_no_run_is_spent_on_a_mirror_image(beta):
 def test_declarations_are_stored_and_held_against_the_runs(tmp_path):
     declared = {"symmetry": {"inputs": ["beta"]}, "limits": {"eta": (None, 1)}}
     study = lofty.Study({"beta": (-1, 1)}, ["eta"], ["high"], path=tmp_path, **declared)
-    opened = lofty.Study.open(tmp_path).definition
-    assert (opened.symmetry, opened.limits) == (study.definition.symmetry, (("eta", -np.inf, 1),))
+    opened = lofty.Study.open(tmp_path).spec
+    assert (opened.symmetry, opened.limits) == (study.spec.symmetry, (("eta", -np.inf, 1),))
     study = lofty.Study({"beta": (-1, 1)}, ["eta"], ["high"], **declared)
     study.tell([[0.1], [0.5]], [0.9, 1.3])
     with pytest.warns(lofty.DataWarning, match="eta is outside its limits"):

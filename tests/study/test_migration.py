@@ -16,7 +16,7 @@ import pytest
 import lofty
 from lofty.solvers.queues import Ticket
 from lofty.solvers.runners import WORKER
-from lofty.study.store import Store
+from lofty.study.store.database import Store
 
 FIXTURES = Path(__file__).with_name("fixtures")
 HOLD = (
@@ -68,7 +68,7 @@ def test_a_study_with_runs_pending_adopts_their_outcomes_and_submits_the_rest_ag
 
 def test_status_says_why_a_job_waits_and_how_often_it_was_repeated(old):
     store = Store(Path("out"))
-    Ticket("slurm", "4", repeats=2, waits_for="QOSMaxJobsPerUserLimit").write(store.trail(store.records[4]))
+    Ticket("slurm", "4", repeats=2, waits_for="QOSMaxJobsPerUserLimit").write(store.journal(store.records[4]))
     assert "(repeat 2 of 3) is waiting: QOSMaxJobsPerUserLimit" in old.lofty("status", "out").out
 
 

@@ -240,7 +240,7 @@ def test_an_optimum_on_the_faces_of_the_box_does_not_send_runs_to_the_far_corner
 
 
 def test_a_design_that_only_a_models_error_keeps_on_the_front_does_not_move_the_reference_point():
-    problem = wing(minimize="CD", maximize="CL").definition.problem()
+    problem = wing(minimize="CD", maximize="CL").spec.problem()
     front, scales, rng = np.array([[0, 1], [0.3, 0.3], [1, 0]]), np.ones(2), np.random.default_rng(0)
     plain, stretched = (
         Merit.around(problem, costs, scales, scales[:0], 10, rng).reference

@@ -10,9 +10,9 @@ import pytest
 
 import lofty
 from lofty.io.writing import replacing
-from lofty.study.state import Record
 from lofty.study.status import status
-from lofty.study.store import Store
+from lofty.study.store.database import Store
+from lofty.study.store.state import Record
 
 FIXTURE = Path(__file__).with_name("fixtures") / "format-1"
 
@@ -214,7 +214,7 @@ def test_the_store_keeps_a_rollback_journal_and_syncs_its_removal(stored):
 
 @pytest.mark.parametrize("reader", [lofty.Study.open, status])
 def test_a_store_that_does_not_fit_in_memory_is_named(stored, reader, monkeypatch):
-    monkeypatch.setattr("lofty.study.schema.json", SimpleNamespace(loads=lambda _: bytes(2**62)))
+    monkeypatch.setattr("lofty.study.store.schema.json", SimpleNamespace(loads=lambda _: bytes(2**62)))
     with pytest.raises(lofty.DataError, match=r"not enough memory to read .*study\.db"):
         reader(stored)
 

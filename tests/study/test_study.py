@@ -8,7 +8,7 @@ import pytest
 
 import lofty
 from lofty.solvers.recorded import Recorded
-from lofty.study import fitting
+from lofty.study.plan import fitter
 
 BOX = {"a": (0, 1), "b": (0, 1)}
 
@@ -72,7 +72,7 @@ def test_an_interrupted_study_ends_as_one_that_was_not(tmp_path, method):
 def test_options_are_kept_with_the_study(tmp_path):
     options = lofty.NetworkOptions(passes=7)
     study("atl", options=options, path=tmp_path)
-    assert lofty.Study.open(tmp_path).definition.options == options
+    assert lofty.Study.open(tmp_path).spec.options == options
 
 
 def test_points_are_pending_at_their_level_until_told_even_rounded():
@@ -166,9 +166,9 @@ def test_a_sweep_is_one_run_that_keeps_its_good_angles():
 
 
 def test_a_long_study_refits_seldom_and_still_resumes_as_if_never_stopped(tmp_path, monkeypatch):
-    monkeypatch.setattr("lofty.study.fitting.FEW", 8)
-    fits, calls, fit = [], [], fitting.fit_dataset
-    monkeypatch.setattr(fitting, "fit_dataset", lambda data, *rest: fits.append(data) or fit(data, *rest))
+    monkeypatch.setattr("lofty.study.plan.fitter.FEW", 8)
+    fits, calls, fit = [], [], fitter.fit_dataset
+    monkeypatch.setattr(fitter, "fit_dataset", lambda data, *rest: fits.append(data) or fit(data, *rest))
 
     def interrupted(point):
         calls.append(point)
@@ -179,7 +179,7 @@ def test_a_long_study_refits_seldom_and_still_resumes_as_if_never_stopped(tmp_pa
     whole = study("auto").run({"low": low, "high": high}, {"low": 30, "high": 16}).table()
     assert [len(data.levels[1]) for data in fits] == [5, 10]
     with monkeypatch.context() as slow_solver:
-        slow_solver.setattr(fitting, "QUICK", 0)
+        slow_solver.setattr(fitter, "QUICK", 0)
         study("auto").run({"low": low, "high": high}, {"low": 12, "high": 9})
         assert [len(data.levels[1]) for data in fits[2:]] == [5, 7]
     with pytest.raises(KeyboardInterrupt):

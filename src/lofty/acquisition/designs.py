@@ -122,13 +122,13 @@ def _representatives(points: Array, count: int) -> list[int]:
 
 
 def _distinct(points: Array, allows: object) -> Array:
-    if not isinstance(allows, Region) or not allows.space.stops:
+    if not isinstance(allows, Region) or not allows.space.discrete:
         return points
     return points[np.sort(np.unique(points[:, ~allows.swept], axis=0, return_index=True)[1])]
 
 
 def _has_stops(allows: object) -> bool:
-    return isinstance(allows, Region) and bool(allows.space.stops)
+    return isinstance(allows, Region) and bool(allows.space.discrete)
 
 
 def _is_narrow(allows: object) -> bool:

@@ -198,7 +198,9 @@ class Prospects:
         """The best design that has this one's shared inputs."""
         problem = self.problem
         held = [
-            at for at, column in enumerate(problem.columns) if problem.shared[column] or at in problem.stops
+            at
+            for at, column in enumerate(problem.columns)
+            if problem.shared[column] or at in problem.discrete
         ]
         return self._descent.descend(design, self._descent_scales, held)
 
@@ -268,7 +270,7 @@ class Prospects:
     def _normal(self, count: int) -> Array:
         """A step in each variable. One with few stops needs a long step now and then, to move at all."""
         steps = self.rng.normal(size=(count, self.problem.size))
-        for variable, places in self.problem.stops.items():
+        for variable, places in self.problem.discrete.items():
             steps[:, variable] *= np.where(self.rng.random(count) < 0.2, max(30 / len(places), 1), 1)
         return steps
 

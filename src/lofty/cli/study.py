@@ -97,10 +97,9 @@ def reject(
 
 def cancel(folder: Folder, runs: Runs) -> None:
     """Drop pending runs, and end their processes or jobs."""
-    from lofty.study import amending
-    from lofty.study.study import Study
+    from lofty.workflows import study
 
-    amending.cancel(Study.open(folder), runs)
+    study.cancel(folder, runs)
     typer.echo("Cancelled.", err=True)
 
 

@@ -46,7 +46,7 @@ def choose_breakpoints(model: Model, given: dict[int, Array], tolerances: Array)
     space = model.data.space
     axes = {at: np.array([space.lower[at]]) for at in np.flatnonzero(space.lower == space.upper).tolist()}
     axes |= {
-        at: stops for at, stops in space.stops.items() if not space.steps[at] or len(stops) <= 50
+        at: stops for at, stops in space.discrete.items() if not space.steps[at] or len(stops) <= 50
     } | given
     free = [at for at in range(len(space)) if at not in axes]
     settled = math.prod(map(len, axes.values()))
@@ -77,8 +77,8 @@ def points_within(space: Space, axes: Mapping[int, Array], count: int, seed: int
     x, rng = scattered(space, count, seed), np.random.default_rng(seed + 1000)
     for at, points in axes.items():
         first, last = points[0], points[-1]
-        if at in space.stops:
-            stops = space.stops[at]
+        if at in space.discrete:
+            stops = space.discrete[at]
             between = stops[(first < stops) & (stops < last)]
             x[:, at] = rng.choice(points if space.choices[at] else np.union1d(points, between), count)
         else:

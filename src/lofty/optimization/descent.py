@@ -77,8 +77,8 @@ class Descent:
             apart = np.sort(np.unique(designs.round(1), axis=0, return_index=True)[1])[:_EXACT]
             refined = [self.optimum(design, scales) for design in designs[apart]]
             designs = self.best_first(np.vstack([*refined, designs]), scales)
-        if self.problem.stops and starts == STARTS:
-            firsts = np.unique(designs[:, list(self.problem.stops)], axis=0, return_index=True)[1]
+        if self.problem.discrete and starts == STARTS:
+            firsts = np.unique(designs[:, list(self.problem.discrete)], axis=0, return_index=True)[1]
             moved = [self._among_stops(design, scales) for design in designs[np.sort(firsts)[:3]]]
             designs = self.best_first(np.array(moved), scales)
         return designs
@@ -93,7 +93,7 @@ class Descent:
                 allowances = self._allowances(start[None], self.predicted.values(start[None]))[0, 1:]
                 start = self.backed_off(allowances).optimum(start, scales)
             return start
-        problem, stops = self.problem, self.problem.stops
+        problem, stops = self.problem, self.problem.discrete
         design = self.descend(
             start, scales, [at for at in stops if problem.space.choices[problem.columns[at]]]
         )
@@ -157,7 +157,7 @@ class Descent:
 
     def _among_stops(self, design: Array, scales: Array) -> Array:
         """Move to other stops for as long as that gives a better design."""
-        held = list(self.problem.stops)
+        held = list(self.problem.discrete)
         seen = {design[held].tobytes()}
         while True:
             single = self._one_stop_away(design)
@@ -179,7 +179,7 @@ class Descent:
 
     def _one_stop_away(self, design: Array) -> Array:
         problem, others = self.problem, []
-        for variable, places in problem.stops.items():
+        for variable, places in problem.discrete.items():
             away = abs(np.arange(len(places)) - abs(places - design[variable]).argmin())
             unordered = problem.space.choices[problem.columns[variable]]
             for place in places[away > 0 if unordered else away == 1]:
@@ -246,7 +246,7 @@ class Descent:
 
 def settable_designs(problem: Problem, seed: int) -> tuple[Array, bool]:
     """A pool of designs, and whether they are all that there are."""
-    size, stops = problem.size, problem.stops
+    size, stops = problem.size, problem.discrete
     if len(stops) == size and math.prod(map(len, stops.values())) <= _MOST_LISTED:
         return np.array(list(product(*stops.values()))), True
     designs = np.random.default_rng(seed).random((_POOL, size))

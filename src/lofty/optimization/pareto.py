@@ -74,7 +74,9 @@ def trace_front(descent: Descent, pool: Array, size: int, starts: int = STARTS) 
         if (gap := _widest_gap(found / extent, tried / extent)) is None:
             break
         tried = np.vstack([tried, found[gap].mean(axis=0)])
-        start = designs[gap[found[gap, 1].argmin()]] if descent.problem.stops else designs[gap].mean(axis=0)
+        start = (
+            designs[gap[found[gap, 1].argmin()]] if descent.problem.discrete else designs[gap].mean(axis=0)
+        )
         new, new_costs = front(capped(tried[-1], start)[None])
         if len(new) and cdist(new_costs / extent, found / extent).min() > SAME:
             designs, found = np.vstack([designs, new]), np.vstack([found, new_costs])

@@ -107,12 +107,12 @@ class Problem:
         ]
 
     @cached_property
-    def stops(self) -> dict[int, Array]:
+    def discrete(self) -> dict[int, Array]:
         """By variable, the places in the unit box to which it can be set, if they are not all."""
         space, stops = self.space, {}
         for variable, at in enumerate(self.columns):
-            if at in space.stops:
-                x = np.where(np.arange(len(space)) == at, space.stops[at][:, None], space.upper)
+            if at in space.discrete:
+                x = np.where(np.arange(len(space)) == at, space.discrete[at][:, None], space.upper)
                 stops[variable] = space.to_unit(x)[:, at].clip(0, 1)
         return stops
 
@@ -120,7 +120,7 @@ class Problem:
         """(designs, conditions, inputs), in the user's units. A variable may lie between its stops."""
         padded = np.concatenate([designs, np.zeros((len(designs), 1))], axis=1)
         x = self.space.from_unit(padded[:, self.variable], snap=False)
-        if self.space.stops:
+        if self.space.discrete:
             settable = self.space.settable(x)
             x = np.where(abs(x - settable) < 1e-11 * (self.space.upper - self.space.lower), settable, x)
         return np.where(self.variable < 0, self.fixed, x)

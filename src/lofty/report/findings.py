@@ -26,7 +26,7 @@ from lofty.surrogate.model import Surrogate, fit_dataset
 from lofty.surrogate.sensitivity import Sobol, sobol_indices
 
 if TYPE_CHECKING:
-    from lofty.study.standing import Standing
+    from lofty.study.plan.standing import Standing
 
 MOST_OUTPUTS, MOST_SLICES = 8, 40
 """The page plots no more, to stay light."""
@@ -147,7 +147,7 @@ class Findings:
     def stops(self, at: int) -> Array:
         """All the values of an input that takes only a few, or none."""
         space = self.model.data.space
-        stops = space.stops.get(at, np.empty(0))
+        stops = space.discrete.get(at, np.empty(0))
         return stops[:0] if space.steps[at] and len(stops) > _POINTS_IN_A_SLICE else stops
 
     def spans_decades(self, output: int) -> bool:

@@ -25,7 +25,7 @@ from lofty.report.rendering import TEMPLATES, image, shown
 from lofty.surrogate.model import Surrogate
 
 if TYPE_CHECKING:
-    from lofty.study.standing import Standing
+    from lofty.study.plan.standing import Standing
 
 SECTIONS: dict[str, Callable[[Findings], dict[str, Any] | None]] = {
     "goal": goal,

@@ -38,7 +38,7 @@ class DiskFull(LoftyError):
 
 
 @dataclass(frozen=True)
-class Trail:
+class Journal:
     """What is written about a run beside its folder, where the solver cannot tidy it away."""
 
     folder: Path
@@ -117,9 +117,9 @@ class Job:
     """The outputs that it may lack: a cheap level's fields."""
 
     @property
-    def trail(self) -> Trail:
+    def journal(self) -> Journal:
         assert self.folder is not None
-        return Trail(self.folder, self.key)
+        return Journal(self.folder, self.key)
 
     def rows(self, result: Result, folder: Path | None = None) -> list[Row]:
         """The solver's answer, once it has passed the checks on all results. Raises `RunFailed` if not."""
@@ -147,8 +147,8 @@ def perform(
             return _attempt(job, Path())
         with tempfile.TemporaryDirectory(prefix="lofty-") as scratch:
             return _attempt(job, Path(scratch))
-    with minding_disk(job.folder.parent), job.trail.lock():
-        if outcome := job.trail.outcome():
+    with minding_disk(job.folder.parent), job.journal.lock():
+        if outcome := job.journal.outcome():
             return outcome
         outcome = salvaged(job)
         if outcome is None:
@@ -173,12 +173,12 @@ def minding_disk(folder: Path) -> Iterator[None]:
 
 def conclude(job: Job, outcome: Outcome) -> Outcome:
     """Write an outcome down, unless it is a failure that a full disk explains."""
-    home = job.trail.folder.parent
+    home = job.journal.folder.parent
     if outcome.reason:
         if any(words in outcome.reason for words in _NO_ROOM):
             raise disk_full(home, f" The solver said: {outcome.reason}")
         require_room(home, probe=True)
-    job.trail.record(outcome)
+    job.journal.record(outcome)
     return outcome
 
 
@@ -223,9 +223,9 @@ def _attempt(job: Job, folder: Path) -> Outcome:
 
 def salvaged(job: Job) -> Outcome | None:
     """The results of an attempt that nobody saw end, if they are whole."""
-    if isinstance(job.solver, Solver) and job.trail.folder.exists():
+    if isinstance(job.solver, Solver) and job.journal.folder.exists():
         with contextlib.suppress(RunFailed):
-            if (result := job.solver.salvage(job.trail.folder)) is not None:
+            if (result := job.solver.salvage(job.journal.folder)) is not None:
                 return Outcome(job.rows(result))
     return None
 

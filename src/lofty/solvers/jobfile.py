@@ -13,7 +13,7 @@ from lofty.solvers.scripts import require_unchanged
 def write_job(job: Job) -> None:
     assert isinstance(job.solver, Command | Imported)
     require_unchanged(job.solver.scripts)
-    job.trail.write("job", json.dumps(asdict(job), default=str))
+    job.journal.write("job", json.dumps(asdict(job), default=str))
 
 
 def read_job(path: Path) -> Job | None:

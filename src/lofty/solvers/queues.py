@@ -1,6 +1,6 @@
 """Runs as jobs in a batch queue.
 
-A run's outcome comes from its own trail, because a queue forgets its jobs within minutes. The queue is
+A run's outcome comes from its own journal, because a queue forgets its jobs within minutes. The queue is
 only asked why a job waits, and what became of one that left no outcome.
 """
 
@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 
 from lofty.errors import LoftyError, NotInstalled
 from lofty.solvers.base import Point, Result, Solver
-from lofty.solvers.job import Job, Trail, conclude, require_room, salvaged
+from lofty.solvers.job import Job, Journal, conclude, require_room, salvaged
 from lofty.solvers.jobfile import write_job
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.process import with_last_lines
@@ -80,7 +80,7 @@ class Queued(Solver):
 
 @dataclass(frozen=True)
 class Ticket:
-    """What is kept in a run's trail about its job, so that any later process can follow it."""
+    """What is kept in a run's journal about its job, so that any later process can follow it."""
 
     kind: str = ""
     job_id: str = ""
@@ -89,16 +89,16 @@ class Ticket:
     waits_for: str = ""
 
     @classmethod
-    def read(cls, trail: Trail) -> "Ticket | None":
+    def read(cls, journal: Journal) -> "Ticket | None":
         try:
-            text = trail.file("queue").read_text()
+            text = journal.file("queue").read_text()
         except FileNotFoundError:
             return None
         return cls(**json.loads(text)) if text.startswith("{") else cls(*text.split())  # type: ignore[arg-type]
 
-    def write(self, trail: Trail) -> None:
-        trail.file("queue.new").write_text(json.dumps(asdict(self)))
-        trail.file("queue.new").replace(trail.file("queue"))
+    def write(self, journal: Journal) -> None:
+        journal.file("queue.new").write_text(json.dumps(asdict(self)))
+        journal.file("queue.new").replace(journal.file("queue"))
 
 
 class Queueing(Runner):
@@ -108,7 +108,7 @@ class Queueing(Runner):
         """`overflow` more jobs are submitted if they were chosen together, as the first design is."""
         self.width, self.pool, self._queued, self._overflow = width, self, queued, overflow
         self._scheduler = SCHEDULERS[queued.queue.kind](queued.queue, queued.timeout)
-        self._jobs: dict[Trail, Job] = {}
+        self._jobs: dict[Journal, Job] = {}
         self._closed, self._acting = threading.Event(), threading.Lock()
         self._error: Exception | None = None
         self._submitted = time.monotonic()
@@ -118,17 +118,17 @@ class Queueing(Runner):
         return self._overflow
 
     def is_under_way(self, job: Job) -> bool:
-        return job.trail.file("queue").exists() or super().is_under_way(job)
+        return job.journal.file("queue").exists() or super().is_under_way(job)
 
     def submit(self, job: Job) -> Future[Outcome]:
         job = replace(job, solver=self._queued.solver)
         with self._acting:
             if self._error:
                 raise self._error
-            if not job.trail.outcome():
+            if not job.journal.outcome():
                 self._attach(job)
-            self._jobs[job.trail], self._submitted = job, time.monotonic()
-        return in_thread(lambda: self._outcome(job.trail))
+            self._jobs[job.journal], self._submitted = job, time.monotonic()
+        return in_thread(lambda: self._outcome(job.journal))
 
     def close(self, abort: bool) -> None:
         if self._error:  # Jobs that were submitted meanwhile may be stuck too.
@@ -139,7 +139,7 @@ class Queueing(Runner):
 
     def _attach(self, job: Job) -> None:
         """Submit the run, unless it has a job already."""
-        if (ticket := Ticket.read(job.trail)) is None:
+        if (ticket := Ticket.read(job.journal)) is None:
             self._send(job, repeats=0)
         elif not ticket.job_id:  # Its submission was cut off, and may have gone through.
             try:
@@ -147,35 +147,35 @@ class Queueing(Runner):
             except SchedulerError as error:
                 raise LoftyError(f"lofty cannot tell which jobs it has: {error}\nTry again later.") from None
             live = {listed.name: job_id for job_id, listed in listing.items() if listed.state not in ENDINGS}
-            if job_id := live.get(_name(job.trail)):
-                Ticket(self._queued.queue.kind, job_id, ticket.repeats).write(job.trail)
-            elif not job.trail.outcome():
+            if job_id := live.get(_name(job.journal)):
+                Ticket(self._queued.queue.kind, job_id, ticket.repeats).write(job.journal)
+            elif not job.journal.outcome():
                 self._send(job, ticket.repeats)
 
     def _send(self, job: Job, repeats: int) -> None:
-        trail, ticket = job.trail, Ticket(self._queued.queue.kind, repeats=repeats)
-        script, log = trail.file("sh"), trail.file("log")
+        journal, ticket = job.journal, Ticket(self._queued.queue.kind, repeats=repeats)
+        script, log = journal.file("sh"), journal.file("log")
         script.parent.mkdir(parents=True, exist_ok=True)
-        require_room(trail.folder.parent)
+        require_room(journal.folder.parent)
         write_job(job)
-        worker = shlex.join([*WORKER, str(trail.file("job"))])
+        worker = shlex.join([*WORKER, str(journal.file("job"))])
         script.write_text(f"#!/bin/sh\nexec {worker} >>{shlex.quote(str(log))} 2>&1\n")
         # NFS may hide for a minute a file that another machine makes, but not what it writes to an old one.
-        for path in (trail.file("json"), log):
+        for path in (journal.file("json"), log):
             path.touch()
-        ticket.write(trail)
+        ticket.write(journal)
         try:
-            replace(ticket, job_id=self._scheduler.submit(_name(trail), script, log)).write(trail)
+            replace(ticket, job_id=self._scheduler.submit(_name(journal), script, log)).write(journal)
         except SchedulerError as error:
             raise _refusal(str(error)) from None
 
-    def _outcome(self, trail: Trail) -> Outcome:
-        while not (outcome := trail.outcome()):
+    def _outcome(self, journal: Journal) -> Outcome:
+        while not (outcome := journal.outcome()):
             if self._error:
                 raise self._error
             if self._closed.wait(TICK):
                 raise InterruptedError
-        self._jobs.pop(trail, None)
+        self._jobs.pop(journal, None)
         return outcome
 
     def _poll(self) -> None:
@@ -190,52 +190,52 @@ class Queueing(Runner):
                     self._error = error
 
     def _review(self) -> None:
-        tickets = {trail: Ticket.read(trail) for trail in list(self._jobs) if not trail.outcome()}
+        tickets = {journal: Ticket.read(journal) for journal in list(self._jobs) if not journal.outcome()}
         ids = [ticket.job_id for ticket in tickets.values() if ticket and ticket.job_id]
         try:
             listing = self._scheduler.listing(ids) if ids else {}
         except SchedulerError as error:
             listing = dict.fromkeys(ids, Listed("UNKNOWN", waits_for=str(error)))
         with self._acting:
-            for trail, ticket in tickets.items():
-                if (job := self._jobs.get(trail)) is None or trail.outcome() or self._closed.is_set():
+            for journal, ticket in tickets.items():
+                if (job := self._jobs.get(journal)) is None or journal.outcome() or self._closed.is_set():
                     continue
                 if ticket is None:  # The job could not start its run, as on a full disk, and withdrew.
                     self._send(job, repeats=0)
-                elif ticket.job_id and ticket == Ticket.read(trail):
+                elif ticket.job_id and ticket == Ticket.read(journal):
                     self._follow(job, ticket, listing.get(ticket.job_id, Listed("FORGOTTEN")))
 
     def _follow(self, job: Job, ticket: Ticket, listed: Listed) -> None:
-        trail = job.trail
+        journal = job.journal
         if listed.state == "STUCK":
-            cancel_job(trail)
-            trail.file("queue").unlink()
-            self._jobs.pop(trail, None)
+            cancel_job(journal)
+            journal.file("queue").unlink()
+            self._jobs.pop(journal, None)
             self._error = _refusal(
                 f"it would wait for ever ({listed.waits_for}), as when it asks for more time, cores, nodes "
                 "or memory than its partition, QOS or account allows."
             )
         elif listed.state in ENDINGS:
-            ending = self._scheduler.ending(ticket.job_id, listed.state, trail.file("log"))
+            ending = self._scheduler.ending(ticket.job_id, listed.state, journal.file("log"))
             if ending in MISHAPS and ticket.repeats < REPEATS:
                 self._send(job, ticket.repeats + 1)
             else:
                 reason = ENDINGS.get(ending, ENDINGS[listed.state])
-                conclude(job, salvaged(job) or Outcome([], with_last_lines(reason, trail.file("log"))))
+                conclude(job, salvaged(job) or Outcome([], with_last_lines(reason, journal.file("log"))))
         elif listed.waits_for != ticket.waits_for:
-            replace(ticket, waits_for=listed.waits_for).write(trail)
+            replace(ticket, waits_for=listed.waits_for).write(journal)
 
 
-def cancel_job(trail: Trail) -> None:
+def cancel_job(journal: Journal) -> None:
     """Take a run's job, if it has one, out of its queue."""
-    if (ticket := Ticket.read(trail)) and ticket.job_id:
+    if (ticket := Ticket.read(journal)) and ticket.job_id:
         SCHEDULERS[ticket.kind]().cancel(ticket.job_id)
 
 
-def waiting_reason(trail: Trail) -> str:
+def waiting_reason(journal: Journal) -> str:
     """Why a run's job was waiting when the queue was last asked. Empty if it was not."""
-    ticket = Ticket.read(trail)
-    if not ticket or not ticket.waits_for or trail.outcome():
+    ticket = Ticket.read(journal)
+    if not ticket or not ticket.waits_for or journal.outcome():
         return ""
     repeat = f" (repeat {ticket.repeats} of {REPEATS})" if ticket.repeats else ""
     return f"job {ticket.job_id}{repeat} is waiting: {ticket.waits_for}"
@@ -245,7 +245,7 @@ def _refusal(why: str) -> LoftyError:
     return LoftyError(f"The queue refused a job: {why}\nMend `queue` or `timeout`, and run the study again.")
 
 
-def _name(trail: Trail) -> str:
+def _name(journal: Journal) -> str:
     """It tells this run's job from those of other studies."""
-    place = hashlib.sha256(bytes(trail.folder.with_name(trail.name))).hexdigest()
-    return f"lofty-{trail.name[:4]}-{place[:8]}"
+    place = hashlib.sha256(bytes(journal.folder.with_name(journal.name))).hexdigest()
+    return f"lofty-{journal.name[:4]}-{place[:8]}"

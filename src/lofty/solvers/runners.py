@@ -15,7 +15,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 
 from lofty.errors import LoftyError
-from lofty.solvers.job import Job, Trail, conclude, perform
+from lofty.solvers.job import Job, Journal, conclude, perform
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.process import GRACE, end_group, ending, with_last_lines
 
@@ -43,7 +43,7 @@ class Runner(ABC):
 
     def is_under_way(self, job: Job) -> bool:
         """Whether submitting a job that has a folder would start nothing new."""
-        return job.trail.is_running() or job.trail.outcome() is not None
+        return job.journal.is_running() or job.journal.outcome() is not None
 
     def outcome(self, future: Future[Outcome]) -> Outcome:
         return future.result()
@@ -153,7 +153,7 @@ class Workers(Runner):
             end_group(worker.pid, 0)
 
     def _follow(self, job: Job, may_repeat: bool = True) -> Outcome:
-        while job.trail.is_running() and not self._closed.wait(0.05):
+        while job.journal.is_running() and not self._closed.wait(0.05):
             pass
         start, worker = time.perf_counter(), self._hire()
         assert worker.stdin is not None and worker.stdout is not None
@@ -166,11 +166,13 @@ class Workers(Runner):
             end_group(worker.pid)
             if self._closed.is_set():
                 raise
-            if outcome := job.trail.outcome():
+            if outcome := job.journal.outcome():
                 return outcome
             if code == -signal.SIGKILL and may_repeat:  # From outside: no fault of the solver's.
                 return self._follow(job, may_repeat=False)
-            reason = with_last_lines(f"the solver's process {ending(code)}", job.trail.folder / "python.log")
+            reason = with_last_lines(
+                f"the solver's process {ending(code)}", job.journal.folder / "python.log"
+            )
             return conclude(job, Outcome([], reason, time.perf_counter() - start))
         self._idle.append(worker)
         if isinstance(answer, Exception):
@@ -206,9 +208,9 @@ def in_thread(work: Callable[[], Outcome]) -> Future[Outcome]:
     return future
 
 
-def end_run(trail: Trail) -> None:
+def end_run(journal: Journal) -> None:
     """End the worker that is making a run, if it is on this machine."""
     with contextlib.suppress(FileNotFoundError, ProcessLookupError, ValueError):
-        host, pid = trail.file("pid").read_text().split()
-        if host == socket.gethostname() and trail.is_running():
+        host, pid = journal.file("pid").read_text().split()
+        if host == socket.gethostname() and journal.is_running():
             os.kill(int(pid), signal.SIGTERM)

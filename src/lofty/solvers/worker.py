@@ -33,8 +33,8 @@ def _watched(job: Job) -> Iterator[None]:
     solver, over = job.solver, threading.Event()
     assert isinstance(solver, Command | Imported)
     require_unchanged(solver.scripts)
-    job.trail.write("pid", f"{socket.gethostname()} {os.getpid()}")
-    threading.Thread(target=_end_if_removed, args=[job.trail.file("pid").open(), over], daemon=True).start()
+    job.journal.write("pid", f"{socket.gethostname()} {os.getpid()}")
+    threading.Thread(target=_end_if_removed, args=[job.journal.file("pid").open(), over], daemon=True).start()
     try:
         with _hosting(job, solver) if isinstance(solver, Imported) else contextlib.nullcontext():
             yield
@@ -57,7 +57,7 @@ def _hosting(job: Job, solver: Imported) -> Iterator[None]:
     os.chdir(solver.home)
     if (beside := str((solver.home / solver.name).parent)) not in sys.path:
         sys.path.append(beside)
-    with (job.trail.folder / "python.log").open("ab") as log:
+    with (job.journal.folder / "python.log").open("ab") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     with contextlib.suppress(LoftyError):  # The run reports it.
@@ -75,7 +75,7 @@ def _hosting(job: Job, solver: Imported) -> Iterator[None]:
 
 
 def _time_out(job: Job, timeout: float) -> None:
-    job.trail.record(Outcome([], f"timed out after {timeout:g} s", timeout))
+    job.journal.record(Outcome([], f"timed out after {timeout:g} s", timeout))
     os.kill(os.getpid(), signal.SIGTERM)
 
 
@@ -97,7 +97,7 @@ def _watched_in_queue(job: Job) -> Iterator[None]:
     with _watched(job):
         yield
     if signalled_by_preemption():  # Whatever the solver said, it did not get to finish.
-        set_aside(job.trail.folder)
+        set_aside(job.journal.folder)
         raise KeyboardInterrupt
 
 

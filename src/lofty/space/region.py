@@ -80,7 +80,7 @@ class Region:
         if self.is_box:
             return uniform
         x = self.space.from_unit(uniform)
-        for at, stops in self.space.stops.items():
+        for at, stops in self.space.discrete.items():
             if not (self.space.log[at] and self.space.steps[at]):
                 x[:, at] = stops[np.minimum(uniform[:, at] * len(stops), len(stops) - 1).astype(int)]
         return self._snapped(self.space.to_unit(x))
@@ -95,7 +95,7 @@ class Region:
     def listing(self) -> Array | None:
         """Every point, in the user's units, if all free inputs have stops and there are few enough."""
         free = np.flatnonzero(self._free & ~self.swept).tolist()
-        stops = [self.space.stops.get(at, ()) for at in free]
+        stops = [self.space.discrete.get(at, ()) for at in free]
         if not 0 < np.prod([float(len(values)) for values in stops]) <= MOST_LISTED:
             return None
         grid = [axis.ravel() for axis in np.meshgrid(*stops, indexing="ij")]
@@ -107,7 +107,9 @@ class Region:
     @property
     def is_box(self) -> bool:
         """Whether every point of the unit box is settable as it is."""
-        return not (self.space.stops or self.held or len(self.space.equalities[0]) or self.signs is not None)
+        return not (
+            self.space.discrete or self.held or len(self.space.equalities[0]) or self.signs is not None
+        )
 
     @cached_property
     def is_narrow(self) -> bool:
@@ -122,7 +124,7 @@ class Region:
 
     @cached_property
     def _stepped(self) -> Mask:
-        return np.isin(range(len(self.space)), list(self.space.stops))
+        return np.isin(range(len(self.space)), list(self.space.discrete))
 
     def _snapped(self, unit: Array) -> Array:
         x = self.settable(unit)

@@ -126,7 +126,7 @@ class Space:
         return {self.names[at]: float(self.lower[at]) for at in np.flatnonzero(self.lower == self.upper)}
 
     @cached_property
-    def stops(self) -> dict[int, Array]:
+    def discrete(self) -> dict[int, Array]:
         """By column, all the values of each input that has listed values, a step or choices."""
         stops = {}
         for at, (values, step, choices) in enumerate(zip(self.values, self.steps, self.choices, strict=True)):
@@ -164,17 +164,19 @@ class Space:
 
     def settable(self, x: Array) -> Array:
         """Points in the user's units, with each input that has stops at the nearest one."""
-        x = np.array(x, dtype=float) if self.stops else x
-        for at, stops in self.stops.items():
+        x = np.array(x, dtype=float) if self.discrete else x
+        for at, stops in self.discrete.items():
             between = np.sqrt(stops[1:] * stops[:-1]) if self.log[at] else (stops[1:] + stops[:-1]) / 2
             x[..., at] = np.where(np.isnan(x[..., at]), np.nan, stops[np.searchsorted(between, x[..., at])])
         return x
 
     def snap(self, unit: Array) -> Array:
         """Points of the unit box, with each input that has stops at the nearest one."""
-        if not self.stops:
+        if not self.discrete:
             return unit
-        return np.where(np.isin(range(len(self)), list(self.stops)), self.to_unit(self.from_unit(unit)), unit)
+        return np.where(
+            np.isin(range(len(self)), list(self.discrete)), self.to_unit(self.from_unit(unit)), unit
+        )
 
     def unit_slope(self, x: Array) -> Array:
         """The derivative of `to_unit` at each point, along each input."""
@@ -192,7 +194,7 @@ class Space:
     def spelled(self, point: Mapping[str, float]) -> dict[str, Any]:
         """A point for a solver or a person: a choice is text, and an input of whole numbers an int."""
         spelled: dict[str, Any] = dict(point)
-        for at, stops in self.stops.items():
+        for at, stops in self.discrete.items():
             if (
                 (name := self.names[at]) in point
                 and float(point[name]).is_integer()

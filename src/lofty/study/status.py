@@ -7,9 +7,9 @@ from datetime import timedelta
 from pathlib import Path
 
 from lofty.solvers.queues import Ticket, waiting_reason
-from lofty.study.costs import Costs
-from lofty.study.state import Notes, Record, State, Status
-from lofty.study.store import Store
+from lofty.study.spec.costs import Costs
+from lofty.study.store.database import Store
+from lofty.study.store.state import Notes, Record, State, Status
 
 SHOWN = 10
 STATUSES: tuple[Status, ...] = ("failed", "pending", "rejected")
@@ -26,15 +26,15 @@ def status(folder: Path) -> str:
 
 def advice(state: State, solved: Collection[str], targeted: bool, study_file: Path, out: Path) -> str:
     """What is left to do once `lofty run` has done what it can."""
-    definition, lines = state.notes.definition, []
+    spec, lines = state.notes.definition, []
     file, folder = shlex.quote(str(study_file)), shlex.quote(str(out))
-    top, total = definition["levels"][-1], definition.get("budget")
+    top, total = spec["levels"][-1], spec.get("budget")
     if any(
         r.origin == "solver" and r.status == "pending" and r.level in solved for r in state.records.values()
     ):
         return "Runs are still under way. The same command collects them, and starts the next."
-    for level in definition["levels"]:
-        done, budget = state.at(level, "ok"), definition["runs"].get(level)
+    for level in spec["levels"]:
+        done, budget = state.at(level, "ok"), spec["runs"].get(level)
         options = f"--out {folder}" + ("" if level == top else f" --level {shlex.quote(level)}")
         if state.at(level, "pending"):
             lines.append(f"Level {level} waits for results: lofty tell {file} RESULTS {options}")
@@ -49,7 +49,7 @@ def advice(state: State, solved: Collection[str], targeted: bool, study_file: Pa
                 if targeted
                 else f"Level {level} has no untried point left."
             )
-        for name in definition["outputs"]:
+        for name in spec["outputs"]:
             if lacking := sum(all(name not in row for row in record.rows) for record in done):
                 more = (
                     " A model needs at least one: raise `runs`."
@@ -63,19 +63,19 @@ def advice(state: State, solved: Collection[str], targeted: bool, study_file: Pa
 
 
 def _levels(state: State) -> str:
-    definition = state.notes.definition
+    spec = state.notes.definition
     rows: list[list[object]] = [["level", "ok", "budget", *STATUSES, "solver time"]]
-    for level in definition["levels"]:
+    for level in spec["levels"]:
         done, others = state.count(level, "ok"), [state.count(level, status) for status in STATUSES]
         seconds = sum(record.seconds or 0 for record in state.at(level))
         spent = f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
-        rows.append([level, done, definition["runs"].get(level, "-"), *others, spent])
+        rows.append([level, done, spec["runs"].get(level, "-"), *others, spent])
     return _aligned(rows)
 
 
 def _spending(state: State) -> list[str]:
-    definition = state.notes.definition
-    costs = Costs.checked(definition.get("costs"), definition.get("budget"), definition["levels"])
+    spec = state.notes.definition
+    costs = Costs.checked(spec.get("costs"), spec.get("budget"), spec["levels"])
     if not costs.budget and not costs.given:
         return []
     of = f" of the budget of {costs.shown(costs.budget)}" if costs.budget else ""
@@ -107,24 +107,24 @@ def _setting(state: State, name: str, value: float) -> str:
 
 
 def _whereabouts(state: State, record: Record) -> str:
-    trail = state.trail(record)
+    journal = state.journal(record)
     if record.origin != "solver":
         return "to be run by hand at " + ", ".join(
             f"{name} = {_setting(state, name, value)}" for name, value in record.point.items()
         )
-    if trail.outcome():
+    if journal.outcome():
         return "over; `lofty run` collects it"
-    if ticket := Ticket.read(trail):
+    if ticket := Ticket.read(journal):
         unsent = "not accepted by the queue yet; `lofty run` submits it"
         repeat = f", repeat {ticket.repeats}" if ticket.repeats else ""
-        return waiting_reason(trail) or (
+        return waiting_reason(journal) or (
             f"submitted ({ticket.kind} {ticket.job_id}{repeat})" if ticket.job_id else unsent
         )
     return (
         "running"
-        if trail.is_running()
+        if journal.is_running()
         else "cut off; `lofty run` repeats it"
-        if trail.exists()
+        if journal.exists()
         else "not started"
     )
 

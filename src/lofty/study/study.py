@@ -21,24 +21,24 @@ from lofty.rows.field_sources import Declared
 from lofty.solvers.job import AnySolver
 from lofty.space.space import Bounds
 from lofty.study import tables
-from lofty.study.acquisition import Acquisition
-from lofty.study.checks import check_budget, check_solver, checked_fix
-from lofty.study.continuing import check_continues, renumber_choices
-from lofty.study.costs import Amount
-from lofty.study.definition import Definition, Sweeps, whole
-from lofty.study.dispatch import Dispatch
-from lofty.study.fields import add_fields
-from lofty.study.fitting import Fitter
-from lofty.study.folder import Pace, driving, update_copy
-from lofty.study.foresight import Foresight
-from lofty.study.level import Level
-from lofty.study.loop import Loop, Room
-from lofty.study.pacing import planner_for
-from lofty.study.progress import following
-from lofty.study.standing import Standing
-from lofty.study.state import State
-from lofty.study.store import Store
-from lofty.study.telling import Told
+from lofty.study.intake.fields import add_fields
+from lofty.study.intake.telling import Told
+from lofty.study.plan.acquisition import Acquisition
+from lofty.study.plan.fitter import Fitter
+from lofty.study.plan.foresight import Foresight
+from lofty.study.plan.level import Level
+from lofty.study.plan.pacing import planner_for
+from lofty.study.plan.standing import Standing
+from lofty.study.run.checks import check_budget, check_solver, checked_fix
+from lofty.study.run.dispatch import Dispatch
+from lofty.study.run.loop import Loop, Room
+from lofty.study.run.progress import following
+from lofty.study.spec.changes import check_continues, renumber_choices
+from lofty.study.spec.costs import Amount
+from lofty.study.spec.spec import Spec, Sweeps, whole
+from lofty.study.store.database import Store
+from lofty.study.store.folder import Pace, driving, update_copy
+from lofty.study.store.state import State
 from lofty.surrogate.model import Surrogate
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class Study:
         budget: Amount | None = None,
     ) -> None:
         goal = {"minimize": minimize, "maximize": maximize, "subject_to": subject_to}
-        definition = Definition.checked(
+        spec = Spec.checked(
             bounds,
             outputs,
             levels,
@@ -107,14 +107,14 @@ class Study:
             costs,
             budget,
         )
-        self._attach(definition, State() if path is None else Store(Path(path).expanduser(), create=True))
-        self.define(definition)
+        self._attach(spec, State() if path is None else Store(Path(path).expanduser(), create=True))
+        self.define(spec)
 
     @classmethod
-    def of(cls, definition: Definition, state: State) -> Self:
-        """The study of a `definition` and a `state`. Nothing is written, so the folder may be read-only."""
+    def of(cls, spec: Spec, state: State) -> Self:
+        """The study of a `spec` and a `state`. Nothing is written, so the folder may be read-only."""
         study = cls.__new__(cls)
-        study._attach(definition, state)
+        study._attach(spec, state)
         return study
 
     @classmethod
@@ -122,23 +122,23 @@ class Study:
         """Carry on with the study in the folder `path`."""
         store = Store(Path(path).expanduser())
         with store.parsing():
-            definition = Definition.from_stored(store.notes.definition)
-            tables.check_numbers(definition, store.records.values())
-        return cls.of(definition, store)
+            spec = Spec.from_stored(store.notes.definition)
+            tables.check_numbers(spec, store.records.values())
+        return cls.of(spec, store)
 
-    def _attach(self, definition: Definition, state: State) -> None:
-        self.definition, self.state, self.path = definition, state, state.folder
-        self._fitter = Fitter(definition, state)
-        self._standing: tuple[Definition, int, Standing] | None = None
+    def _attach(self, spec: Spec, state: State) -> None:
+        self.spec, self.state, self.path = spec, state, state.folder
+        self._fitter = Fitter(spec, state)
+        self._standing: tuple[Spec, int, Standing] | None = None
 
-    def define(self, definition: Definition) -> None:
-        """Store the definition, unless the runs would mean nothing under it."""
-        if json.dumps(stored := definition.stored()) != json.dumps(self.state.notes.definition):
+    def define(self, spec: Spec) -> None:
+        """Store the spec, unless the runs would mean nothing under it."""
+        if json.dumps(stored := spec.stored()) != json.dumps(self.state.notes.definition):
             with self.state.editing():
-                check_continues(definition, self.state)
-                renumber_choices(definition, self.state)
+                check_continues(spec, self.state)
+                renumber_choices(spec, self.state)
                 self.state.notes.definition = stored
-        self.definition = definition
+        self.spec = spec
 
     def set_goal(
         self,
@@ -159,7 +159,7 @@ class Study:
         """
         goal = {"minimize": minimize, "maximize": maximize, "subject_to": subject_to}
         self.state.refresh()
-        self.define(self.definition.aiming(goal | {"fix": fix, "conditions": conditions}))
+        self.define(self.spec.aiming(goal | {"fix": fix, "conditions": conditions}))
         self.save_model()
 
     def ask(
@@ -180,20 +180,20 @@ class Study:
         Returns:
             (count, inputs), with NaN for swept inputs. A DataFrame if an input is a choice.
         """
-        level = self.definition.level(level)
-        space = self.definition.space
-        names, given = space.names, self.definition.given(level)
+        level = self.spec.level(level)
+        space = self.spec.space
+        names, given = space.names, self.spec.given(level)
         if candidates is not None:
             named = named_columns(candidates) is not None or given == names
             whole_rows = not named and np.shape(candidates)[-1] == len(names)
             candidates = np.asarray(candidates)[..., np.isin(names, given)] if whole_rows else candidates
             candidates = points_in(candidates, space.only(given), "candidates")
         self.state.refresh()
-        held = checked_fix(fix or {}, self.definition, level)
-        acquisition = Acquisition(Level(self.definition, self.state, level, held), self._fitter)
+        held = checked_fix(fix or {}, self.spec, level)
+        acquisition = Acquisition(Level(self.spec, self.state, level, held), self._fitter)
         chosen = acquisition.choose(whole(count, "The number of points"), candidates)
-        points = self.definition.named(level, chosen)
-        records = self.state.plan(level, points, "hand", new_round=level == self.definition.top)
+        points = self.spec.named(level, chosen)
+        records = self.state.plan(level, points, "hand", new_round=level == self.spec.top)
         self.save_table()
         return shown_points(tables.columns((record.point for record in records), names), space)
 
@@ -206,10 +206,8 @@ class Study:
             level: By default the one that each row names in a column `level`, or else the most expensive.
         """
         self.state.refresh()
-        told = Told.read(
-            self.definition, X if Y is None else (X, Y), level, "hand", self.state.notes.all_units()
-        )
-        news = told.enter(self.definition, self.state)
+        told = Told.read(self.spec, X if Y is None else (X, Y), level, "hand", self.state.notes.all_units())
+        news = told.enter(self.spec, self.state)
         self.save()
         return news
 
@@ -248,15 +246,13 @@ class Study:
             progress: Show the runs as they finish.
             on_round: It is called with the study whenever expensive results have come in.
         """
-        definition = self.definition
-        named = solvers if isinstance(solvers, Mapping) else {definition.top: solvers}
-        ordered = dict(
-            sorted(named.items(), key=lambda pair: definition.levels.index(definition.level(pair[0])))
-        )
-        definition = definition.budgeted(runs, costs, budget)
+        spec = self.spec
+        named = solvers if isinstance(solvers, Mapping) else {spec.top: solvers}
+        ordered = dict(sorted(named.items(), key=lambda pair: spec.levels.index(spec.level(pair[0]))))
+        spec = spec.budgeted(runs, costs, budget)
         for level, solver in ordered.items():
-            check_solver(level, solver, definition)
-        check_budget(definition, ordered, self.state)
+            check_solver(level, solver, spec)
+        check_budget(spec, ordered, self.state)
         if target is not None and not target > 0:
             raise DataError(
                 f"target is an error to reach, such as 0.05, so it must be above 0, not {target}."
@@ -267,8 +263,8 @@ class Study:
         with contextlib.ExitStack() as stack:
             if self.path:
                 stack.enter_context(driving(self.path))
-            self.define(definition)
-            state, budgets = self.state, {level: definition.budgets.get(level) for level in ordered}
+            self.define(spec)
+            state, budgets = self.state, {level: spec.budgets.get(level) for level in ordered}
             show = stack.enter_context(following(state, budgets)) if progress else lambda: None
             save_table = Pace(self.save_table, lambda: state.version)
             save_model, reported = Pace(self.save_model, self._ended, allowance=2.0), {self._ended()}
@@ -280,10 +276,10 @@ class Study:
                     reported.add(self._ended())
                     on_round(self)
 
-            planner = planner_for(definition)(
-                definition, state, self._fitter, ordered, batch, target, max_failures, before_round
+            planner = planner_for(spec)(
+                spec, state, self._fitter, ordered, batch, target, max_failures, before_round
             )
-            dispatch = Dispatch(definition, state, ordered, batch, jobs, executor)
+            dispatch = Dispatch(spec, state, ordered, batch, jobs, executor)
             try:
                 add_fields(dispatch)
                 pending = planner.resume(excuse=not once)
@@ -317,27 +313,27 @@ class Study:
         Raises:
             Infeasible: If no expensive run meets the constraints. The message gives the nearest.
         """
-        if not self.definition.goal:
+        if not self.spec.goal:
             raise DataError("The study has no goal, so no run is best. Give it one, as in minimize='CD'.")
         self.state.refresh()
         standing = self.standing()
-        best, single = standing.best(), len(self.definition.goal.objectives) == 1
+        best, single = standing.best(), len(self.spec.goal.objectives) == 1
         optimum = (standing.optima[0] if single else standing.optima) if standing.optima else None
         best.attrs = {"optimum": optimum, "gain": standing.gain}
         return best
 
     def standing(self) -> Standing:
         """How the study stands towards its goal, and which level is worth running next."""
-        key = self.definition, self.state.version
+        key = self.spec, self.state.version
         if not self._standing or self._standing[0] is not key[0] or self._standing[1] != key[1]:
-            top = Level(self.definition, self.state, self.definition.top)
+            top = Level(self.spec, self.state, self.spec.top)
             self._standing = *key, Standing(Foresight(top, self._fitter, tempered=False))
         return self._standing[2]
 
     def table(self) -> pd.DataFrame:
         """Every run, as in runs.csv."""
         self.state.refresh()
-        return tables.frame(self.definition, self.state.records.values())
+        return tables.frame(self.spec, self.state.records.values())
 
     def save(self) -> None:
         """Bring runs.csv and model.npz up to date, if the study has a folder."""
@@ -359,7 +355,7 @@ class Study:
                 self.state.notes.findings = findings
         if not self.has_model:
             return update_copy(self.path / "model.npz", lambda path: path.unlink(missing_ok=True))
-        model, spent = self.model, self.state.count(self.definition.top, "ok")
+        model, spent = self.model, self.state.count(self.spec.top, "ok")
         errors = {name: float(error) for name, error in model.errors().items() if np.isfinite(error)}
         remarks = list(model.notes)
         with self.state.editing():
@@ -369,9 +365,9 @@ class Study:
         return update_copy(self.path / "model.npz", model.save)
 
     def _ended(self) -> int:
-        return self.state.count(self.definition.top, "ok", "failed")
+        return self.state.count(self.spec.top, "ok", "failed")
 
     def __repr__(self) -> str:
-        definition = self.definition
-        runs = ", ".join(f"{self.state.count(level, 'ok')} {level}" for level in definition.levels)
-        return f"Study of {listed(definition.outputs)} over {listed(definition.space.names)} (runs: {runs})"
+        spec = self.spec
+        runs = ", ".join(f"{self.state.count(level, 'ok')} {level}" for level in spec.levels)
+        return f"Study of {listed(spec.outputs)} over {listed(spec.space.names)} (runs: {runs})"

@@ -18,8 +18,8 @@ from lofty.rows.field_sources import Tickets
 from lofty.rows.intake import stored_runs
 from lofty.rows.knowledge import contradictions
 from lofty.solvers.outcome import Row
-from lofty.study.definition import Definition
-from lofty.study.state import Record, State
+from lofty.study.spec.spec import Spec
+from lofty.study.store.state import Record, State
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,10 +30,10 @@ def columns(rows: Iterable[dict[str, float]], names: Sequence[str]) -> Array:
     return np.array([[row.get(name, np.nan) for name in names] for row in rows]).reshape(-1, len(names))
 
 
-def check_numbers(definition: Definition, records: Iterable[Record]) -> None:
+def check_numbers(spec: Spec, records: Iterable[Record]) -> None:
     """Raise ValueError if an input or output holds anything else."""
     rows = (cells(row) | record.point for record in records for row in record.rows or [{}])
-    if columns(rows, (*definition.space.names, *definition.outputs)).dtype.kind not in "fi":
+    if columns(rows, (*spec.space.names, *spec.outputs)).dtype.kind not in "fi":
         raise ValueError("a value is no number")
 
 
@@ -41,41 +41,40 @@ def cells(row: Row) -> Row:
     return {name: cell for name, cell in row.items() if not is_packed(cell)}
 
 
-def dataset(definition: Definition, records: Sequence[Record], units: Mapping[str, str]) -> Dataset:
+def dataset(spec: Spec, records: Sequence[Record], units: Mapping[str, str]) -> Dataset:
     """`units` are those that were written with results. The model then refuses points in others."""
     tickets, notes = Tickets({}, ()), list[str]()
     levels = tuple(
-        _runs(definition, [r for r in records if r.level == level], tickets, notes)
-        for level in definition.levels
+        _runs(spec, [r for r in records if r.level == level], tickets, notes) for level in spec.levels
     )
-    named = zip(definition.space.names, definition.space.units, strict=True)
-    space = replace(definition.space, units=tuple(unit or units.get(name, "") for name, unit in named))
-    data = tickets.redeemed(Dataset(space, definition.outputs, definition.levels, levels), notes)
+    named = zip(spec.space.names, spec.space.units, strict=True)
+    space = replace(spec.space, units=tuple(unit or units.get(name, "") for name, unit in named))
+    data = tickets.redeemed(Dataset(space, spec.outputs, spec.levels, levels), notes)
     symmetry, limits = (
-        definition.symmetry,
-        tuple(limit for limit in definition.limits if limit[0] in data.outputs),
+        spec.symmetry,
+        tuple(limit for limit in spec.limits if limit[0] in data.outputs),
     )
     data = replace(data, symmetry=symmetry, limits=limits)
     return replace(data, notes=tuple(dict.fromkeys([*notes, *contradictions(data)])))
 
 
-def failed_points(definition: Definition, state: State) -> tuple[Array, ...]:
+def failed_points(spec: Spec, state: State) -> tuple[Array, ...]:
     """By level, or nothing if no run failed."""
-    failures = [[record.point for record in state.failures(level)] for level in definition.levels]
-    return tuple(columns(points, definition.space.names) for points in failures) if any(failures) else ()
+    failures = [[record.point for record in state.failures(level)] for level in spec.levels]
+    return tuple(columns(points, spec.space.names) for points in failures) if any(failures) else ()
 
 
-def _runs(definition: Definition, records: Sequence[Record], tickets: Tickets, notes: list[str]) -> Runs:
+def _runs(spec: Spec, records: Sequence[Record], tickets: Tickets, notes: list[str]) -> Runs:
     runs = stored_runs(
-        [tickets.in_row(row, definition.outputs) | r.point for r in records for row in r.rows],
-        definition.space,
-        definition.outputs,
+        [tickets.in_row(row, spec.outputs) | r.point for r in records for row in r.rows],
+        spec.space,
+        spec.outputs,
         notes,
     )
     run = np.array([r.run for r in records for _ in r.rows], dtype=int)
     rounds = np.unique([r.round for r in records for _ in r.rows], return_inverse=True)[1]
     if len(runs) == len(records) and (
-        sweeps := find_sweeps(runs.x, [not choices for choices in definition.space.choices])
+        sweeps := find_sweeps(runs.x, [not choices for choices in spec.space.choices])
     ):
         run = sweeps[1]
     # Some marks of failure show only beside other runs' values, and lofty 0.1 stored them all.
@@ -83,10 +82,10 @@ def _runs(definition: Definition, records: Sequence[Record], tickets: Tickets, n
     return replace(runs, y=y, run=run, round=rounds)[np.flatnonzero(np.isfinite(y).any(axis=1))]
 
 
-def frame(definition: Definition, records: Iterable[Record]) -> pd.DataFrame:
+def frame(spec: Spec, records: Iterable[Record]) -> pd.DataFrame:
     import pandas as pd
 
-    numbers = [*definition.space.names, *definition.outputs, "seconds"]
+    numbers = [*spec.space.names, *spec.outputs, "seconds"]
     rows = [
         {
             **cells(row),
@@ -101,23 +100,21 @@ def frame(definition: Definition, records: Iterable[Record]) -> pd.DataFrame:
         for row in r.rows or [{}]
     ]
     table = pd.DataFrame(
-        rows, columns=["run", "level", "status", *numbers, "reason", *companions(definition, rows)]
+        rows, columns=["run", "level", "status", *numbers, "reason", *companions(spec, rows)]
     )
-    return with_choices(definition, table.astype(dict.fromkeys(numbers, float)).round({"seconds": 3}))
+    return with_choices(spec, table.astype(dict.fromkeys(numbers, float)).round({"seconds": 3}))
 
 
-def companions(definition: Definition, rows: Iterable[Row]) -> list[str]:
+def companions(spec: Spec, rows: Iterable[Row]) -> list[str]:
     """The columns of scatter and derivatives that some row has."""
-    present = {name for row in rows for name in row} - {*definition.space.names, *definition.outputs}
-    names = (
-        companion_name(output, by) for by in (None, *definition.space.names) for output in definition.outputs
-    )
+    present = {name for row in rows for name in row} - {*spec.space.names, *spec.outputs}
+    names = (companion_name(output, by) for by in (None, *spec.space.names) for output in spec.outputs)
     return [name for name in names if name in present]
 
 
-def with_choices(definition: Definition, table: pd.DataFrame) -> pd.DataFrame:
+def with_choices(spec: Spec, table: pd.DataFrame) -> pd.DataFrame:
     """The table with each choice as text."""
-    space = definition.space
+    space = spec.space
     return (
         table.assign(**space.columns(table[list(space.names)].to_numpy(float)))
         if any(space.choices)

@@ -69,7 +69,7 @@ def scattered_points(data: Dataset) -> Array:
         return np.resize(points, (PROBES, len(space)))
     points = np.empty((PROBES, len(space)))
     points[:, _input_order(data)] = rng.random(points.shape)
-    for at, stops in space.stops.items():
+    for at, stops in space.discrete.items():
         if space.choices[at]:
             points[:, at] = np.floor(points[:, at] * len(stops)) / max(len(stops) - 1, 1)
     return space.to_unit(space.from_unit(points))

@@ -19,14 +19,14 @@ from lofty.io.writing import check_target, write_csv
 from lofty.names import listed
 from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import end_run
-from lofty.study.continuing import renumber_choices
-from lofty.study.definition import Definition
-from lofty.study.dispatch import Dispatch
-from lofty.study.folder import Pace, driving, update_copy
-from lofty.study.loop import Loop, Plan
-from lofty.study.progress import following
-from lofty.study.state import Record, State, new_key
-from lofty.study.store import Store
+from lofty.study.run.dispatch import Dispatch
+from lofty.study.run.loop import Loop, Plan
+from lofty.study.run.progress import following
+from lofty.study.spec.changes import renumber_choices
+from lofty.study.spec.spec import Spec
+from lofty.study.store.database import Store
+from lofty.study.store.folder import Pace, driving, update_copy
+from lofty.study.store.state import Record, State, new_key
 from lofty.study.tables import columns
 from lofty.workflows.evaluated import OUTSIDE, read_records, run_at, table_of
 from lofty.workflows.setup import Setup
@@ -49,30 +49,27 @@ def evaluate(
     Without it they are stored only until all have ended.
     """
     setup = Setup.read(study_file)
-    definition = setup.definition
-    level = level or definition.top
-    solver, given = setup.checked_solver(level, out), definition.given(level)
-    x = points_in(read_table(points), definition.space.only(given))
-    wanted = [
-        run_at(definition, level, definition.as_written(solver, point))
-        for point in definition.named(level, x)
-    ]
-    allowed = definition.allows(level, columns((record.point for record in wanted), given))
+    spec = setup.spec
+    level = level or spec.top
+    solver, given = setup.checked_solver(level, out), spec.given(level)
+    x = points_in(read_table(points), spec.space.only(given))
+    wanted = [run_at(spec, level, spec.as_written(solver, point)) for point in spec.named(level, x)]
+    allowed = spec.allows(level, columns((record.point for record in wanted), given))
     outside = {r.folder: replace(r, reason=OUTSIDE) for r, ok in zip(wanted, allowed, strict=True) if not ok}
     if out:
         check_target(out, ".csv", [study_file, points])
-    in_file = read_records(out, definition, level) if out else {}
+    in_file = read_records(out, spec, level) if out else {}
     asked = dict.fromkeys(record.folder for record in wanted)
     order = [name for name in in_file if name not in asked]
-    order += asked if definition.swept(level) else [record.folder for record in wanted]
+    order += asked if spec.swept(level) else [record.folder for record in wanted]
 
     home = out.absolute().with_name(f"{out.name}.runs") if out else _temporary_home(setup, level, asked)
 
-    with _kept(home, definition, level, for_good=bool(out)) as state:
+    with _kept(home, spec, level, for_good=bool(out)) as state:
 
         def frame() -> pd.DataFrame:
             ended = outside | _by_name(state.at(level, "ok", "failed"))
-            return table_of(definition, (ended[name] for name in order if name in ended), out)
+            return table_of(spec, (ended[name] for name in order if name in ended), out)
 
         def write() -> bool:
             return not out or update_copy(out, lambda path: write_csv(frame(), path))
@@ -98,7 +95,7 @@ def evaluate(
         bars = following(state, totals, ("ok", "failed"), folders=bool(out))
         try:
             with bars if progress else contextlib.nullcontext(lambda: None) as show:
-                Loop(Dispatch(definition, state, solvers, jobs=jobs), Plan(), (show, paced)).run(pending)
+                Loop(Dispatch(spec, state, solvers, jobs=jobs), Plan(), (show, paced)).run(pending)
             read_as_now(setup, state, solvers)
         finally:
             written = write()
@@ -108,13 +105,13 @@ def evaluate(
 
 
 @contextlib.contextmanager
-def _kept(home: Path, definition: Definition, level: str, for_good: bool) -> Iterator[State]:
+def _kept(home: Path, spec: Spec, level: str, for_good: bool) -> Iterator[State]:
     with driving(home):
         store = Store(home, create=True)
         with store.editing():
             notes = store.notes
-            renumber_choices(definition, store)
-            notes.definition = definition.stored()
+            renumber_choices(spec, store)
+            notes.definition = spec.stored()
             # The solver says whose results these are, and not the name of its level.
             for record in [record for record in store.records.values() if record.level != level]:
                 store.put(replace(record, level=level))
@@ -160,11 +157,11 @@ def _take_in(state: State, level: str, in_file: Mapping[str, Record]) -> None:
 def _forget(state: State, records: Iterable[Record]) -> None:
     with state.editing():
         for record in records:
-            trail = state.trail(record)
-            if record.status == "pending" and not trail.outcome():
-                cancel_job(trail)
-                end_run(trail)
-            trail.forget()
+            journal = state.journal(record)
+            if record.status == "pending" and not journal.outcome():
+                cancel_job(journal)
+                end_run(journal)
+            journal.forget()
             if record.run:
                 state.drop(record.run)
 
@@ -174,7 +171,7 @@ def _planned(state: State, level: str, wanted: Iterable[Record]) -> list[Record]
     with state.editing():
         stored, names = _by_name(state.at(level)), _by_name(wanted)
         for name in (name for name in names if name not in stored):
-            # A run that lofty 0.1 started has a trail with no key.
+            # A run that lofty 0.1 started has a journal with no key.
             stored[name] = state.add(
                 names[name] if state.started(names[name]) else replace(names[name], key=new_key())
             )

@@ -20,35 +20,35 @@ from lofty.names import listed
 from lofty.rows.field_cells import is_packed, packed, unpacked
 from lofty.solvers.base import Point
 from lofty.solvers.outcome import Row
-from lofty.study.definition import Definition
-from lofty.study.state import Record
+from lofty.study.spec.spec import Spec
+from lofty.study.store.state import Record
 from lofty.study.tables import companions, with_choices
 
 OUTSIDE = "not run: it is outside the constraints"
 
 
-def run_at(definition: Definition, level: str, point: Point) -> Record:
+def run_at(spec: Spec, level: str, point: Point) -> Record:
     """Its folder's name is the same for a point that has been through a text file."""
-    values = definition.space.spelled(point).values()
+    values = spec.space.spelled(point).values()
     digits = json.dumps([value if isinstance(value, str) else f"{value + 0.0:.12g}" for value in values])
     return Record(level, point, "solver", folder=hashlib.sha256(digits.encode()).hexdigest()[:16])
 
 
-def table_of(definition: Definition, records: Iterable[Record], out: Path | None) -> pd.DataFrame:
+def table_of(spec: Spec, records: Iterable[Record], out: Path | None) -> pd.DataFrame:
     rows = [
-        _with_files(row, definition, out) | r.point | {"reason": r.reason}
+        _with_files(row, spec, out) | r.point | {"reason": r.reason}
         for r in records
         for row in r.rows or [{}]
     ]
     reasons = ["reason"] if any(row["reason"] for row in rows) else []
-    names = [*definition.space.names, *definition.outputs, *reasons, *companions(definition, rows)]
-    return with_choices(definition, pd.DataFrame(rows, columns=names))
+    names = [*spec.space.names, *spec.outputs, *reasons, *companions(spec, rows)]
+    return with_choices(spec, pd.DataFrame(rows, columns=names))
 
 
-def _with_files(row: Row, definition: Definition, out: Path | None) -> Row:
+def _with_files(row: Row, spec: Spec, out: Path | None) -> Row:
     """The row with each field written beside `out`, and that file's name in its place."""
     row = dict(row)
-    for name in (name for name in definition.outputs if is_packed(row.get(name))):
+    for name in (name for name in spec.outputs if is_packed(row.get(name))):
         file = f"{out.name}.fields/{hashlib.sha256(row[name].encode()).hexdigest()[:16]}.csv" if out else None
         if out and file and not (out.parent / file).exists():
             values, coords, axes = unpacked(row[name])
@@ -67,20 +67,20 @@ def _from_file(cell: Any, name: str, out: Path) -> Any:
     return packed(read_field(path, name, [*map(str, read(path))][:-1]).snapshots()[0])
 
 
-def read_records(out: Path, definition: Definition, level: str) -> dict[str, Record]:
+def read_records(out: Path, spec: Spec, level: str) -> dict[str, Record]:
     """What an earlier call wrote, by name. Any other file is left alone."""
     if out.is_dir():
         raise DataError(f"{out} is a folder. Give -o the name of a file.")
     if not out.is_file() or not out.stat().st_size:
         return {}
-    frame, names, given = read(out), [*definition.space.names, *definition.outputs], definition.given(level)
-    extras = companions(definition, [dict.fromkeys(frame.columns, 0.0)])
+    frame, names, given = read(out), [*spec.space.names, *spec.outputs], spec.given(level)
+    extras = companions(spec, [dict.fromkeys(frame.columns, 0.0)])
     if set(frame.columns) - {"reason", *extras} != set(names):
         raise DataError(
             f"{out} exists, with other columns than {listed(names)}, so it cannot be resumed. "
             "Give -o another file."
         )
-    frame[list(definition.space.names)] = input_cells(Table.of(frame, str(out)), definition.space)
+    frame[list(spec.space.names)] = input_cells(Table.of(frame, str(out)), spec.space)
     found: dict[str, Record] = {}
     reasons = frame.get("reason", [None] * len(frame))
     for cells, more, reason in zip(
@@ -89,7 +89,7 @@ def read_records(out: Path, definition: Definition, level: str) -> dict[str, Rec
         values = [_from_file(cell, name, out) for cell, name in zip(cells, names, strict=True)]
         row = dict(zip(names, values, strict=True))
         row |= {name: value for name, value in zip(extras, more, strict=True) if not np.isnan(value)}
-        record = run_at(definition, level, {name: row.pop(name) for name in given})
+        record = run_at(spec, level, {name: row.pop(name) for name in given})
         if not any(map(pd.isna, values)):
             if row not in (rows := found.setdefault(record.folder, replace(record, status="ok")).rows):
                 rows.append(row)

@@ -63,7 +63,7 @@ def optimize_saved(
 def _own_goal(path: Path) -> Goal | None:
     from lofty.study.study import Study
 
-    return Study.open(path).definition.goal if is_study(path) else None
+    return Study.open(path).spec.goal if is_study(path) else None
 
 
 def _table(model: Surrogate, designs: Sequence[Optimum]) -> pd.DataFrame:

@@ -20,14 +20,14 @@ from lofty.solvers.queues import Queued
 from lofty.solvers.results import Convergence, Results
 from lofty.solvers.schedulers import Queue
 from lofty.solvers.template import Template
-from lofty.study import telling
-from lofty.study.definition import Definition, options_from
-from lofty.study.file import StudyFile, read_study_file
-from lofty.study.folder import STORE
-from lofty.study.state import Origin, Record
-from lofty.study.store import Store
+from lofty.study.intake import telling
+from lofty.study.intake.telling import Told
+from lofty.study.spec.file import StudyFile, read_study_file
+from lofty.study.spec.spec import Spec, options_from
+from lofty.study.store.database import Store
+from lofty.study.store.folder import STORE
+from lofty.study.store.state import Origin, Record
 from lofty.study.study import Study
-from lofty.study.telling import Told
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Setup:
 
     path: Path
     file: StudyFile
-    definition: Definition
+    spec: Spec
 
     @classmethod
     def read(cls, path: Path) -> Self:
         file = read_study_file(path)
         with _blaming(str(path)):
-            definition = Definition.checked(
+            spec = Spec.checked(
                 file.bounds,
                 file.outputs,
                 list(file.levels),
@@ -60,7 +60,7 @@ class Setup:
                 costs={name: level.cost for name, level in file.levels.items() if level.cost is not None},
                 budget=file.budget,
             )
-        return cls(path, file, definition)
+        return cls(path, file, spec)
 
     @classmethod
     def of(cls, folder: Path) -> Self:
@@ -81,16 +81,14 @@ class Setup:
         folder = folder.expanduser()
         store = Store(folder) if (folder / STORE).exists() else None  # A bad table must not leave a new one.
         tables, units = self._tables(store.notes.units.get("hand", {}) if store else {})
-        study = Study.of(self.definition, store or Store(folder, create=True))
+        study = Study.of(self.spec, store or Store(folder, create=True))
         with study.state.editing():
-            study.define(self.definition)
+            study.define(self.spec)
             whole = self.home.resolve() / self.path.name
             study.state.notes.study_file = [os.path.relpath(whole, folder.resolve()), str(whole)]
             study.state.notes.units["table"] = units
-            for name in dict.fromkeys(
-                [*self.definition.levels, *(r.level for r in study.state.records.values())]
-            ):
-                telling.mirror(self.definition, study.state, name, tables.get(name, []))
+            for name in dict.fromkeys([*self.spec.levels, *(r.level for r in study.state.records.values())]):
+                telling.mirror(self.spec, study.state, name, tables.get(name, []))
         return study
 
     @property
@@ -105,7 +103,7 @@ class Setup:
                 "Solvers can be run only on Linux or macOS. On Windows, use WSL, or `ask` and `tell`."
             )
         with _blaming(str(self.path)):
-            level = self.file.levels[self.definition.level(name)]
+            level = self.file.levels[self.spec.level(name)]
         with _blaming(f"{self.path}: levels.{name}"):
             if name not in self.solved:
                 raise DataError("it has no solver. Give it `python` or `command`.")
@@ -135,7 +133,7 @@ class Setup:
         return records, units
 
     def read_results(self, table: Table, level: str | None, origin: Origin, units: dict[str, str]) -> Told:
-        told = Told.read(self.definition, table, level, origin, units)
+        told = Told.read(self.spec, table, level, origin, units)
         if not any(told.records.values()):
             raise DataError(f"{table.source} holds no runs{f' of level {level}' if level else ''}.")
         return told
@@ -143,22 +141,22 @@ class Setup:
     def local_solver(self, name: str) -> Command | Imported:
         """A level's solver, unchecked, and without its queue."""
         level = self.file.levels[name]
-        outputs = tuple(output for output in self.definition.outputs if output not in self.definition.fields)
-        swept = self.definition.swept(name)
+        outputs = tuple(output for output in self.spec.outputs if output not in self.spec.fields)
+        swept = self.spec.swept(name)
         if level.command:
             for key in level.columns.keys() - {*outputs, *swept}:
                 raise DataError(
                     f"columns names {key}, which is no output.{suggestion(key, outputs)} Write output "
                     '= "column".'
                 )
-            if lacking := [*self.definition.fields.keys() - {*level.fields, *self.definition.optional(name)}]:
+            if lacking := [*self.spec.fields.keys() - {*level.fields, *self.spec.optional(name)}]:
                 raise DataError(
                     f'say where its field is written, as in fields = {{ {lacking[0]} = "surface.csv" }}.'
                 )
             converged = Convergence(**level.converged.model_dump()) if level.converged else None
             return Command(
                 tuple(level.command),
-                self.definition.given(name),
+                self.spec.given(name),
                 outputs,
                 self.home,
                 Template(self.home / level.template) if level.template else None,

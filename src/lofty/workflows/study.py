@@ -13,14 +13,14 @@ from lofty.names import listed
 from lofty.solvers.base import Solver
 from lofty.solvers.job import Job, salvaged
 from lofty.solvers.outcome import Row
-from lofty.study import amending, telling
-from lofty.study.checks import check_budget
-from lofty.study.dispatch import Dispatch
-from lofty.study.folder import STORE, driving, update_copy
-from lofty.study.loop import Loop, Plan
-from lofty.study.state import Record, State
+from lofty.study.intake import amending, telling
+from lofty.study.run.checks import check_budget
+from lofty.study.run.dispatch import Dispatch
+from lofty.study.run.loop import Loop, Plan
 from lofty.study.status import advice
-from lofty.study.store import Store
+from lofty.study.store.database import Store
+from lofty.study.store.folder import STORE, driving, update_copy
+from lofty.study.store.state import Record, State
 from lofty.study.study import Study
 from lofty.workflows.setup import Setup
 from lofty.workflows.versions import Version, read_as_now
@@ -39,11 +39,9 @@ def run_study(
     file = setup.file
     for name in setup.solved:
         setup.checked_solver(name, out)
-        if name not in setup.definition.budgets and file.budget is None:
+        if name not in setup.spec.budgets and file.budget is None:
             raise DataError(f"{study_file}: levels.{name}.runs is missing. For example: runs = 15")
-    check_budget(
-        setup.definition, setup.solved, Store(out, results=False) if (out / STORE).exists() else State()
-    )
+    check_budget(setup.spec, setup.solved, Store(out, results=False) if (out / STORE).exists() else State())
     with driving(out):
         study = setup.open(out)
         solvers = {name: _same_solver(setup, study.state, name, same_solver) for name in setup.solved}
@@ -74,10 +72,8 @@ def ask(
 ) -> pd.DataFrame:
     """Points to run by hand, which are now pending."""
     setup = Setup.read(study_file)
-    given = list(setup.definition.given(setup.definition.level(level)))
-    return pd.DataFrame(setup.open(out).ask(count, level, fix=fix), columns=setup.definition.space.names)[
-        given
-    ]
+    given = list(setup.spec.given(setup.spec.level(level)))
+    return pd.DataFrame(setup.open(out).ask(count, level, fix=fix), columns=setup.spec.space.names)[given]
 
 
 def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
@@ -90,14 +86,14 @@ def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
         lines.append(f"Started a new study in {out}.")
     study = setup.open(out)
     told, before = setup.read_results(table, level, "hand", study.state.notes.all_units()), _good(study.state)
-    news = told.enter(study.definition, study.state)
+    news = told.enter(study.spec, study.state)
     study.save()
     _refresh_report(study, create=False)
 
     records = [record for records in told.records.values() for record in records]
     known = f"; the study had the other {len(records) - news} already" if news < len(records) else ""
     lines += [*told.notes, f"Stored {news} of {len(records)} runs{known}."]
-    if list(told.records) != [level or setup.definition.top]:
+    if list(told.records) != [level or setup.spec.top]:
         counts = (f"{len(records)} {name}" for name, records in told.records.items())
         lines.append(f"The file names their levels: {listed(counts)}.")
     if reasons := [record.reason for record in records if record.status == "failed"]:
@@ -124,15 +120,24 @@ def _good(state: State) -> list[Record]:
 
 def reject(folder: Path, runs: list[int], reason: str, undo: bool) -> None:
     study = Study.open(folder)
-    amending.reject(study, runs, reason, undo)
+    amending.reject(study.state, runs, reason, undo)
+    study.save()
     _refresh_report(study, create=False)
+
+
+def cancel(folder: Path, runs: list[int]) -> None:
+    study = Study.open(folder)
+    amending.cancel(study.state, runs)
+    study.save_table()
 
 
 def recollect(folder: Path, runs: list[int]) -> list[str]:
     """Read runs' folders again, as the study file now says. Returns a line about each."""
     setup = Setup.of(folder)
     study = setup.open(folder)
-    amending.recollect(study, {name: setup.local_solver(name) for name in setup.solved}, runs)
+    solvers = {name: setup.local_solver(name) for name in setup.solved}
+    amending.recollect(Dispatch(study.spec, study.state, solvers), runs)
+    study.save()
     _refresh_report(study, create=False)
     records = (study.state.records[run] for run in runs)
     return [f"Run {r.run}: {r.status}. {r.reason}".strip() for r in records]
@@ -141,22 +146,22 @@ def recollect(folder: Path, runs: list[int]) -> list[str]:
 def run_point(folder: Path, point: Mapping[str, float]) -> list[Row]:
     """Run one point at the highest level, beyond the budget, and add it. A point is never run twice."""
     setup = Setup.of(folder)
-    top = setup.definition.top
-    asked = {name: float(point[name]) for name in setup.definition.given(top)}
-    given = setup.definition.as_written(setup.checked_solver(top, folder), asked)
+    top = setup.spec.top
+    asked = {name: float(point[name]) for name in setup.spec.given(top)}
+    given = setup.spec.as_written(setup.checked_solver(top, folder), asked)
     with driving(folder):
         study = setup.open(folder)
         solver = _same_solver(setup, study.state, top, vouched=False)
         earlier = [r for r in study.state.at(top, "ok", "pending") if r.point == given]
         record = (earlier or study.state.plan(top, [given], "solver", new_round=True))[0]
         if record.status == "pending":
-            Loop(Dispatch(study.definition, study.state, {top: solver}), Plan()).run([record])
+            Loop(Dispatch(study.spec, study.state, {top: solver}), Plan()).run([record])
             study.save()
             _refresh_report(study, create=False)
     record = study.state.records[record.run]
     if record.status != "ok":
         raise RunFailed(
-            f"Run {record.run} failed: {record.reason}\nIts files are in {study.state.trail(record).folder}"
+            f"Run {record.run} failed: {record.reason}\nIts files are in {study.state.journal(record).folder}"
         )
     return record.rows
 
@@ -165,8 +170,8 @@ def write_study_report(study: Study, path: Path, test: Path | None = None) -> No
     from lofty.report.page import write_report
 
     history = pd.DataFrame([{"runs": runs, **errors} for runs, errors in study.state.notes.history])
-    usable = len(history) > 2 and set(study.definition.outputs) <= set(history)
-    model, standing = study.model, study.standing() if study.definition.goal else None
+    usable = len(history) > 2 and set(study.spec.outputs) <= set(history)
+    model, standing = study.model, study.standing() if study.spec.goal else None
     write_report(
         model, path, test=test, runs=study.table(), history=history if usable else None, standing=standing
     )
@@ -191,7 +196,7 @@ def _same_solver(setup: Setup, state: State, level: str, vouched: bool) -> Solve
     version = Version(setup, level)
     if not vouched and (changed := version.changes(state)):
         paid = any(record.origin == "solver" for record in state.at(level, "ok"))
-        dispatch = Dispatch(setup.definition, state, {level: setup.local_solver(level)})
+        dispatch = Dispatch(setup.spec, state, {level: setup.local_solver(level)})
         if paid or any(_may_bring_results(dispatch.job(record)) for record in state.at(level, "pending")):
             raise LoftyError(
                 f"{setup.path}: the solver of level {level} is not the one that made its runs. Changed: "
@@ -202,5 +207,5 @@ def _same_solver(setup: Setup, state: State, level: str, vouched: bool) -> Solve
 
 
 def _may_bring_results(job: Job) -> bool:
-    outcome = job.trail.outcome()
-    return bool(outcome.rows if outcome else amending.is_being_made(job.trail) or salvaged(job))
+    outcome = job.journal.outcome()
+    return bool(outcome.rows if outcome else amending.is_being_made(job.journal) or salvaged(job))

@@ -12,10 +12,10 @@ from lofty.solvers.base import Solver
 from lofty.solvers.command import Command
 from lofty.solvers.scripts import ScriptEdited, fingerprints
 from lofty.solvers.template import Template
-from lofty.study import amending
-from lofty.study.dispatch import Dispatch
-from lofty.study.fields import add_fields
-from lofty.study.state import Settings, State
+from lofty.study.intake import amending
+from lofty.study.intake.fields import add_fields
+from lofty.study.run.dispatch import Dispatch
+from lofty.study.store.state import Settings, State
 from lofty.workflows.setup import Setup
 
 
@@ -88,7 +88,7 @@ class Version:
 
 def read_as_now(setup: Setup, state: State, solvers: Mapping[str, Solver]) -> bool:
     """Bring the runs in line with how the study file now reads results. Returns whether any changed."""
-    dispatch, before = Dispatch(setup.definition, state, solvers), state.version
+    dispatch, before = Dispatch(setup.spec, state, solvers), state.version
     for level in solvers:
         reading = setup.file.levels[level].model_dump(include={"results", "columns", "converged"})
         reading["outputs"] = setup.file.outputs

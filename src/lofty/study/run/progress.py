@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from lofty.study.state import State, Status
+from lofty.study.store.state import State, Status
 
 Report = Callable[[str, int, int | None], None]
 """Takes a bar's name, how much is done, and of how much, if that is known."""
@@ -55,7 +55,7 @@ def following(
                 ):
                     if record.run not in shown[level]:
                         shown[level].add(record.run)
-                        where = f"\nIts files are in {state.trail(record).folder}" if folders else ""
+                        where = f"\nIts files are in {state.journal(record).folder}" if folders else ""
                         say(f"Run {record.run} ({level}) failed: {record.reason}{where}")
                 report(level, state.count(level, *counted), total)
 

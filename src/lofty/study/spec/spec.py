@@ -22,8 +22,8 @@ from lofty.rows.knowledge import checked_limits, checked_symmetry, mirror_signs
 from lofty.solvers.base import Point, Solver
 from lofty.space.region import Region
 from lofty.space.space import Bounds, Space
-from lofty.study.costs import Amount, Costs
-from lofty.study.state import Settings
+from lofty.study.spec.costs import Amount, Costs
+from lofty.study.store.state import Settings
 from lofty.surrogate.methods import METHODS, get_method
 
 RESERVED = ("run", "level", "status", "seconds", "reason")
@@ -33,7 +33,7 @@ Sweeps = Sequence[str] | Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Definition:
+class Spec:
     """The one description of a study, whether it came from Python, from a study file or from a store."""
 
     space: Space
@@ -94,7 +94,7 @@ class Definition:
                 )
         sweeps = sweep if isinstance(sweep, Mapping) else dict.fromkeys(levels, sweep)
         mirror = checked_symmetry(symmetry, space, outputs)
-        definition = cls(
+        spec = cls(
             space,
             outputs,
             levels,
@@ -113,16 +113,16 @@ class Definition:
             checked_limits(limits, outputs, mirror),
         )
         if space.constraints:  # This raises if they leave no room.
-            draw(1, len(space), definition.region(levels[-1]), np.random.default_rng(0))
-        return definition.aiming(goal).costing(costs, budget)
+            draw(1, len(space), spec.region(levels[-1]), np.random.default_rng(0))
+        return spec.aiming(goal).costing(costs, budget)
 
     def aiming(self, given: Mapping[str, Any] | None) -> Self:
         """With the goal that these arguments of `Goal.of` describe, if they describe any."""
         if not given or all(value is None or value in ((), [], {}) for value in given.values()):
             return replace(self, goal=None)
         self._require_posterior("search for a goal")
-        definition = replace(self, goal=Goal.of(**given))
-        problem, space = definition.problem(), self.space
+        spec = replace(self, goal=Goal.of(**given))
+        problem, space = spec.problem(), self.space
         if not any(
             at >= 0 and self.is_given(self.top)[column] for column, at in enumerate(problem.variable.max(0))
         ):
@@ -132,13 +132,13 @@ class Definition:
                 f"The goal holds {space.names[at]} at {problem.fixed[row, at]:g}, outside its bounds "
                 f"[{space.lower[at]:g}, {space.upper[at]:g}]."
             )
-        return definition
+        return spec
 
     def costing(self, costs: Mapping[str, Amount] | None, budget: Amount | None) -> Self:
-        definition = replace(self, costs=Costs.checked(costs, budget, self.levels))
+        spec = replace(self, costs=Costs.checked(costs, budget, self.levels))
         if budget is not None:
             self._require_posterior("choose a level by its cost")
-        return definition
+        return spec
 
     def budgeted(
         self, runs: Mapping[str, int] | int | None, costs: Mapping[str, Amount] | None, budget: Amount | None

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 from lofty.errors import DataError, RunFailed
 from lofty.rows.field_cells import field_cells
-from lofty.study.dispatch import Dispatch
+from lofty.study.run.dispatch import Dispatch
 
 
 def add_fields(dispatch: Dispatch) -> None:
     """A run whose folder cannot be read stays as it is, and `lofty status` counts it."""
-    state, outputs = dispatch.state, dispatch.definition.outputs
+    state, outputs = dispatch.state, dispatch.spec.outputs
     for level in dispatch.solvers if state.folder else ():
         for record in state.at(level, "ok"):
             if record.origin != "solver" or all(name in row for row in record.rows for name in outputs):
                 continue
-            read = dispatch.job(record).field_reader(state.trail(record).folder)
+            read = dispatch.job(record).field_reader(state.journal(record).folder)
             try:
                 rows = [row | field_cells(row, outputs, read) for row in record.rows]
             except (DataError, RunFailed, OSError, ValueError):

@@ -14,8 +14,8 @@ from lofty.arrays import Array, Mask
 from lofty.optimization.failures import TOLERATED_RISK, Failures
 from lofty.rows.field_cells import is_packed
 from lofty.space.region import Region
-from lofty.study.definition import Definition
-from lofty.study.state import Record, State
+from lofty.study.spec.spec import Spec
+from lofty.study.store.state import Record, State
 from lofty.study.tables import columns
 
 USUAL_BUDGET = 15
@@ -32,7 +32,7 @@ MOST_CHEAP = 1000
 class Level:
     """Its points are in the user's units, and hold only the inputs that its runs are given."""
 
-    definition: Definition
+    spec: Spec
     state: State
     name: str
     held: Mapping[int, float] = field(default_factory=dict)
@@ -40,40 +40,40 @@ class Level:
 
     @property
     def is_top(self) -> bool:
-        return self.name == self.definition.top
+        return self.name == self.spec.top
 
     @property
     def cost(self) -> float | None:
-        return self.definition.costs.of(self.state, self.name)
+        return self.spec.costs.of(self.state, self.name)
 
     def left(self) -> int:
         """How many more runs the budgets allow. Failed and rejected runs are made up for, if that is paid."""
-        definition, made = self.definition, self.state.count(self.name, "ok", "pending")
-        if definition.costs.budget is None:
-            return definition.budgets.get(self.name, USUAL_BUDGET) - made
-        most = definition.budgets.get(self.name, limits.ROWS if self.is_top else MOST_CHEAP)
-        funds, cost = definition.costs.left(self.state), self.cost
+        spec, made = self.spec, self.state.count(self.name, "ok", "pending")
+        if spec.costs.budget is None:
+            return spec.budgets.get(self.name, USUAL_BUDGET) - made
+        most = spec.budgets.get(self.name, limits.ROWS if self.is_top else MOST_CHEAP)
+        funds, cost = spec.costs.left(self.state), self.cost
         return min(most - made, math.floor(funds / cost) if cost else int(funds > 0))
 
     def first_design(self) -> int:
         """How many runs of a cheap level fill the space, before any is chosen by a model."""
-        definition, inputs = self.definition, int(self.given.sum())
-        runs = definition.budgets.get(self.name)
-        if definition.costs.budget and (cost := self.cost):
-            share = definition.costs.budget / cost
-            if definition.goal:
+        spec, inputs = self.spec, int(self.given.sum())
+        runs = spec.budgets.get(self.name)
+        if spec.costs.budget and (cost := self.cost):
+            share = spec.costs.budget / cost
+            if spec.goal:
                 count = min(max(int(PILOT_OF_SEARCH * share), inputs + 2), 6 * inputs + 6)
             else:
-                count = min(max(int(PILOT * share) - definition.first_batch, 2 * inputs + 2), 10 * inputs + 6)
+                count = min(max(int(PILOT * share) - spec.first_batch, 2 * inputs + 2), 10 * inputs + 6)
             return min(count, MOST_CHEAP if runs is None else runs)
         if runs is None:
             return 5 * inputs + 5
-        unpaired = runs - min(definition.budgets.get(definition.top, 0), runs // 2)
+        unpaired = runs - min(spec.budgets.get(spec.top, 0), runs // 2)
         return max(round(FILLING * unpaired), min(unpaired, inputs + 2))
 
     def anywhere(self, count: int) -> Array:
         """Random points that the constraints allow."""
-        unit = draw(count, len(self.given), self.region, np.random.default_rng(self.definition.seed))
+        unit = draw(count, len(self.given), self.region, np.random.default_rng(self.spec.seed))
         return self.region.settable(unit)[:, self.given]
 
     def settings(self) -> Array | None:
@@ -84,9 +84,9 @@ class Level:
     def untried(self, candidates: Array) -> Array:
         """The settable candidates within the constraints that repeat or mirror no run, nor each other."""
         space, held, x = (
-            self.definition.space,
+            self.spec.space,
             self.region.held,
-            self.definition.padded(self.name, candidates),
+            self.spec.padded(self.name, candidates),
         )
         settable = np.isclose(x, space.settable(x), rtol=1e-9, atol=0, equal_nan=True).all(axis=1)
         holds = np.isclose(x[:, list(held)], list(held.values()), rtol=1e-9, atol=0).all(axis=1)
@@ -100,41 +100,33 @@ class Level:
 
     @cached_property
     def region(self) -> Region:
-        if not self.definition.goal:
-            region = self.definition.region(self.name, self.held)
+        if not self.spec.goal:
+            region = self.spec.region(self.name, self.held)
             # A symmetry says nothing of a field, so that needs runs in both halves.
             return replace(region, signs=None) if region.signs is not None and self._has_fields() else region
-        fixed = self.definition.problem(self.held).fixed
+        fixed = self.spec.problem(self.held).fixed
         always = (
-            self.given
-            & (fixed == fixed[0]).all(axis=0)
-            & (self.definition.space.lower < self.definition.space.upper)
+            self.given & (fixed == fixed[0]).all(axis=0) & (self.spec.space.lower < self.spec.space.upper)
         )
         held = {int(at): float(fixed[0, at]) for at in np.flatnonzero(always)} | dict(self.held)
         # The best design may lie on either side of a symmetry.
-        return replace(self.definition.region(self.name, held), signs=None)
+        return replace(self.spec.region(self.name, held), signs=None)
 
     def _has_fields(self) -> bool:
         rows = (row for record in self.state.records.values() for row in record.rows)
-        outputs = self.definition.outputs
-        return bool(self.definition.fields) or any(
-            is_packed(row.get(name)) for row in rows for name in outputs
-        )
+        outputs = self.spec.outputs
+        return bool(self.spec.fields) or any(is_packed(row.get(name)) for row in rows for name in outputs)
 
     def open_region(self, repeats: bool = False) -> Region:
         """The region, less the parts where runs fail and, without `repeats`, the settings that were tried."""
         region, given = self.region, self.given
-        if (
-            self.definition.space.stops
-            and not repeats
-            and len(tried := self.places(self.state.at(self.name)))
-        ):
+        if self.spec.space.discrete and not repeats and len(tried := self.places(self.state.at(self.name))):
             tree = KDTree(tried[:, given])
             region = region.passing(lambda unit: np.asarray(tree.query(unit[:, given])[0] > 1e-9))
         failed = self.places(self.state.failures(self.name))[:, given]
         if not len(failed):
             return region
-        rng = np.random.default_rng(self.definition.seed)
+        rng = np.random.default_rng(self.spec.seed)
         risk = Failures.among(self.places(self.state.at(self.name, "ok"))[:, given], failed, rng).risk
         # However many runs have failed, the safest fifth of the space stays open.
         anywhere = draw(200, len(given), self.region, rng)
@@ -143,7 +135,7 @@ class Level:
 
     @cached_property
     def given(self) -> Mask:
-        return self.definition.is_given(self.name)
+        return self.spec.is_given(self.name)
 
     def places(self, records: Sequence[Record]) -> Array:
         """In the unit box."""
@@ -151,11 +143,11 @@ class Level:
 
     def unit(self, points: Array) -> Array:
         """Under a symmetry, a point counts as the one of its two images on whose side runs are made."""
-        x = self.definition.padded(self.name, self._folded(points))
-        return np.nan_to_num(self.definition.space.to_unit(x), nan=0.5)
+        x = self.spec.padded(self.name, self._folded(points))
+        return np.nan_to_num(self.spec.space.to_unit(x), nan=0.5)
 
     def _points(self, records: Sequence[Record]) -> Array:
-        return columns((r.point for r in records), self.definition.given(self.name))
+        return columns((r.point for r in records), self.spec.given(self.name))
 
     def _folded(self, points: Array) -> Array:
-        return self.region.folded(self.definition.padded(self.name, points))[:, self.given]
+        return self.region.folded(self.spec.padded(self.name, points))[:, self.given]

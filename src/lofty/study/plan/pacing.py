@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from lofty.study.definition import Definition
-from lofty.study.foresight import Foresight
-from lofty.study.loop import Room
-from lofty.study.planning import Planner
-from lofty.study.state import Record
+from lofty.study.plan.foresight import Foresight
+from lofty.study.plan.planner import Planner
+from lofty.study.run.loop import Room
+from lofty.study.spec.spec import Spec
+from lofty.study.store.state import Record
 
 EARLY, STEP = 0.65, 0.1
 """The shares of a search's cheap runs that come before any expensive one, and that are chosen at once."""
@@ -20,8 +20,8 @@ TRIAL, TRIAL_SHARE = 9, 0.4
 this share of the budget."""
 
 
-def planner_for(definition: Definition) -> type[Planner]:
-    return BudgetPlanner if definition.costs.budget else SearchPlanner if definition.goal else Planner
+def planner_for(spec: Spec) -> type[Planner]:
+    return BudgetPlanner if spec.costs.budget else SearchPlanner if spec.goal else Planner
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class SearchPlanner(Planner):
     """Spreads each cheap level's runs over the search, a few ahead of every expensive batch."""
 
     def _cheap_runs(self, finishing: bool) -> list[Record]:
-        definition, planned = self.definition, []
+        spec, planned = self.spec, []
         for level in self._cheap_levels:
-            if definition.top in self.solvers:
+            if spec.top in self.solvers:
                 planned += self._pair(level, self._left(level))
             if planned or self._own(level, "pending") or self._reached_target():
                 continue
@@ -39,17 +39,17 @@ class SearchPlanner(Planner):
             due = self._left(level) if finishing else min(self._due(level) - made, self._left(level))
             if made < first and due > 0:
                 planned += self._propose(level, min(first - made, due), first)
-            elif due > (0 if finishing else LEAST_SHARE * definition.budgets[level]):
-                steps = math.ceil(due / max(STEP * definition.budgets[level], 2 * LEAST_STEP) - 0.3)
+            elif due > (0 if finishing else LEAST_SHARE * spec.budgets[level]):
+                steps = math.ceil(due / max(STEP * spec.budgets[level], 2 * LEAST_STEP) - 0.3)
                 planned += self._propose(level, math.ceil(due / max(steps, 1)))
         return planned
 
     def _due(self, level: str) -> int:
         """How many runs a cheap level should have made before the next expensive batch is chosen."""
-        definition, budget = self.definition, self.definition.budgets[level]
-        if definition.top not in self.solvers:
+        spec, budget = self.spec, self.spec.budgets[level]
+        if spec.top not in self.solvers:
             return budget
-        top, done = definition.budgets[definition.top], self.state.count(definition.top, "ok")
+        top, done = spec.budgets[spec.top], self.state.count(spec.top, "ok")
         pairs, first = min(top, budget // 2), self._first_batch()
         share = 0.0 if done < first else min((done - first + self.batch) / max(top - first, 1), 1)
         ahead = (budget - pairs) * (EARLY + (1 - EARLY) * share)
@@ -64,7 +64,7 @@ class BudgetPlanner(Planner):
     """Before each expensive batch, makes the cheap runs that teach more for their cost."""
 
     def next_runs(self, room: Room) -> list[Record]:
-        top = self.definition.top
+        top = self.spec.top
         if planned := self._first_runs():
             return planned
         unpriced = any(self._cost(level) is None and self._own(level, "pending") for level in self.solvers)
@@ -75,12 +75,12 @@ class BudgetPlanner(Planner):
             Foresight(self._level(top), self.fitter),
             self.state.count(top, "ok", "pending") < self._first_batch(),
         )
-        if self._left(top) <= 0 and (not room.idle or (self.definition.goal and top in self.solvers)):
+        if self._left(top) <= 0 and (not room.idle or (self.spec.goal and top in self.solvers)):
             return []
         counts = {} if self._on_trial() else foresight.worthwhile(*self._room_for_cheap_runs(first))
         for level, count in counts.items():
             if count >= LEAST_STEP:
-                planned += [] if self.definition.goal else self._pair(level, count // 2)
+                planned += [] if self.spec.goal else self._pair(level, count // 2)
                 more = min(count - sum(record.level == level for record in planned), self._left(level))
                 made = self.state.count(level, "ok", "pending")
                 planned += self._propose(level, more, made + more, foresight)
@@ -93,11 +93,11 @@ class BudgetPlanner(Planner):
         return planned
 
     def _on_trial(self) -> bool:
-        definition, done = self.definition, self.state.count(self.definition.top, "ok")
-        if definition.goal or definition.top not in self.solvers or self._left(definition.top) <= 0:
+        spec, done = self.spec, self.state.count(self.spec.top, "ok")
+        if spec.goal or spec.top not in self.solvers or self._left(spec.top) <= 0:
             return False
-        spent = done * (self._cost(definition.top) or 0)
-        return done < TRIAL and spent < TRIAL_SHARE * (definition.costs.budget or 0)
+        spent = done * (self._cost(spec.top) or 0)
+        return done < TRIAL and spent < TRIAL_SHARE * (spec.costs.budget or 0)
 
     def _first_runs(self) -> list[Record]:
         """A run to measure each level's cost, and then a first design at each cheap level."""
@@ -113,36 +113,34 @@ class BudgetPlanner(Planner):
 
     def _room_for_cheap_runs(self, first: bool) -> tuple[dict[str, int], float, bool]:
         """The most runs of each level before the next batch; the funds; and if those have another use."""
-        definition, state, top = self.definition, self.state, self.definition.top
+        spec, state, top = self.spec, self.state, self.spec.top
         latest = max((record.run for record in state.at(top)), default=0)
         most = {}
         for level in self._cheap_levels:
             made = state.count(level, "ok")
             before = sum(r.run < latest for r in state.at(level, "ok")) or self._level(level).first_design()
-            if definition.goal:
+            if spec.goal:
                 step = max(int(0.6 * before), 4 * LEAST_STEP)
-                step = step if first else min(step, 4 * len(definition.space) + 8)
+                step = step if first else min(step, 4 * len(spec.space) + 8)
             else:  # A larger batch leaves fewer chances to add to the cheap runs.
                 step = max(before, 6 * LEAST_STEP) * max(self.batch // 2, 1)
             most[level] = min(
                 before + step - made, self._left(level), 2 * LEAST_STEP + made // 4 if first else 100
             )
-        funds, cost = definition.costs.left(state), self._cost(top) or math.inf
-        if top in self.solvers and not first and self._left(top) <= (self.batch if definition.goal else 0):
+        funds, cost = spec.costs.left(state), self._cost(top) or math.inf
+        if top in self.solvers and not first and self._left(top) <= (self.batch if spec.goal else 0):
             return most, funds - max(self._left(top), 0) * cost, False
         return most, funds - self._reserve(), True
 
     def _reserve(self) -> float:
         """What is kept for the first expensive batch and, with a goal, for a last one."""
-        top = self.definition.top
+        top = self.spec.top
         first = self._first_batch() - self.state.count(top, "ok", "pending")
-        runs = max(first, 0) + self.batch * bool(self.definition.goal)
+        runs = max(first, 0) + self.batch * bool(self.spec.goal)
         return min(runs, max(self._left(top), 0)) * (self._cost(top) or 0) if top in self.solvers else 0.0
 
     def _spare(self, level: str) -> int:
-        return int(
-            (self.definition.costs.left(self.state) - self._reserve()) // (self._cost(level) or math.inf)
-        )
+        return int((self.spec.costs.left(self.state) - self._reserve()) // (self._cost(level) or math.inf))
 
     def _cost(self, level: str) -> float | None:
         return self._level(level).cost

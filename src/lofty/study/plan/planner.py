@@ -9,13 +9,13 @@ import numpy as np
 from lofty.arrays import Array, Mask
 from lofty.solvers.job import AnySolver
 from lofty.solvers.recorded import Recorded
-from lofty.study.acquisition import Acquisition
-from lofty.study.definition import Definition
-from lofty.study.fitting import Fitter
-from lofty.study.foresight import Foresight
-from lofty.study.level import Level
-from lofty.study.loop import Plan, Room
-from lofty.study.state import Record, State, Status
+from lofty.study.plan.acquisition import Acquisition
+from lofty.study.plan.fitter import Fitter
+from lofty.study.plan.foresight import Foresight
+from lofty.study.plan.level import Level
+from lofty.study.run.loop import Plan, Room
+from lofty.study.spec.spec import Spec
+from lofty.study.store.state import Record, State, Status
 from lofty.study.tables import columns
 from lofty.surrogate.methods import get_method
 
@@ -34,7 +34,7 @@ class Planner(Plan):
     It keeps nothing of its own: all follows from the state, so a resumed study plans as if never stopped.
     """
 
-    definition: Definition
+    spec: Spec
     state: State
     fitter: Fitter
     solvers: Mapping[str, AnySolver]
@@ -56,7 +56,7 @@ class Planner(Plan):
         return [record for level in self.solvers for record in self._own(level, "pending")]
 
     def next_runs(self, room: Room) -> list[Record]:
-        top, planned = self.definition.top, self._cheap_runs(finishing=False)
+        top, planned = self.spec.top, self._cheap_runs(finishing=False)
         if not planned and room.free.get(top, 0) > 0:
             self.before_round(room)
             if planned := self._expensive_runs(room.free[top] if room.width[top] > 1 else None):
@@ -77,49 +77,47 @@ class Planner(Plan):
         else:
             return ""
         last = failed[-1]
-        where = f"\nIts files are in {self.state.trail(last).folder}" if self.state.folder else ""
+        where = f"\nIts files are in {self.state.journal(last).folder}" if self.state.folder else ""
         return f"{what}, and run the study again. Run {last.run} failed: {last.reason}{where}"
 
     def _cheap_runs(self, finishing: bool) -> list[Record]:
         """What the cheap levels should run now. Until `finishing`, some budget may be kept for pairs."""
-        definition, planned = self.definition, []
-        pairs = get_method(definition.method).pairs_cheap_runs
+        spec, planned = self.spec, []
+        pairs = get_method(spec.method).pairs_cheap_runs
         for level in self._cheap_levels:
             kept = 0
-            if pairs and not finishing and definition.top in self.solvers:
-                kept = min(definition.budgets[definition.top], definition.budgets[level] // 2)
+            if pairs and not finishing and spec.top in self.solvers:
+                kept = min(spec.budgets[spec.top], spec.budgets[level] // 2)
                 planned += self._pair(level, self._left(level))
-                kept = min(kept, max(self._left(definition.top), 0))
+                kept = min(kept, max(self._left(spec.top), 0))
             if (count := self._left(level) - kept) > 0 and not self._reached_target():
-                planned += self._propose(level, count, definition.budgets[level] - kept)
+                planned += self._propose(level, count, spec.budgets[level] - kept)
         return planned
 
     def _expensive_runs(self, free: int | None, foresight: Foresight | None = None) -> list[Record]:
         """The next batch or, in parallel, a point for each free worker."""
-        top = self.definition.top
+        top = self.spec.top
         first = self._first_batch() - self.state.count(top, "ok", "pending")
         if self._left(top) <= 0 or self._reached_target() or self._awaits_cheap_runs(first > 0):
             return []
         count = max(first, free) if free else first if first > 0 else self.batch
         return self._propose(
-            top, min(count + -count % self.definition.runs_per_design(), self._left(top)), None, foresight
+            top, min(count + -count % self.spec.runs_per_design(), self._left(top)), None, foresight
         )
 
     def _first_batch(self) -> int:
         """A search with few runs keeps half of them for after it."""
-        initial = self.definition.first_batch
-        return (
-            min(initial, max(self._planned(self.definition.top) // 2, 1)) if self.definition.goal else initial
-        )
+        initial = self.spec.first_batch
+        return min(initial, max(self._planned(self.spec.top) // 2, 1)) if self.spec.goal else initial
 
     def _reached_target(self) -> bool:
-        if self.target is None or self.state.count(self.definition.top, "ok") < LEAST_FOR_TARGET:
+        if self.target is None or self.state.count(self.spec.top, "ok") < LEAST_FOR_TARGET:
             return False
         return self.fitter.has_model and all(e <= self.target for e in self.fitter.model().errors().values())
 
     def _awaits_cheap_runs(self, first: bool) -> bool:
         """Past the first design, expensive points are chosen by a model, which should have the cheap runs."""
-        start = next((record.run for record in self._own(self.definition.top)), math.inf)
+        start = next((record.run for record in self._own(self.spec.top)), math.inf)
         return not first and any(
             r.run < start for level in self._cheap_levels for r in self._own(level, "pending")
         )
@@ -130,14 +128,14 @@ class Planner(Plan):
 
     @property
     def _cheap_levels(self) -> list[str]:
-        return [level for level in self.solvers if level != self.definition.top]
+        return [level for level in self.solvers if level != self.spec.top]
 
     def _own(self, level: str, *statuses: Status) -> list[Record]:
         """The runs of a level's solver, without those that were told."""
         return [record for record in self.state.at(level, *statuses) if record.origin == "solver"]
 
     def _level(self, name: str) -> Level:
-        return Level(self.definition, self.state, name)
+        return Level(self.spec, self.state, name)
 
     def _left(self, level: str) -> int:
         return self._level(level).left()
@@ -153,14 +151,14 @@ class Planner(Plan):
             return []
         level, solver = self._level(name), self.solvers[name]
         # A target has the whole model fitted for each batch anyway, and a search needs every run.
-        lags = level.is_top and self.target is None and not self.definition.goal
+        lags = level.is_top and self.target is None and not self.spec.goal
         horizon = self.fitter.horizon(self._planned(name)) if lags else math.inf
         acquisition, budget = (
             Acquisition(level, self.fitter, horizon, foresight),
-            budget or self.definition.budgets.get(name) or min(self._planned(name), LONGEST_PLAN),
+            budget or self.spec.budgets.get(name) or min(self._planned(name), LONGEST_PLAN),
         )
         if isinstance(solver, Recorded):
-            candidates = level.untried(solver.points(self.definition.space.only(self.definition.given(name))))
+            candidates = level.untried(solver.points(self.spec.space.only(self.spec.given(name))))
         elif (settings := level.settings()) is not None:
             candidates = self._runnable(level, level.untried(settings))
         elif len(points := self._runnable(level, acquisition.choose(count, None, budget))):
@@ -174,46 +172,44 @@ class Planner(Plan):
         """Cheap runs at those of the solver's expensive points that have none."""
         if most <= 0:
             return []
-        definition, solver, level = self.definition, self.solvers[name], self._level(name)
-        expensive = self._own(definition.top, "ok", "pending")
-        points = columns((record.point for record in expensive), definition.given(name))
+        spec, solver, level = self.spec, self.solvers[name], self._level(name)
+        expensive = self._own(spec.top, "ok", "pending")
+        points = columns((record.point for record in expensive), spec.given(name))
         points = self._runnable(level, level.untried(points[np.isfinite(points).all(axis=1)]))
         if isinstance(solver, Recorded):
-            spelled = map(definition.space.spelled, definition.named(name, points))
+            spelled = map(spec.space.spelled, spec.named(name, points))
             points = points[np.array([*map(solver.has, spelled)], dtype=bool)]
         return self._plan(name, points[:most])
 
     def _plan(self, level: str, points: Array) -> list[Record]:
-        return self.state.plan(
-            level, self.definition.named(level, points), "solver", level == self.definition.top
-        )
+        return self.state.plan(level, self.spec.named(level, points), "solver", level == self.spec.top)
 
     def _runnable(self, level: Level, points: Array) -> Array:
         """The points as the solver will get them, less those that this spoils."""
-        definition, given, solver = (
-            self.definition,
-            self.definition.given(level.name),
+        spec, given, solver = (
+            self.spec,
+            self.spec.given(level.name),
             self.solvers[level.name],
         )
-        named = definition.named(level.name, points)
-        written = columns((definition.as_written(solver, point) for point in named), given)
+        named = spec.named(level.name, points)
+        written = columns((spec.as_written(solver, point) for point in named), given)
         if np.array_equal(written, points):
             return points
-        fixed = np.isin(given, list(definition.space.constants))
+        fixed = np.isin(given, list(spec.space.constants))
         return level.untried(written[self._in_bounds(level.name, np.where(fixed, points, written))])
 
     def _is_wanted(self, record: Record) -> bool:
         """The bounds, the constraints or the template may have changed since it was planned."""
         level, solver = record.level, self.solvers[record.level]
-        point = columns([record.point], self.definition.given(level))
-        if self.definition.as_written(solver, record.point) != record.point:
+        point = columns([record.point], self.spec.given(level))
+        if self.spec.as_written(solver, record.point) != record.point:
             return False
         inside = isinstance(solver, Recorded) or self._in_bounds(level, point)[0]
-        return bool(inside and self.definition.allows(level, point)[0])
+        return bool(inside and self.spec.allows(level, point)[0])
 
     def _in_bounds(self, level: str, points: Array) -> Mask:
-        space, given = self.definition.space, self.definition.is_given(level)
-        settable = space.settable(self.definition.padded(level, points))[:, given] == points
+        space, given = self.spec.space, self.spec.is_given(level)
+        settable = space.settable(self.spec.padded(level, points))[:, given] == points
         return np.asarray(
             ((space.lower[given] <= points) & (points <= space.upper[given]) & settable).all(axis=1)
         )

@@ -9,8 +9,8 @@ from lofty.arrays import Array
 from lofty.data.failures import failure_marks
 from lofty.optimization.attained import Attained
 from lofty.optimization.problem import Problem
-from lofty.study.definition import Definition
-from lofty.study.state import Record, State
+from lofty.study.spec.spec import Spec
+from lofty.study.store.state import Record, State
 from lofty.study.tables import cells, columns
 
 MOST_MADE = 20
@@ -20,13 +20,13 @@ MOST_MADE = 20
 class Results:
     """The rows of the successful expensive runs, and the designs that they make up."""
 
-    definition: Definition
+    spec: Spec
     state: State
     problem: Problem
 
     @cached_property
     def records(self) -> list[Record]:
-        return self.state.at(self.definition.top, "ok")
+        return self.state.at(self.spec.top, "ok")
 
     @cached_property
     def runs(self) -> Array:
@@ -39,7 +39,7 @@ class Results:
 
     @cached_property
     def attained(self) -> Attained:
-        cheap = [r for level in self.definition.levels[:-1] for r in self.state.at(level, "ok")]
+        cheap = [r for level in self.spec.levels[:-1] for r in self.state.at(level, "ok")]
         return Attained.among(self.problem, *self.rows, self._rows(cheap if self.problem.equal.any() else []))
 
     def best_designs(self) -> Array:

@@ -17,9 +17,9 @@ from lofty.acquisition.prospects import Prospects
 from lofty.acquisition.search import SAME, Search, temper
 from lofty.arrays import Array, Indices
 from lofty.optimization.optimize import quietly
-from lofty.study.fitting import Fitter
-from lofty.study.level import Level
-from lofty.study.results import Results
+from lofty.study.plan.fitter import Fitter
+from lofty.study.plan.level import Level
+from lofty.study.plan.results import Results
 
 OPEN_ENDED = 14
 """A search with no stated budget acts as if about so many designs were left."""
@@ -40,19 +40,19 @@ class Foresight:
 
     @cached_property
     def results(self) -> Results:
-        return Results(self.top.definition, self.top.state, self.top.definition.problem(self.top.held))
+        return Results(self.top.spec, self.top.state, self.top.spec.problem(self.top.held))
 
     @cached_property
     def search(self) -> Search | None:
         """The search for the goal, if there is one, and there are runs to go by."""
-        top, definition = self.top, self.top.definition
-        if not definition.goal or (outlook := self.fitter.outlook(self.results.problem)) is None:
+        top, spec = self.top, self.top.spec
+        if not spec.goal or (outlook := self.fitter.outlook(self.results.problem)) is None:
             return None
         problem, listed = self.results.problem, None
         if self.candidates is not None and problem.conditions == 1 and top.given.all():
             listed = problem.designs(top.unit(self.candidates)[:, None])
         left = math.ceil(max(top.left(), 0) / problem.runs_per_design(~top.given))
-        if top.name not in definition.budgets and not definition.costs.budget:
+        if top.name not in spec.budgets and not spec.costs.budget:
             left = OPEN_ENDED - top.state.count(top.name, "ok", "pending") % 2
         attained, made = self.results.attained, self.results.best_designs()
         doubt = temper(min(left, max(top.left(), 5)), outlook.is_guess) if self.tempered else 1.0
@@ -104,13 +104,9 @@ class Foresight:
     def _lessons(self) -> tuple[Lessons, dict[int, Indices]] | None:
         """What runs would teach, and by level the rows of those that could be made."""
         top, search = self.top, self.search
-        if not search and (
-            top.definition.goal or not self.fitter.has_model or not self.fitter.model().outputs
-        ):
+        if not search and (top.spec.goal or not self.fitter.has_model or not self.fitter.model().outputs):
             return None
-        outlook = (
-            search.prospects.outlook if search else Outlook.of(self.fitter.model(), top.definition.levels)
-        )
+        outlook = search.prospects.outlook if search else Outlook.of(self.fitter.model(), top.spec.levels)
         with quietly():
             points = search.around() if search else draw(250, len(top.given), top.region, self._rng)
             cheap = np.vstack([points[-130:], top.places(top.state.at(top.name, "ok"))[-20:]])
@@ -126,11 +122,11 @@ class Foresight:
 
     @cached_property
     def _levels(self) -> list[Level]:
-        return [replace(self.top, name=name) for name in self.top.definition.levels]
+        return [replace(self.top, name=name) for name in self.top.spec.levels]
 
     @cached_property
     def _rng(self) -> np.random.Generator:
-        return np.random.default_rng([self.top.definition.seed, len(self.top.state.records)])
+        return np.random.default_rng([self.top.spec.seed, len(self.top.state.records)])
 
     def _pending(self) -> tuple[Array, ...]:
         return tuple(level.places(level.state.at(level.name, "pending")) for level in self._levels)

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from lofty.rows.field_sources import Tickets
 from lofty.rows.intake import Rows, take_rows
-from lofty.study.definition import Definition
-from lofty.study.rounding import settled_by, unrounded
-from lofty.study.state import Origin, Record, State
+from lofty.study.intake.matching import settled_by, unrounded
+from lofty.study.spec.spec import Spec
+from lofty.study.store.state import Origin, Record, State
 
 
 @dataclass(frozen=True)
@@ -22,34 +22,31 @@ class Told:
 
     @classmethod
     def read(
-        cls, definition: Definition, given: Any, level: str | None, origin: Origin, units: Mapping[str, str]
+        cls, spec: Spec, given: Any, level: str | None, origin: Origin, units: Mapping[str, str]
     ) -> Self:
         """Without a `level`, rows go to the one that they name, or else to the most expensive."""
-        level = level if level is None else definition.level(level)
-        tickets = Tickets(definition.fields, definition.space.names)
+        level = level if level is None else spec.level(level)
+        tickets = Tickets(spec.fields, spec.space.names)
         taken = take_rows(
             tickets.opened(given, "The table"),
-            definition.space,
-            definition.outputs,
-            definition.levels,
+            spec.space,
+            spec.outputs,
+            spec.levels,
             level,
-            definition.sweeps,
+            spec.sweeps,
             units,
         )
         return cls(
-            {
-                name: _records(rows, name, definition.swept(name), origin, tickets)
-                for name, rows in taken.items()
-            },
+            {name: _records(rows, name, spec.swept(name), origin, tickets) for name, rows in taken.items()},
             {name: unit for rows in taken.values() for name, unit in rows.units.items()},
             list(dict.fromkeys(note for rows in taken.values() for note in rows.notes)),
         )
 
-    def enter(self, definition: Definition, state: State) -> int:
+    def enter(self, spec: Spec, state: State) -> int:
         """Store them, and return how many were news. Telling a growing file again and again is safe."""
         with state.editing():
             state.notes.units["hand"] = state.notes.units.get("hand", {}) | self.units
-            return sum(_enter(definition, state, level, told) for level, told in self.records.items())
+            return sum(_enter(spec, state, level, told) for level, told in self.records.items())
 
 
 def _records(rows: Rows, level: str, swept: Sequence[str], origin: Origin, tickets: Tickets) -> list[Record]:
@@ -65,12 +62,12 @@ def _records(rows: Rows, level: str, swept: Sequence[str], origin: Origin, ticke
     return [replace(r, status="ok", reason="") if r.rows else r for r in records.values()]
 
 
-def _enter(definition: Definition, state: State, level: str, told: Sequence[Record]) -> int:
+def _enter(spec: Spec, state: State, level: str, told: Sequence[Record]) -> int:
     known: dict[object, list[Record]] = {}
     for record in (stored := state.at(level, "ok", "failed", "rejected")):
         known.setdefault(_place(record.point), []).append(record)
     news, before = [], state.version
-    for record in unrounded(definition.space, told, stored):
+    for record in unrounded(spec.space, told, stored):
         record = replace(record, round=state.notes.round)
         here = known.setdefault(_place(record.point), [])
         if any(_covers(old, record) for old in here):
@@ -81,7 +78,7 @@ def _enter(definition: Definition, state: State, level: str, told: Sequence[Reco
         else:
             news.append(record)
         here.append(record)
-    settled = settled_by(definition.region(level), state.at(level, "pending"), news)
+    settled = settled_by(spec.region(level), state.at(level, "pending"), news)
     for record, run in zip(news, settled, strict=True):
         state.put(replace(record, run=run)) if run else state.add(record)
     return state.version - before
@@ -103,9 +100,9 @@ def disowned(stored: Sequence[Record], told: Sequence[Record]) -> list[int]:
     return [record.run for record in stored if (record.level, _place(record.point)) in places]
 
 
-def mirror(definition: Definition, state: State, level: str, table: Sequence[Record]) -> None:
+def mirror(spec: Spec, state: State, level: str, table: Sequence[Record]) -> None:
     """Make a level's table records match its table as it is now. What was rejected stays so."""
-    table = unrounded(definition.space, table, state.at(level, "rejected"))
+    table = unrounded(spec.space, table, state.at(level, "rejected"))
     wanted = {_content(record): record for record in table}
     rejected = {_place(r.point): r for r in state.at(level, "rejected")}
     for record in state.at(level):

@@ -10,8 +10,8 @@ from lofty.solvers.imported import Imported
 from lofty.solvers.job import AnySolver, Job
 from lofty.solvers.queues import Queued, Queueing
 from lofty.solvers.runners import Delegated, Inline, Runner, Workers
-from lofty.study.definition import Definition
-from lofty.study.state import Record, State
+from lofty.study.spec.spec import Spec
+from lofty.study.store.state import Record, State
 
 CHEAP_JOBS = 20
 """How many of a cheap level's jobs wait in a queue at a time."""
@@ -19,7 +19,7 @@ CHEAP_JOBS = 20
 
 @dataclass(frozen=True)
 class Dispatch:
-    definition: Definition
+    spec: Spec
     state: State
     solvers: Mapping[str, AnySolver]
     """By level, cheapest first."""
@@ -38,8 +38,8 @@ class Dispatch:
             if isinstance(solver, Queued):
                 if not self.state.folder:
                     raise DataError("A study that uses a queue needs a path, on a disk that the nodes share.")
-                first = max(self.definition.first_batch - batch, 0)
-                usual = (batch, first) if level == self.definition.top else (CHEAP_JOBS, 0)
+                first = max(self.spec.first_batch - batch, 0)
+                usual = (batch, first) if level == self.spec.top else (CHEAP_JOBS, 0)
                 given = solver.queue.jobs or jobs
                 runners[level] = Queueing(solver, *((given, 0) if given else usual))
             elif isinstance(solver, Command | Imported) and self.state.folder and not executor:
@@ -49,8 +49,8 @@ class Dispatch:
         return runners
 
     def job(self, record: Record) -> Job:
-        definition, solver = self.definition, self.solvers[record.level]
-        folder = self.state.trail(record).folder if self.state.folder else None
-        swept, optional = definition.swept(record.level), definition.optional(record.level)
-        point = definition.space.spelled(record.point)
-        return Job(solver, point, definition.outputs, swept, folder, record.key, optional)
+        spec, solver = self.spec, self.solvers[record.level]
+        folder = self.state.journal(record).folder if self.state.folder else None
+        swept, optional = spec.swept(record.level), spec.optional(record.level)
+        point = spec.space.spelled(record.point)
+        return Job(solver, point, spec.outputs, swept, folder, record.key, optional)

@@ -12,9 +12,9 @@ from typing import Any
 from lofty.errors import DataError, LoftyError
 from lofty.io.writing import replacing
 from lofty.solvers.job import disk_full
-from lofty.study import schema
-from lofty.study.folder import BESIDE, STORE, driving
-from lofty.study.state import Record, State
+from lofty.study.store import schema
+from lofty.study.store.folder import BESIDE, STORE, driving
+from lofty.study.store.state import Record, State
 
 LARGEST_BYTES = 4_000_000_000
 _APPLICATION = int.from_bytes(b"lfty")

@@ -11,7 +11,7 @@ from lofty.arrays import Array, Indices
 from lofty.rows.field_cells import is_packed
 from lofty.space.region import Region
 from lofty.space.space import Space
-from lofty.study.state import Record
+from lofty.study.store.state import Record
 from lofty.study.tables import columns
 
 NEAR = 0.01

@@ -7,15 +7,15 @@ from lofty.data.points import held_values
 from lofty.errors import DataError
 from lofty.solvers.base import Solver
 from lofty.solvers.job import AnySolver
-from lofty.study.definition import Definition
-from lofty.study.state import State
+from lofty.study.spec.spec import Spec
+from lofty.study.store.state import State
 
 
-def checked_fix(fix: Mapping[str, float | str], definition: Definition, level: str) -> dict[int, float]:
-    space = definition.space
+def checked_fix(fix: Mapping[str, float | str], spec: Spec, level: str) -> dict[int, float]:
+    space = spec.space
     held = {at: value for at, value in held_values(fix, space).items() if value is not None}
     for at, value in held.items():
-        if space.names[at] in definition.swept(level):
+        if space.names[at] in spec.swept(level):
             raise DataError(f"{space.names[at]} cannot be held, since each run at level {level} sweeps it.")
         if not space.lower[at] <= value <= space.upper[at]:
             ends = f"[{space.lower[at]:g}, {space.upper[at]:g}]"
@@ -23,26 +23,26 @@ def checked_fix(fix: Mapping[str, float | str], definition: Definition, level: s
     return held
 
 
-def check_solver(level: str, solver: AnySolver, definition: Definition) -> None:
+def check_solver(level: str, solver: AnySolver, spec: Spec) -> None:
     if isinstance(solver, type) or not (isinstance(solver, Solver) or callable(solver)):
         raise DataError(
             f"The solver of level {level} must be a function or an instance of lofty.Solver, not "
             f"{solver!r:.60}."
         )
-    if level not in definition.budgets and definition.costs.budget is None:
+    if level not in spec.budgets and spec.costs.budget is None:
         raise DataError(f"Level {level} has a solver but no budget. Give runs={{{level!r}: 15}}, say.")
     if isinstance(solver, Solver):
         solver.check()
 
 
-def check_budget(definition: Definition, solved: Collection[str], state: State) -> None:
+def check_budget(spec: Spec, solved: Collection[str], state: State) -> None:
     """Raise, before any run, if the budget cannot pay for a first design."""
-    costs, top = definition.costs, definition.top
-    each = definition.runs_per_design()
-    if top in solved and 0 < definition.budgets.get(top, each) < each:
+    costs, top = spec.costs, spec.top
+    each = spec.runs_per_design()
+    if top in solved and 0 < spec.budgets.get(top, each) < each:
         raise DataError(
             f"One design takes {each} runs at level {top}, one for each flight condition, but only "
-            f"{definition.budgets[top]} may be made. Raise `runs`."
+            f"{spec.budgets[top]} may be made. Raise `runs`."
         )
     if costs.budget is None:
         return
@@ -51,7 +51,7 @@ def check_budget(definition: Definition, solved: Collection[str], state: State) 
             f"A budget of {costs.budget:g} needs the cost of a run at level {level}, in the same units. "
             'Give each level its cost, or give the budget as a time, such as "200 h".'
         )
-    runs = min(max(definition.first_batch, each), definition.budgets.get(top, math.inf)) - state.count(
+    runs = min(max(spec.first_batch, each), spec.budgets.get(top, math.inf)) - state.count(
         top, "ok", "pending"
     )
     if (needed := runs * (costs.of(state, top) or 0)) > costs.budget:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from lofty.solvers.base import Point
-from lofty.solvers.job import Trail
+from lofty.solvers.job import Journal
 from lofty.solvers.outcome import Outcome, Row
 
 Status = Literal["ok", "failed", "rejected", "pending"]
@@ -38,7 +38,7 @@ class Record:
     folder: str = ""
     """Within the study's, if it is not the one named by its number."""
     key: str = ""
-    """Of its `Trail`."""
+    """Of its `Journal`."""
     excused: bool = False
     """Whether it failed under a solver that has since been mended, and so says nothing of its point."""
 
@@ -51,7 +51,7 @@ class Notes:
     """Change them inside `State.editing`. A new field with a default needs no new format."""
 
     definition: Settings = field(default_factory=dict)
-    """As `Definition.stored` gives it."""
+    """As `Spec.stored` gives it."""
     study_file: list[str] = field(default_factory=list)
     """Where it was last seen: from the study's folder, and in full."""
     solvers: dict[str, Settings] = field(default_factory=dict)
@@ -101,13 +101,13 @@ class State:
         for record in self.failures(level):
             self.put(replace(record, excused=True))
 
-    def trail(self, record: Record) -> Trail:
+    def journal(self, record: Record) -> Journal:
         assert self.folder is not None
         level = "".join(letter if letter.isalnum() else "_" for letter in record.level)
-        return Trail(self.folder / (record.folder or f"runs/{record.run:04}-{level}"), record.key)
+        return Journal(self.folder / (record.folder or f"runs/{record.run:04}-{level}"), record.key)
 
     def started(self, record: Record) -> bool:
-        return self.folder is not None and self.trail(record).exists()
+        return self.folder is not None and self.journal(record).exists()
 
     def plan(self, level: str, points: Iterable[Point], origin: Origin, new_round: bool) -> list[Record]:
         """Add points as pending runs."""

@@ -13,14 +13,14 @@ from lofty.solvers.job import Job
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import Runner
-from lofty.study.dispatch import Dispatch
-from lofty.study.state import Record
+from lofty.study.run.dispatch import Dispatch
+from lofty.study.store.state import Record
 
 PATIENCE = 5.0
 """Seconds for which a single pass waits for a run, before it leaves the rest to finish alone."""
 QUICK = 0.5
 """Runs that end within this many seconds of each other are stored together, since a commit can take
-longer than they do. Until then they are safe in their trails."""
+longer than they do. Until then they are safe in their journals."""
 
 
 @dataclass(frozen=True)
@@ -188,8 +188,12 @@ def _call(hooks: Sequence[Callable[[], None]]) -> None:
 
 def _is_under_way(runner: Runner, job: Job) -> bool:
     """A job that lofty 0.1 left waiting in a queue could not be read when it starts, so it is withdrawn."""
-    trail = job.trail
-    if not trail.key and not trail.read("job").startswith("{") and not (trail.read("pid") or trail.outcome()):
-        cancel_job(trail)
-        trail.file("queue").unlink(missing_ok=True)
+    journal = job.journal
+    if (
+        not journal.key
+        and not journal.read("job").startswith("{")
+        and not (journal.read("pid") or journal.outcome())
+    ):
+        cancel_job(journal)
+        journal.file("queue").unlink(missing_ok=True)
     return runner.is_under_way(job)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlite3 import Connection
 from typing import Any, get_args
 
-from lofty.study.state import Notes, Record, Status
+from lofty.study.store.state import Notes, Record, Status
 
 FORMAT = 2
 TABLES = {

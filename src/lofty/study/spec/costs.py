@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from lofty.errors import DataError
 from lofty.names import listed, suggestion
-from lofty.study.state import Record, State
+from lofty.study.store.state import Record, State
 
 Amount = float | str
 """A number in any unit of cost, or a time such as "200 h"."""

@@ -1,6 +1,6 @@
 """Change what a study holds about runs that it already has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from lofty.errors import DataError, RunFailed
@@ -8,55 +8,53 @@ from lofty.rows.field_cells import keeping_fields
 from lofty.solvers.base import Solver
 from lofty.solvers.command import LOG
 from lofty.solvers.convergence import Unsettled
-from lofty.solvers.job import Trail
+from lofty.solvers.job import Journal
 from lofty.solvers.outcome import Outcome, Row
 from lofty.solvers.process import is_logging
 from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import end_run
-from lofty.study.dispatch import Dispatch
-from lofty.study.state import Record, Status
-from lofty.study.study import Study
+from lofty.study.run.dispatch import Dispatch
+from lofty.study.store.state import Record, State, Status
 
 
-def reject(study: Study, runs: Sequence[int], reason: str = "", undo: bool = False) -> None:
+def reject(state: State, runs: Sequence[int], reason: str = "", undo: bool = False) -> None:
     """Take runs out of the model and keep their records; or put them back."""
-    with study.state.editing():
-        for record in _records(study, runs, "restored" if undo else "rejected", ["ok", "rejected"]):
+    with state.editing():
+        for record in _records(state, runs, "restored" if undo else "rejected", ["ok", "rejected"]):
             changed = replace(record, status="rejected", reason=reason or "rejected by the user")
-            study.state.put(replace(record, status="ok", reason="") if undo else changed)
-    study.save()
+            state.put(replace(record, status="ok", reason="") if undo else changed)
 
 
-def cancel(study: Study, runs: Sequence[int]) -> None:
+def cancel(state: State, runs: Sequence[int]) -> None:
     """Drop pending runs, and end their processes or jobs."""
-    with study.state.editing():
-        records = _records(study, runs, "cancelled", ["pending"])
-        trails = {r.run: study.state.trail(r) for r in records if study.path}
-        for run, trail in trails.items():
-            if (outcome := trail.outcome()) and outcome.rows:
+    with state.editing():
+        records = _records(state, runs, "cancelled", ["pending"])
+        journals = {r.run: state.journal(r) for r in records if state.folder}
+        for run, journal in journals.items():
+            if (outcome := journal.outcome()) and outcome.rows:
                 raise DataError(
                     f"Run {run} has finished. `lofty recollect` stores it, and `lofty reject` then "
                     "takes it out."
                 )
         for record in records:
-            study.state.drop(record.run)
-    for trail in trails.values():
-        if trail.exists():
-            trail.record(Outcome([], "cancelled"))  # So that nobody who still waits for it starts it again.
-            cancel_job(trail)
-            end_run(trail)
-    study.save_table()
+            state.drop(record.run)
+    for journal in journals.values():
+        if journal.exists():
+            journal.record(Outcome([], "cancelled"))  # So that nobody who still waits for it starts it again.
+            cancel_job(journal)
+            end_run(journal)
 
 
-def recollect(study: Study, solvers: Mapping[str, Solver], runs: Sequence[int]) -> None:
+def recollect(dispatch: Dispatch, runs: Sequence[int]) -> None:
     """Read runs from their folders again: after finishing one by hand, or changing how they are read."""
-    state, dispatch, changed = study.state, Dispatch(study.definition, study.state, solvers), []
-    for record in _records(study, runs, "recollected", ["ok", "failed", "pending"]):
-        trail = state.trail(record)
-        if not trail.folder.is_dir() or record.level not in solvers:
+    state = dispatch.state
+    changed = []
+    for record in _records(state, runs, "recollected", ["ok", "failed", "pending"]):
+        journal = state.journal(record)
+        if not journal.folder.is_dir() or record.level not in dispatch.solvers:
             raise DataError(f"Run {record.run} has no folder to read. `lofty tell` adds results from a file.")
-        outcome = trail.outcome()
-        if record.status != "pending" or not (outcome or is_being_made(trail)):
+        outcome = journal.outcome()
+        if record.status != "pending" or not (outcome or is_being_made(journal)):
             try:
                 rows = _rows(dispatch, record, vouched=True)
                 outcome = Outcome(rows, "", record.seconds) if rows else outcome
@@ -65,7 +63,7 @@ def recollect(study: Study, solvers: Mapping[str, Solver], runs: Sequence[int]) 
                     record.status == "ok" and not isinstance(failure, Unsettled)
                 ):
                     raise DataError(
-                        f"Run {record.run} is left as it was, since {trail.folder} cannot be read: {failure}"
+                        f"Run {record.run} is left as it was. {journal.folder} cannot be read: {failure}"
                     ) from None
                 outcome = Outcome([], str(failure), record.seconds)
         if outcome:
@@ -77,7 +75,6 @@ def recollect(study: Study, solvers: Mapping[str, Solver], runs: Sequence[int]) 
     with state.editing():
         for record in changed:
             state.put(record)
-    study.save()
 
 
 def reread(dispatch: Dispatch, level: str, everything: bool) -> None:
@@ -88,7 +85,7 @@ def reread(dispatch: Dispatch, level: str, everything: bool) -> None:
     """
     state, outputs, changed = (
         dispatch.state,
-        {*dispatch.definition.outputs} - {*dispatch.definition.fields},
+        {*dispatch.spec.outputs} - {*dispatch.spec.fields},
         {},
     )
     for record in state.at(level, "ok", "failed"):
@@ -105,21 +102,21 @@ def reread(dispatch: Dispatch, level: str, everything: bool) -> None:
                 state.put(new)
 
 
-def is_being_made(trail: Trail) -> bool:
+def is_being_made(journal: Journal) -> bool:
     """By a worker, by a queue, or by a command that has outlived its worker."""
-    return trail.is_running() or trail.file("queue").exists() or is_logging(trail.folder / LOG)
+    return journal.is_running() or journal.file("queue").exists() or is_logging(journal.folder / LOG)
 
 
 def _rows(dispatch: Dispatch, record: Record, vouched: bool) -> list[Row]:
     """What a run's folder holds. Unless it is `vouched` for, only if its solver is seen to have ended."""
     job = dispatch.job(record)
-    job = replace(job, optional=tuple(dispatch.definition.fields)) if record.rows else job
+    job = replace(job, optional=tuple(dispatch.spec.fields)) if record.rows else job
     assert isinstance(job.solver, Solver)
-    result = (job.solver.collect if vouched else job.solver.salvage)(job.trail.folder)
+    result = (job.solver.collect if vouched else job.solver.salvage)(job.journal.folder)
     return [] if result is None else keeping_fields(job.rows(result), record.rows, job.swept)
 
 
-def _records(study: Study, runs: Sequence[int], done: str, statuses: Sequence[Status]) -> list[Record]:
+def _records(state: State, runs: Sequence[int], done: str, statuses: Sequence[Status]) -> list[Record]:
     """All the runs are checked before any is changed."""
     others = {
         "ok": "`lofty reject` distrusts it",
@@ -129,7 +126,7 @@ def _records(study: Study, runs: Sequence[int], done: str, statuses: Sequence[St
     }
     records = []
     for run in dict.fromkeys(runs):
-        if (record := study.state.records.get(run)) is None:
+        if (record := state.records.get(run)) is None:
             raise DataError(f"The study has no run {run}. The first column of runs.csv has their numbers.")
         if record.status not in statuses:
             raise DataError(f"Run {run} is {record.status}, so it cannot be {done}: {others[record.status]}.")

@@ -15,8 +15,8 @@ from lofty.names import listed
 from lofty.optimization.optimize import quietly
 from lofty.optimization.problem import Problem, shown
 from lofty.study import tables
-from lofty.study.foresight import Foresight
-from lofty.study.results import Results
+from lofty.study.plan.foresight import Foresight
+from lofty.study.plan.results import Results
 from lofty.surrogate.methods import get_method
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Standing:
         attained = self.results.attained
         if not len(attained.best):
             raise Infeasible(self._none_feasible())
-        table = tables.frame(self.foresight.top.definition, self.results.records)
+        table = tables.frame(self.foresight.top.spec, self.results.records)
         best = table.iloc[attained.rows[attained.best].ravel()].reset_index(drop=True)
         if conditions := list(self.problem.goal.conditions):
             best["condition"] = conditions * len(attained.best)
@@ -87,15 +87,15 @@ class Standing:
 
     @property
     def cost_label(self) -> str:
-        timed = self.foresight.top.definition.costs.timed
+        timed = self.foresight.top.spec.costs.timed
         return "Expensive runs" if not self._paid else "Solver time (s)" if timed else "Cost"
 
     @cached_property
     def _paid(self) -> dict[int, float]:
         """By run; or nothing, if the expensive ones have no cost that is worth a plot."""
         top = self.foresight.top
-        paid = top.definition.costs.paid(top.state)
-        least = LEAST_SECONDS if top.definition.costs.timed else 0
+        paid = top.spec.costs.paid(top.state)
+        least = LEAST_SECONDS if top.spec.costs.timed else 0
         return paid if any(paid[run] > least for run in self.results.runs) else {}
 
     def objectives(self, designs: Any) -> pd.DataFrame:
@@ -106,16 +106,16 @@ class Standing:
         return pd.DataFrame(costs * self.problem.signs, columns=list(self.problem.goal.objectives))
 
     def lines(self) -> list[str]:
-        return [*(self.of_goal() if self.foresight.top.definition.goal else ()), *self._of_levels()]
+        return [*(self.of_goal() if self.foresight.top.spec.goal else ()), *self._of_levels()]
 
     def _of_levels(self) -> list[str]:
-        foresight, definition = self.foresight, self.foresight.top.definition
-        priced = [level for level in definition.levels if definition.costs.of(foresight.top.state, level)]
-        able = get_method(definition.method).weighs_levels and foresight.fitter.has_model
-        if not able or len(priced) < 2 or definition.top not in priced:
+        foresight, spec = self.foresight, self.foresight.top.spec
+        priced = [level for level in spec.levels if spec.costs.of(foresight.top.state, level)]
+        able = get_method(spec.method).weighs_levels and foresight.fitter.has_model
+        if not able or len(priced) < 2 or spec.top not in priced:
             return []
         counts = foresight.worthwhile(dict.fromkeys(priced, 20), math.inf)
-        best = max(counts, key=counts.__getitem__) if any(counts.values()) else definition.top
+        best = max(counts, key=counts.__getitem__) if any(counts.values()) else spec.top
         return [f"For its cost, level {best} is worth running next."]
 
     def of_goal(self) -> list[str]:

@@ -13,9 +13,9 @@ from lofty.arrays import Array
 from lofty.data.companions import companion_name
 from lofty.errors import DataError
 from lofty.gp.threads import one_thread
-from lofty.study.fitting import Fitter
-from lofty.study.foresight import Foresight
-from lofty.study.level import USUAL_BUDGET, Level
+from lofty.study.plan.fitter import Fitter
+from lofty.study.plan.foresight import Foresight
+from lofty.study.plan.level import USUAL_BUDGET, Level
 from lofty.surrogate.methods import get_method
 
 LEAST_RUNS = 3
@@ -35,21 +35,21 @@ class Acquisition:
 
     def sampler(self, candidates: Array | None) -> Sampler:
         """What a run at this level is for: the goal, accuracy, or else filling the space."""
-        level, definition = self.level, self.level.definition
-        if definition.goal and self._has_first_design():
-            foresight = self.foresight or Foresight(replace(level, name=definition.top), self.fitter)
+        level, spec = self.level, self.level.spec
+        if spec.goal and self._has_first_design():
+            foresight = self.foresight or Foresight(replace(level, name=spec.top), self.fitter)
             if level.is_top and candidates is not None:
                 foresight = replace(foresight, candidates=candidates)
             if (search := foresight.search) and level.is_top:
                 return partial(search.expensive, begun=foresight.begun())
-            if search and search.prospects.outlook.knows(index := definition.levels.index(level.name)):
+            if search and search.prospects.outlook.knows(index := spec.levels.index(level.name)):
                 return partial(search.cheap, level=index)
         # An output that was added later, and that no run has yet, leaves no model to go by.
         modelled = self.fitter.has_model or not level.state.count(level.name, "ok")
-        return get_method(definition.method).choose if level.is_top and modelled else latin_hypercube
+        return get_method(spec.method).choose if level.is_top and modelled else latin_hypercube
 
     def choose(self, count: int, candidates: Array | None = None, budget: int | None = None) -> Array:
-        level, definition = self.level, self.level.definition
+        level, spec = self.level, self.level.spec
         records = level.state.at(level.name)
         done = {r.run: r for r in records if r.status == "ok" and r.run < self.horizon}
         candidates, allows = self._candidates(count, candidates), level.open_region()
@@ -65,11 +65,11 @@ class Acquisition:
             candidates=None if candidates is None else level.unit(candidates),
             allows=allows,
             swept=~level.given,
-            budget=budget or definition.budgets.get(level.name) or USUAL_BUDGET,
-            initial=definition.first_batch,
+            budget=budget or spec.budgets.get(level.name) or USUAL_BUDGET,
+            initial=spec.first_batch,
             model=lambda: self.fitter.model(self.horizon).guide,
-            options=definition.options,
-            seed=definition.seed,
+            options=spec.options,
+            seed=spec.seed,
             differentiated=self._differentiated(),
         )
         with one_thread():
@@ -82,22 +82,22 @@ class Acquisition:
 
     def _differentiated(self) -> tuple[int, ...]:
         """The inputs by which the level's latest run gave derivatives, as the next are likely to."""
-        definition, done = self.level.definition, self.level.state.at(self.level.name, "ok")
+        spec, done = self.level.spec, self.level.state.at(self.level.name, "ok")
         names = {name for row in (done[-1].rows if done else ()) for name in row}
         return tuple(
             at
-            for at, by in enumerate(definition.space.names)
-            if any(companion_name(output, by) in names for output in definition.outputs)
+            for at, by in enumerate(spec.space.names)
+            if any(companion_name(output, by) in names for output in spec.outputs)
         )
 
     def _candidates(self, count: int, given: Array | None) -> Array | None:
         """The untried among those given or, in a small space, among all settings."""
-        level, definition = self.level, self.level.definition
+        level, spec = self.level, self.level.spec
         if (candidates := level.settings() if given is None else given) is None:
             return None
-        for column in np.flatnonzero(definition.space.log[level.given] & (candidates <= 0).any(axis=0)):
+        for column in np.flatnonzero(spec.space.log[level.given] & (candidates <= 0).any(axis=0)):
             raise DataError(
-                f"{definition.given(level.name)[column]} has a log scale, so candidates need it above 0."
+                f"{spec.given(level.name)[column]} has a log scale, so candidates need it above 0."
             )
         if len(candidates := level.untried(candidates)) < count:
             raise DataError(
@@ -108,9 +108,9 @@ class Acquisition:
         return candidates
 
     def _has_first_design(self) -> bool:
-        definition, state = self.level.definition, self.level.state
+        spec, state = self.level.spec, self.level.state
         done = state.count(self.level.name, "ok")
         if not self.level.is_top:
             return done >= self.level.first_design()
-        cheap = max((state.count(level, "ok") for level in definition.levels[:-1]), default=0)
-        return cheap > len(definition.space) or done >= min(definition.first_batch, LEAST_RUNS)
+        cheap = max((state.count(level, "ok") for level in spec.levels[:-1]), default=0)
+        return cheap > len(spec.space) or done >= min(spec.first_batch, LEAST_RUNS)

@@ -1,0 +1,1 @@
+"""The one loop, which hands planned runs to solvers and stores what they return."""

@@ -1,0 +1,1 @@
+"""A study's settings: their one declaration, the study file, and which changes its runs survive."""

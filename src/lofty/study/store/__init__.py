@@ -1,0 +1,1 @@
+"""What a study keeps, in memory or in SQLite. It needs no NumPy, so that `lofty status` answers at once."""
