@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pytest
 
+import lofty
 from lofty.aero.airfoil.baselines import load_baseline, naca_outline
 from lofty.aero.airfoil.grid import c_grid
 from lofty.aero.airfoil.section import Section, cosine_spacing
@@ -93,6 +94,22 @@ def test_an_input_and_an_option_mean_the_same(xfoil, tmp_path):
     as_inputs = Xfoil().run({name.upper(): value for name, value in values.items()}, tmp_path)
     assert as_inputs == pickle.loads(pickle.dumps(Xfoil(**values))).run({}, tmp_path)
     assert as_inputs != Xfoil().run({}, tmp_path)
+
+
+def test_ncrit_and_the_transition_points_reach_xfoil(xfoil, tmp_path):
+    Xfoil(alpha=2).run({"ncrit": 5, "xtr_top": 0.1}, tmp_path)
+    polar = lofty.read(tmp_path / "polar1.txt")
+    assert (polar.attrs["case"]["Ncrit"], polar.attrs["case"]["forced transition"]) == ("5", "0.1 and 1")
+    assert polar["Top_Xtr"][0] == pytest.approx(0.1)
+
+
+def test_more_laminar_flow_has_less_drag(xfoil, tmp_path):
+    points = [{}, {"xtr_top": 0.2, "xtr_bottom": 0.2}, {"Ncrit": 3}, {"Ncrit": 9}]
+    drags = [Xfoil(alpha=1, Re=2e6).run(point, tmp_path)["CD"] for point in points]
+    assert (np.diff(drags) < -2e-4).all()
+    assert drags[-1] == Xfoil(alpha=1, Re=2e6, transition="free").run({}, tmp_path)["CD"]
+    with pytest.raises(RunFailed, match="xtr_top must be from 0 to 1"):
+        Xfoil().run({"xtr_top": 30}, tmp_path)
 
 
 def test_a_sweep_skips_the_angle_that_does_not_converge(xfoil, tmp_path):

@@ -1,9 +1,11 @@
 """SU2's incompressible Spalart-Allmaras RANS, as a solver."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from string import Template
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +47,8 @@ class Su2(AirfoilSolver):
     def check(self) -> None:
         require_program("SU2_CFD")
 
-    def solve(self, section: Section, angles: list[float], reynolds: float, folder: Path) -> Polar:
+    def solve(self, section: Section, angles: list[float], flow: Mapping[str, Any], folder: Path) -> Polar:
+        reynolds = float(flow["Re"])
         if len(angles) == 1:
             return {angles[0]: self._solve_angle(section, angles[0], reynolds, folder)}
         polar, reasons = {}, []

@@ -4,12 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy.io import FortranEOFError, FortranFile, FortranFormattingError
@@ -17,6 +17,7 @@ from scipy.io import FortranEOFError, FortranFile, FortranFormattingError
 from lofty.aero.airfoil.pressure import at_stations
 from lofty.aero.airfoil.problem import AirfoilSolver, Polar, angle_folder
 from lofty.aero.airfoil.section import Section, cosine_spacing
+from lofty.aero.options import check_number
 from lofty.aero.programs import install_folder, require_program
 from lofty.arrays import Array
 from lofty.data.fields import Field
@@ -26,6 +27,8 @@ from lofty.solvers.process import run_program, with_last_lines
 
 TRIPS = {"tripped": 0.02, "free": 1.0}
 """The share of the chord at which transition is forced."""
+SIDES = ("xtr_top", "xtr_bottom")
+USUAL_NCRIT = 9.0
 COLUMNS = {"CL": 1, "CD": 2, "CM": 4}
 STATIONS = cosine_spacing(81)
 """Where Cp is given on each side, since the panels move with the shape."""
@@ -33,21 +36,35 @@ STATIONS = cosine_spacing(81)
 
 @dataclass(frozen=True, kw_only=True)
 class Xfoil(AirfoilSolver):
-    """Viscous XFOIL on 240 panels, with Ncrit = 9. Gives CL, CD and CM, and Cp as a field."""
+    """Viscous XFOIL on 240 panels. Gives CL, CD and CM, and Cp as a field."""
 
-    transition: Literal["tripped", "free"] = "tripped"
-    """Tripped at 2 % of the chord, XFOIL follows fully turbulent RANS far better."""
+    variables: ClassVar[tuple[str, ...]] = (*AirfoilSolver.variables, "Ncrit", *SIDES)
+
+    transition: Literal["tripped", "free"] | None = None
+    """Tripped at 2 % of the chord, XFOIL follows fully turbulent RANS far better. That is the default,
+    unless Ncrit or a transition point is given: such a trip would leave Ncrit with no effect."""
+    Ncrit: float | None = None
+    """The amplification at which free transition occurs. By default 9."""
+    xtr_top: float | None = None
+    """The share of the chord at which transition is forced, if it has not occurred by then."""
+    xtr_bottom: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.transition not in list(TRIPS):
+        if self.transition not in [None, *TRIPS]:
             raise DataError(f'The option transition must be "tripped" or "free", not {self.transition!r}.')
+
+    def check_variables(self, values: Mapping[str, Any]) -> None:
+        super().check_variables(values)
+        for name, ends in {"Ncrit": (0.01, 20), **dict.fromkeys(SIDES, (0, 1))}.items():
+            if values[name] is not None:
+                check_number(name, values[name], *ends)
 
     def check(self) -> None:
         require_program("xfoil")
         _without_traps()
 
-    def solve(self, section: Section, angles: list[float], reynolds: float, folder: Path) -> Polar:
+    def solve(self, section: Section, angles: list[float], flow: Mapping[str, Any], folder: Path) -> Polar:
         np.savetxt(
             folder / "airfoil.dat",
             section.outline(cosine_spacing(121)),
@@ -61,7 +78,7 @@ class Xfoil(AirfoilSolver):
             text, dump = folder / f"polar{attempt}.txt", folder / f"polar{attempt}.bin"
             for old in (text, dump, folder / "panels.dat"):
                 old.unlink(missing_ok=True)  # XFOIL would append to it, or ask what to do.
-            script = self._script(route, reynolds, text.name, dump.name)
+            script = self._script(route, flow, text.name, dump.name)
             command = ["sh", "-c", _limits(len(route)) + '; exec "$0"', program]
             with suppress(RunFailed):  # The angles before a crash or a hang are still good.
                 run_program(
@@ -85,12 +102,15 @@ class Xfoil(AirfoilSolver):
         nose = int(x.argmin())
         return at_stations(x, np.arange(len(x)) < nose + (x[nose - 1] > x[nose + 1]), cp, STATIONS)
 
-    def _script(self, route: list[float], reynolds: float, text: str, dump: str) -> str:
-        trip = TRIPS[self.transition]
+    def _script(self, route: list[float], flow: Mapping[str, Any], text: str, dump: str) -> str:
+        stated = {name: flow[name] for name in ("Ncrit", *SIDES) if flow[name] is not None}
+        trip = TRIPS[self.transition or ("free" if stated else "tripped")]
+        top, bottom = (stated.get(side, trip) for side in SIDES)
         commands = [
             *("PLOP", "G F", ""),  # No graphics.
             *("LOAD airfoil.dat", "PPAR", "N 240", "", "", "PSAV panels.dat"),
-            *("OPER", f"VISC {reynolds}", "ITER 200", "VPAR", f"XTR {trip} {trip}", ""),
+            *("OPER", f"VISC {float(flow['Re'])}", "ITER 200"),
+            *("VPAR", f"N {stated.get('Ncrit', USUAL_NCRIT)}", f"XTR {top} {bottom}", ""),
             *("PACC", text, dump),
             *(f"ALFA {angle}\nCPWR step{step}.cp" for step, angle in enumerate(route)),
             *("", "QUIT", ""),
