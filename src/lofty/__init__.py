@@ -15,7 +15,7 @@ from lofty.errors import (
 
 if TYPE_CHECKING:
     from lofty.data.fields import Field as Field
-    from lofty.io.field_tables import read_field as read_field
+    from lofty.fields.files import read_field as read_field
     from lofty.io.readers import read as read
     from lofty.networks.options import CriterionWeights as CriterionWeights
     from lofty.networks.options import LossWeights as LossWeights
@@ -40,7 +40,7 @@ _HOMES = {
     "load": "lofty.surrogate.loading",
     "optimize": "lofty.optimization.optimize",
     "read": "lofty.io.readers",
-    "read_field": "lofty.io.field_tables",
+    "read_field": "lofty.fields.files",
 }
 
 __all__ = [

@@ -6,9 +6,9 @@ from lofty.aero.airfoil.section import Section
 from lofty.aero.airfoil.su2 import Su2
 from lofty.aero.airfoil.xfoil import Xfoil
 from lofty.aero.cases import get_case
-from lofty.data.meshes import resample
 from lofty.errors import DataError
-from lofty.io.field_tables import read_field
+from lofty.fields.files import read_field
+from lofty.fields.interpolation import resample
 
 CASE = get_case("airfoil")
 

@@ -6,9 +6,9 @@ import pytest
 from lofty.aero.airfoil.baselines import load_baseline
 from lofty.aero.airfoil.section import Section, cosine_spacing
 from lofty.data.fields import Snapshot
-from lofty.data.lines import UPPER, find_lines, is_airfoil
-from lofty.data.meshes import common_points, on_points, resample
 from lofty.fields.gaps import filled
+from lofty.fields.interpolation import common_points, on_points, resample
+from lofty.fields.lines import UPPER, find_lines, is_airfoil
 
 
 def on_top(coords):

@@ -6,7 +6,7 @@ import pytest
 
 from lofty import DataError
 from lofty.data.fields import Field
-from lofty.io.field_tables import read_field
+from lofty.fields.files import read_field
 from lofty.rows.assembly import assemble
 
 X = np.array([[0.0, 0.3], [2.0, 0.5], [4.0, 0.4], [6.0, 0.7], [8.0, 0.35]])

@@ -66,12 +66,12 @@ def in_usual_spelling(
     return spelled
 
 
-def scatter_and_slopes(
-    table: Table, space: Space, outputs: Sequence[str], doubts: list[str] | None = None
+def scatter_and_derivatives(
+    table: Table, space: Space, outputs: Sequence[str], messages: list[str] | None = None
 ) -> tuple[Array | None, Array | None]:
     """(rows, outputs) and (rows, outputs, inputs), with NaN where unknown, or None if nothing is known.
 
-    What makes no sense raises or, if there is a list of `doubts`, is added to it and passed over.
+    What makes no sense raises or, if there is a list of `messages`, is added to it and passed over.
     """
     taken = table.match([*outputs, *space.names])
     scatter = slopes = None
@@ -84,13 +84,13 @@ def scatter_and_slopes(
                 values = _scatter(table, column, owner)
                 scatter = np.full((len(table), len(outputs)), np.nan) if scatter is None else scatter
                 scatter[:, output] = np.fmax(scatter[:, output], values)
-            elif (at := _slope_input(table, column, by, space)) is not None:
+            elif (at := _derivative_input(table, column, by, space)) is not None:
                 slopes = np.full((len(table), len(outputs), len(space)), np.nan) if slopes is None else slopes
                 slopes[:, output, at] = table.results([column])[:, 0]
         except DataError as error:
-            if doubts is None:
+            if messages is None:
                 raise
-            doubts.append(str(error))
+            messages.append(str(error))
     return scatter, slopes
 
 
@@ -105,7 +105,7 @@ def _scatter(table: Table, column: int, owner: int) -> Array:
     return values
 
 
-def _slope_input(table: Table, column: int, by: str, space: Space) -> int | None:
+def _derivative_input(table: Table, column: int, by: str, space: Space) -> int | None:
     """The input that a derivative is by. None if it is by a column that the user left out of the inputs."""
     name, at = table.names[column], _position(by, space.names)
     if at is None and _position(by, table.names) is None:

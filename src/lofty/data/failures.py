@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,6 +36,24 @@ def failure_reasons(table: Table, used: Sequence[str] = ()) -> dict[int, str]:
 def unfinished(table: Table) -> list[int]:
     """The rows that are still to be run, or were withdrawn: neither results nor failures."""
     return [row for row, word in _words(table, "status").items() if _NO_RUN.fullmatch(folded(word))]
+
+
+def finished(table: Table, outputs: Sequence[str]) -> tuple[Table, list[str]]:
+    """Without the rows that are still to be run or were withdrawn, and a note on them."""
+    left_out = unfinished(table)
+    if table.names[:3] == ("run", "level", "status") and {"seconds", "reason"} <= set(table.names):
+        # A study's runs.csv gives no outputs for a pending or failed run, so any there were typed in.
+        last_output = table.names[table.names.index("seconds") - 1]
+        empty = table.only(outputs or [last_output]).missing().all(axis=1)
+        left_out = np.flatnonzero(empty | (np.array(table.words(2)) == "rejected")).tolist()
+        stale = {
+            row: word for row, word in table.text.get(2, {}).items() if word not in ("pending", "failed")
+        }
+        table = replace(table, text={**table.text, 2: stale})
+    if not left_out:
+        return table, []
+    note = f"{table.source}: {len(left_out)} of {len(table)} rows are unfinished or rejected, and skipped."
+    return table.rows(np.delete(np.arange(len(table)), left_out)), [note]
 
 
 def _words(table: Table, name: str) -> dict[int, str]:

@@ -1,7 +1,7 @@
 """Outputs that have a value at each of many points, such as a pressure distribution."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,12 +10,29 @@ from lofty.arrays import Array, Indices, Mask
 from lofty.errors import DataError
 
 
-class Snapshot(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """The cells that join a field's points, as VTK describes them."""
+
+    points: Array
+    """(points, 3)."""
+    types: Indices
+    """VTK's number for the shape of each cell."""
+    offsets: Indices
+    """(cells + 1,): where each cell starts in `connectivity`."""
+    connectivity: Indices
+    on_cells: bool = False
+    """The field has a value for each cell, and not for each point."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
     """One run's field, on its own points."""
 
     values: Array
     coords: Array
     axes: tuple[str, ...]
+    mesh: Mesh | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +44,13 @@ class Field:
         coords: (points,) or (points, dimensions). For an airfoil give x and y, or x and the side:
             1 for the upper surface and -1 for the lower.
         axes: A name for each dimension, for tables and plots. By default x, y and z.
+        mesh: The cells of a field that was read from a mesh file.
     """
 
     values: Array
     coords: Array
     axes: tuple[str, ...] = ()
+    mesh: Mesh | None = None
 
     def __post_init__(self) -> None:
         values, coords = _numbers(self.values, "values"), _numbers(self.coords, "coordinates")
@@ -41,7 +60,9 @@ class Field:
                 "not match. Give values as (runs, points), and coordinates as (points,) or "
                 "(points, dimensions)."
             )
-        limits.check(len(coords), limits.FIELD_POINTS, "points", "The field")
+        limits.check(
+            len(self.mesh.points if self.mesh else coords), limits.FIELD_POINTS, "points", "The field"
+        )
         if not coords.size:
             raise DataError("A field needs at least one point, with its coordinates.")
         for point in np.argwhere(~np.isfinite(coords))[:1, 0]:
@@ -57,7 +78,28 @@ class Field:
 
     def snapshots(self) -> list[Snapshot]:
         """The field of each run by itself."""
-        return [Snapshot(values, self.coords, self.axes) for values in np.atleast_2d(self.values)]
+        return [Snapshot(values, self.coords, self.axes, self.mesh) for values in np.atleast_2d(self.values)]
+
+
+def holds_fields(column: Any) -> bool:
+    """Whether a column is a Field of all its runs, or has one for each."""
+    of_objects = getattr(column, "dtype", None) == np.dtype(object) and column.ndim == 1
+    if of_objects or isinstance(column, list | tuple):
+        return any(isinstance(cell, Field) for cell in column)
+    return isinstance(column, Field)
+
+
+def snapshots_in(column: Any, what: str) -> list[Snapshot | None]:
+    """The field of each run in such a column. A run with no finite value has none."""
+    runs: list[Snapshot | None] = []
+    for cell in [column] if isinstance(column, Field) else column:
+        if isinstance(cell, Field):
+            runs += [one if np.isfinite(one.values).any() else None for one in cell.snapshots()]
+        elif cell is None or (isinstance(cell, float) and np.isnan(cell)):
+            runs.append(None)
+        else:
+            raise DataError(f"{what} must have a Field or None for each run, not {cell!r:.40}.")
+    return runs
 
 
 def _numbers(given: Any, what: str) -> Array:
@@ -102,3 +144,5 @@ class FieldData:
     """The names of the expensive level's coordinates."""
     levels: tuple[FieldRuns, ...]
     """Cheapest first. A level that lacks the field has no runs."""
+    mesh: Mesh | None = None
+    """The cells that join the expensive level's points, if they came from a mesh file."""

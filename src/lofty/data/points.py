@@ -13,6 +13,9 @@ from lofty.names import folded, listed, locate, match, suggestion
 from lofty.space.bounds import as_number
 from lofty.space.space import Space
 
+Pair = tuple[Any, Any]
+"""A level that is given as X and Y."""
+
 
 def as_points(
     X: Any, names: Sequence[str], what: str = "X", defaults: Mapping[str, float] | None = None

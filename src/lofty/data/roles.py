@@ -4,6 +4,8 @@ import re
 
 from lofty.names import plain
 
+LISTING = "inputs.csv"
+"""A file beside the others, whose column `file` names each, and whose other columns give its inputs."""
 VERDICTS = ("success", "converged", "status")
 """Columns that say whether a run failed."""
 _REYNOLDS = r"re|re_?[clx]|re[/_]1e6|reynolds.*"

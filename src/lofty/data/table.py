@@ -1,4 +1,4 @@
-"""Named columns of numbers, which remember where they came from and which cells held text."""
+"""Named columns of numbers, text and fields, which remember where they came from."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from lofty import names as naming
-from lofty.arrays import Array, Indices
+from lofty.arrays import Array, Indices, Mask
 from lofty.data import roles
+from lofty.data.fields import Snapshot, holds_fields, snapshots_in
 from lofty.errors import DataError
 
 ONE_ROW_A_RUN = (
@@ -35,17 +36,32 @@ class Table:
     """The columns that were taken from the headers of polars."""
     units: Mapping[str, str] = field(default_factory=dict)
     """By name, what a row of units says."""
-    doubts: Sequence[str] = ()
+    warnings: Sequence[str] = ()
     """What the reader saw that may not be meant, such as hidden rows."""
     coded: bool = False
     """It was a bare array of numbers, which can give a choice only by its position."""
+    fields: Mapping[int, Mapping[int, Snapshot]] = field(default_factory=dict)
+    """By column, then by row: the cells that hold a field. Their `values` are NaN."""
 
     @classmethod
     def of(cls, columns: Any, source: str, **origin: Any) -> Self:
         """From a DataFrame, or a mapping of names to columns. A lone value fills its column."""
         names = tuple(str(name) for name in columns)
+        given = [column for _, column in columns.items()]
+        fields = {
+            at: snapshots_in(column, f"{source}: {names[at]}")
+            for at, column in enumerate(given)
+            if holds_fields(column)
+        }
+        for at, runs in fields.items():
+            given[at] = np.full(len(runs), np.nan)
+        for at, runs in fields.items():
+            if len(runs) != (count := max(map(np.size, given))):
+                raise DataError(
+                    f"{source}: {names[at]} has {len(runs)} run(s), but another column has {count}."
+                )
         try:
-            cells = np.broadcast_arrays(*(np.atleast_1d(column) for _, column in columns.items()))
+            cells = np.broadcast_arrays(*map(np.atleast_1d, given))
         except ValueError:
             raise DataError(f"The columns of {source} differ in length.") from None
         if not cells or cells[0].ndim > 1:
@@ -55,7 +71,17 @@ class Table:
         origin["has_header"] = any(isinstance(name, str) for name in columns)
         stated = getattr(columns, "attrs", {})
         origin |= {key: stated[key] for key in ("conditions", "units") if key in stated}
+        origin["fields"] = {at: _by_row(runs) for at, runs in fields.items()}
         return cls(source, names, np.array(numbers).T, found, **origin)
+
+    def with_field(self, name: str, runs: Sequence[Snapshot | None]) -> Self:
+        """With one more column, which holds each row's field."""
+        return replace(
+            self,
+            names=(*self.names, name),
+            values=np.c_[self.values, np.full(len(self), np.nan)],
+            fields={**self.fields, len(self.names): _by_row(runs)},
+        )
 
     def __len__(self) -> int:
         return len(self.values)
@@ -113,23 +139,21 @@ class Table:
 
     def columns(self, kept: Sequence[int]) -> Self:
         text = {column: self.text[at] for column, at in enumerate(kept) if at in self.text}
-        return replace(
-            self, names=tuple(self.names[at] for at in kept), values=self.values[:, kept], text=text
-        )
+        fields = {column: self.fields[at] for column, at in enumerate(kept) if at in self.fields}
+        names = tuple(self.names[at] for at in kept)
+        return replace(self, names=names, values=self.values[:, kept], text=text, fields=fields)
 
     def rows(self, kept: Indices) -> Self:
         """Some of its rows, in their order. They remember their places."""
         if len(kept) == len(self):
             return self
-        now_at = dict(zip(kept.tolist(), range(len(kept)), strict=True)) if self.text else {}
-        text = {
-            column: {now_at[row]: word for row, word in words.items() if row in now_at}
-            for column, words in self.text.items()
-        }
+        now_at = dict(zip(kept.tolist(), range(len(kept)), strict=True)) if self.text or self.fields else {}
+        text = _renumbered(self.text, now_at)
         return replace(
             self,
             values=self.values[kept],
             text={column: words for column, words in text.items() if words},
+            fields=_renumbered(self.fields, now_at),
             lines=None if self.lines is None else self.lines[kept],
             row_numbers=kept + 1 if self.row_numbers is None else np.asarray(self.row_numbers)[kept],
         )
@@ -144,7 +168,18 @@ class Table:
             column: {row: word for row, word in words.items() if column in keep or row not in emptied}
             for column, words in self.text.items()
         }
-        return replace(self, values=values, text=text)
+        fields = {
+            column: {row: one for row, one in snapshots.items() if row not in emptied}
+            for column, snapshots in self.fields.items()
+        }
+        return replace(self, values=values, text=text, fields=fields)
+
+    def missing(self) -> Mask:
+        """(rows, columns): which cells hold neither a number nor a field."""
+        missing: Mask = np.isnan(self.values)
+        for column, snapshots in self.fields.items():
+            missing[list(snapshots), column] = False
+        return missing
 
     def words(self, column: int) -> list[str]:
         """Each cell of a column as text."""
@@ -154,9 +189,10 @@ class Table:
         return [text[row].strip() if row in text else spelled[at] for row, at in enumerate(which.tolist())]
 
     def cells(self, row: int) -> dict[str, Any]:
-        """One row by name, with text as text."""
-        words = {self.names[at]: column[row] for at, column in self.text.items() if row in column}
-        return dict(zip(self.names, self.values[row].tolist(), strict=True)) | words
+        """One row by name, with text as text and fields as fields."""
+        others: dict[int, Mapping[int, Any]] = {**self.text, **self.fields}
+        cells = {self.names[at]: column[row] for at, column in others.items() if row in column}
+        return dict(zip(self.names, self.values[row].tolist(), strict=True)) | cells
 
     def coded_values(self) -> Array:
         """The values, all finite, with a number for each distinct word in a column of text."""
@@ -178,6 +214,8 @@ class Table:
         return values
 
     def no_number(self, row: int, column: int) -> DataError:
+        if column in self.fields:
+            return DataError(f"{self.source}: {self.names[column]} is a field, so it cannot be an input.")
         if word := self.text.get(column, {}).get(row):
             return DataError(f"{self.place(row, column)} holds {word[:40]!r}, which is not a number.")
         fault = "is empty or NaN" if np.isnan(self.values[row, column]) else "is infinite"
@@ -209,6 +247,19 @@ class Table:
             for row in self.text.get(column, ()):
                 raise self.no_number(row, column)
         return np.ascontiguousarray(self.values[:, columns])
+
+
+def _by_row(runs: Sequence[Snapshot | None]) -> dict[int, Snapshot]:
+    return {row: snapshot for row, snapshot in enumerate(runs) if snapshot}
+
+
+def _renumbered(
+    cells: Mapping[int, Mapping[int, Any]], now_at: Mapping[int, int]
+) -> dict[int, dict[int, Any]]:
+    return {
+        column: {now_at[row]: cell for row, cell in rows.items() if row in now_at}
+        for column, rows in cells.items()
+    }
 
 
 def _numbers(cells: Any) -> tuple[Array, dict[int, str]]:

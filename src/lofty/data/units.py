@@ -72,7 +72,7 @@ def check_same_unit(table: Table, column: int, unit: str, name: str) -> None:
         )
 
 
-def unit_doubts(data: Dataset) -> Iterator[str]:
+def unit_warnings(data: Dataset) -> Iterator[str]:
     """A sentence for each column whose size in a cheap level is far from that in the expensive one."""
     names = (*data.space.names, *data.outputs)
     *cheap, expensive = (np.fmax.reduce(np.abs(np.c_[runs.x, runs.y]), initial=0.0) for runs in data.levels)

@@ -1,1 +1,1 @@
-"""Fields as a layer over the scalar model, which alone knows how anything depends on the inputs."""
+"""Fields: how they are read, put on common points and stored, and their model."""

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from lofty.arrays import Array, Indices
-from lofty.data.lines import Line
 from lofty.data.runs import Runs
+from lofty.fields.lines import Line
 from lofty.fields.modes import Basis, Fit, principal_modes
 from lofty.gp.predictor import Predictor
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lofty.arrays import Array
-from lofty.data.meshes import nearest_points, resample
+from lofty.fields.interpolation import nearest_points, resample
 
 MOST_EXAMPLES = 60
 RIDGE = 1e-2

@@ -12,8 +12,8 @@ import numpy as np
 
 from lofty.arrays import Array, Indices
 from lofty.data.fields import FieldRuns
-from lofty.data.meshes import resample
 from lofty.data.runs import Runs
+from lofty.fields.interpolation import resample
 from lofty.fields.modes import Basis, Fit, principal_modes
 from lofty.gp.predictor import Predictor
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from lofty.arrays import Array
 from lofty.data.fields import FieldRuns
-from lofty.data.lines import LEAST_POINTS, find_lines
-from lofty.data.meshes import resample
 from lofty.data.runs import Runs
 from lofty.fields.alignment import Aligned, fit_aligned
 from lofty.fields.gaps import filled, unseen_variance
+from lofty.fields.interpolation import resample
+from lofty.fields.lines import LEAST_POINTS, find_lines
 from lofty.fields.mapping import Mapping, fit_mapping
 from lofty.fields.modes import Basis, Fit, localised, principal_modes
 from lofty.gp.belief import quantile

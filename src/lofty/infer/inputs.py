@@ -45,7 +45,8 @@ def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tupl
 
     doubts = {name: doubt for name in inputs if (doubt := _doubt(tables, name, inputs, outputs))}
     for name in (name for name, why in left_out.items() if why == "result"):
-        if _stands_among_inputs(tables, name, inputs, outputs):
+        is_field = expensive.names.index(name) in expensive.fields
+        if not is_field and _stands_among_inputs(tables, name, inputs, outputs):
             doubts[name] = "is usually a result, but here it stands among the inputs"
     if doubts:
         likely = ",".join(name for name in inputs if name not in doubts)
@@ -78,6 +79,8 @@ def remaining_results(table: Table, inputs: Sequence[str]) -> tuple[str, ...]:
 
 def _no_input(table: Table, column: int) -> str | None:
     name, numbers = table.names[column], np.isfinite(table.values[:, column]).sum()
+    if column in table.fields:
+        return "result"
     if roles.is_label(name):
         return "label"
     if holds_text(table, column):

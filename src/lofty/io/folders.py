@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lofty import limits
-from lofty.data.roles import is_iteration
+from lofty.data.roles import LISTING, is_iteration
 from lofty.data.table import Table
 from lofty.data.units import matched_units
 from lofty.errors import DataError
@@ -16,8 +16,6 @@ from lofty.infer.choices import holds_text
 from lofty.io.files import read_file
 from lofty.names import folded, listed, match
 
-LISTING = "inputs.csv"
-"""A file beside the others, whose column `file` names each, and whose other columns give its inputs."""
 _NO_TABLE = re.compile(
     r"(\.|~\$|readme|licen[cs]e|notes?\b).*|thumbs\.db|desktop\.ini|.*~"
     r"|.*\.(md|rst|pdf|docx?|pptx?|html|png|jpe?g|svg|e?ps|py|m|sh|bat|ipynb|json|toml|ya?ml|cfg|log|bak|npz|zip)",
@@ -58,11 +56,11 @@ def join(paths: Sequence[Path], source: str) -> pd.DataFrame:
     parts = {str(path): _renamed(_with(frame, values[path]), units, path) for path, frame in frames.items()}
     limits.check_table(sum(map(len, parts.values())), len(units), source)
     joined = pd.concat(parts)
-    conditions, doubts = (
+    conditions, messages = (
         sorted({item for frame in frames.values() for item in frame.attrs.get(key, ())})
-        for key in ("conditions", "doubts")
+        for key in ("conditions", "warnings")
     )
-    joined.attrs = {"conditions": conditions, "doubts": doubts, "units": units}
+    joined.attrs = {"conditions": conditions, "warnings": messages, "units": units}
     return joined
 
 

@@ -25,8 +25,8 @@ def read(source: Source) -> pd.DataFrame:
     A table without a header has its columns numbered from 0.
     """
     frame = _read(source)
-    for doubt in frame.attrs.get("doubts", ()):
-        warnings.warn(doubt, DataWarning, stacklevel=2)
+    for message in frame.attrs.get("warnings", ()):
+        warnings.warn(message, DataWarning, stacklevel=2)
     return frame.reset_index(drop=True)
 
 
@@ -69,5 +69,5 @@ def _as_table(frame: pd.DataFrame, source: Source, first_row: int = 1) -> Table:
         os.fspath(source),
         lines=frame.index,
         row_numbers=range(first_row, first_row + len(frame)),
-        doubts=frame.attrs.get("doubts", ()),
+        warnings=frame.attrs.get("warnings", ()),
     )

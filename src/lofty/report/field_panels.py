@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lofty.arrays import Array, Indices
-from lofty.data.lines import Line, find_lines, is_airfoil
+from lofty.fields.lines import Line, find_lines, is_airfoil
 from lofty.names import plain
 from lofty.report.panels import CHEAP, EXPENSIVE, INK, style
 

@@ -10,19 +10,21 @@ import numpy as np
 
 from lofty import limits as sizes
 from lofty.arrays import Indices
+from lofty.data.fields import Snapshot
 from lofty.data.runs import Dataset, Runs
 from lofty.data.table import Table
-from lofty.data.units import in_units, spans_decades, unit_doubts
+from lofty.data.units import in_units, spans_decades, unit_warnings
 from lofty.errors import DataError, DataWarning
-from lofty.infer import slips
+from lofty.fields.gathering import with_fields
+from lofty.fields.tables import Declared, declared_fields
+from lofty.infer import checks
+from lofty.infer.columns import name_columns
 from lofty.infer.sweeps import find_sweeps
-from lofty.names import as_names, listed, match
-from lofty.rows.columns import name_columns
-from lofty.rows.field_sources import Declared, Tickets, declared_fields
+from lofty.names import as_names, listed, locate, match
 from lofty.rows.intake import Rows, checked_rows
 from lofty.rows.knowledge import checked_limits, checked_symmetry, contradictions
 from lofty.rows.levels import separated
-from lofty.rows.sources import one_table
+from lofty.rows.sources import one_table, opened
 from lofty.space.space import Bounds, Space
 
 Names = tuple[str, ...]
@@ -46,38 +48,45 @@ def assemble(
     """
     sources = _sources(levels)
     declared = None if bounds is None else Space.from_bounds(bounds)
-    x_names, y_names = (
-        _given_inputs(inputs, declared),
-        () if outputs is None else as_names(outputs, "outputs"),
-    )
+    x_names = _given_inputs(inputs, declared)
+    y_names = () if outputs is None else as_names(outputs, "outputs")
     if group is not None and not isinstance(group, str):
         raise DataError(f"group must be the name of a column, not {group!r:.60}.")
-    tickets = Tickets(declared_fields(fields), (*x_names, *filter(None, [group])) if x_names else ())
-    given = [tickets.opened(level, f"Level {source}") for level, source in zip(levels, sources, strict=True)]
-    y_names = tickets.outputs(y_names, bool(x_names))
+    coordinates = declared_fields(fields)
+    keys = (*x_names, *filter(None, [group])) if x_names else ()
+    given = [
+        opened(level, f"Level {source}", coordinates, keys)
+        for level, source in zip(levels, sources, strict=True)
+    ]
+    if y_names or not x_names:  # Given only inputs, every other column is an output anyway.
+        found = match(list(coordinates), y_names)
+        y_names += tuple(name for name, at in zip(coordinates, found, strict=True) if at is None)
     given, sources = separated(given, sources, (*x_names, *y_names, *filter(None, [group])))
     columns = name_columns(given, x_names, y_names, group, declared)
     if some_bounds:
         columns = replace(columns, space=columns.space.updated(some_bounds))
 
-    space, notes, units = columns.space, list(columns.notes), dict[str, str]()
+    space = columns.space
+    notes = list(columns.notes)
+    units: dict[str, str] = {}
     taken: list[Rows] = []
     for level, source in zip(given[::-1], sources[::-1], strict=True):
         table = one_table(level, space, columns.outputs, f"Level {source}")
         taken.insert(0, checked_rows(table, space, columns.outputs, expensive=not taken, units=units))
         units |= taken[0].units
     runs = tuple(_good_runs(rows, group, rows is taken[-1], notes) for rows in taken)
+    locate(list(coordinates), columns.outputs, sources[-1], "field")
     space = replace(declared or _around(space, runs), units=_input_units(space, units))
     for rows in taken if declared is None and units else ():
         in_units(rows.table, replace(space, units=()))  # Only now are the ranges of angles known.
 
-    data = tickets.redeemed(Dataset(space, columns.outputs, sources, runs), notes)
+    data = with_fields(Dataset(space, columns.outputs, sources, runs), list(map(_good_fields, taken)), notes)
     data = replace(data, symmetry=checked_symmetry(symmetry, space, data.outputs))
     data = replace(data, limits=checked_limits(limits, data.outputs, data.symmetry))
-    doubts = [*columns.doubts, *unit_doubts(data), *contradictions(data)]
-    for doubt in doubts:
-        warnings.warn(doubt, DataWarning, stacklevel=3)
-    return replace(data, notes=(*notes, *doubts, *slips.remarks(data)))
+    messages = [*columns.warnings, *unit_warnings(data), *contradictions(data)]
+    for message in messages:
+        warnings.warn(message, DataWarning, stacklevel=3)
+    return replace(data, notes=(*notes, *messages, *checks.remarks(data)))
 
 
 def _sources(levels: Sequence[Any]) -> Names:
@@ -108,9 +117,18 @@ def _given_inputs(inputs: str | Iterable[str] | None, space: Space | None) -> Na
     return space.names if space else names
 
 
+def _good(rows: Rows) -> Indices:
+    return np.flatnonzero(~rows.missing.all(axis=1))
+
+
+def _good_fields(rows: Rows) -> dict[str, list[Snapshot | None]]:
+    return {name: [runs.get(row) for row in _good(rows).tolist()] for name, runs in rows.fields.items()}
+
+
 def _good_runs(rows: Rows, group: str | None, expensive: bool, notes: list[str]) -> Runs:
     """The rows that have results, grouped into runs. What is missing goes into the notes."""
-    table, good = rows.table, np.flatnonzero(np.isfinite(rows.y).any(axis=1))
+    table = rows.table
+    good = _good(rows)
     if not len(rows) and expensive:
         raise DataError(f"{table.source} has no finished rows. A model needs at least one expensive run.")
     notes += rows.notes
@@ -121,7 +139,7 @@ def _good_runs(rows: Rows, group: str | None, expensive: bool, notes: list[str])
         unused = [name for at, name in enumerate(table.names) if at not in used]
         others = f" Its other columns are {listed(unused)}." if unused else ""
         notes.append(f"{table.source} lacks {listed(rows.lacking)}.{others}")
-    for name, missing in zip(rows.outputs, np.isnan(rows.y).sum(axis=0), strict=True):
+    for name, missing in zip(rows.outputs, rows.missing.sum(axis=0), strict=True):
         if missing and name not in rows.lacking:
             if missing == len(rows):
                 raise DataError(
@@ -148,19 +166,17 @@ def _groups(table: Table, column: int) -> Indices:
     """One number for each value in a column. A row with none is a group of its own."""
     words = np.array(table.words(column), dtype=str)
     numbers = np.unique(words, return_inverse=True)[1]
-    return np.unique(np.where(words == "", len(words) + np.arange(len(words)), numbers), return_inverse=True)[
-        1
-    ]
+    numbers = np.where(words == "", len(words) + np.arange(len(words)), numbers)
+    return np.unique(numbers, return_inverse=True)[1]
 
 
 def _around(space: Space, levels: Sequence[Runs]) -> Space:
     """The space, with the bounds and scales that the runs show."""
-    x, fixed = np.vstack([runs.x for runs in levels]), np.isfinite(space.lower)
+    x = np.vstack([runs.x for runs in levels])
+    fixed = np.isfinite(space.lower)
     log = [spans_decades(name, column) for name, column in zip(space.names, x.T, strict=True)]
-    lower, upper = (
-        np.where(fixed, space.lower, np.nanmin(x, axis=0)),
-        np.where(fixed, space.upper, np.nanmax(x, axis=0)),
-    )
+    lower = np.where(fixed, space.lower, np.nanmin(x, axis=0))
+    upper = np.where(fixed, space.upper, np.nanmax(x, axis=0))
     return replace(space, lower=lower, upper=upper, log=np.where(fixed, space.log, log))
 
 

@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 
 from lofty import limits
-from lofty.arrays import Array
-from lofty.data.companions import companion_name, scatter_and_slopes
-from lofty.data.failures import failure_marks, failure_reasons, unfinished
+from lofty.arrays import Array, Mask
+from lofty.data.companions import companion_name, scatter_and_derivatives
+from lofty.data.failures import failure_marks, failure_reasons, finished
+from lofty.data.fields import Snapshot
 from lofty.data.points import bad_input, check_log_scales, input_cells
 from lofty.data.runs import Runs
 from lofty.data.table import Table
 from lofty.data.units import in_units, written_units
 from lofty.errors import DataWarning
+from lofty.fields.packing import is_packed, packed
+from lofty.fields.tables import Coordinates
 from lofty.rows.levels import sent_to_levels
 from lofty.rows.sources import one_table, opened
 from lofty.space.space import Space
@@ -32,6 +35,9 @@ class Rows:
     space: Space
     outputs: tuple[str, ...]
     runs: Runs
+    """An output that is a field has NaN here."""
+    fields: Mapping[str, Mapping[int, Snapshot]]
+    """By output, then by row."""
     reasons: tuple[str, ...]
     """For each row, why it is a failed run, or nothing. A failed run has NaN for every output."""
     lacking: tuple[str, ...]
@@ -50,15 +56,24 @@ class Rows:
     def units(self) -> dict[str, str]:
         return written_units(self.table, (*self.space.names, *self.outputs))
 
+    @property
+    def missing(self) -> Mask:
+        """(rows, outputs): which results are not there."""
+        missing: Mask = np.isnan(self.y)
+        for name, snapshots in self.fields.items():
+            missing[list(snapshots), self.outputs.index(name)] = False
+        return missing
+
     def __len__(self) -> int:
         return len(self.runs)
 
     def point(self, row: int) -> dict[str, float]:
         return _known(self.space.names, self.x[row])
 
-    def results(self, row: int) -> dict[str, float]:
-        """A row's outputs, with their scatter and derivatives. Empty for a failed run."""
-        results = _known(self.outputs, self.y[row])
+    def results(self, row: int) -> dict[str, Any]:
+        """A row's outputs as they are stored, with their scatter and derivatives. Empty for a failed run."""
+        fields = {name: packed(runs[row]) for name, runs in self.fields.items() if row in runs}
+        results: dict[str, Any] = _known(self.outputs, self.y[row]) | fields
         if self.runs.scatter is not None:
             results = (
                 _known([companion_name(name) for name in self.outputs], self.runs.scatter[row]) | results
@@ -77,6 +92,7 @@ def take_rows(
     level: str | None = None,
     sweeps: Mapping[str, Sequence[str]] | None = None,
     units: Mapping[str, str] | None = None,
+    fields: Coordinates | None = None,
 ) -> dict[str, Rows]:
     """The rows for a study, by level.
 
@@ -88,17 +104,18 @@ def take_rows(
         level: The one level to take. By default rows go to the level that they name, or else to the last.
         sweeps: By level, the inputs that one run sweeps. A failed run need not give them.
         units: The units in which earlier rows were written.
+        fields: The outputs to read as fields, each with the names of its coordinates.
     """
-    table = one_table(opened(given, "The table"), space, outputs, "The table")
+    table = one_table(opened(given, "The table", fields, space.names), space, outputs, "The table")
     parts, notes = sent_to_levels(table, (*space.names, *outputs), levels, level)
-    for doubt in table.doubts:
-        warnings.warn(doubt, DataWarning, stacklevel=3)
+    for message in table.warnings:
+        warnings.warn(message, DataWarning, stacklevel=3)
     taken = {}
     for name, part in parts.items():
         rows = checked_rows(part, space, outputs, name == levels[-1], (sweeps or {}).get(name, ()), units)
         if len(rows) or level:
             taken[name] = replace(rows, notes=(*notes, *rows.notes))
-            _warn_of_slips(rows)
+            _warn_of_mismatches(rows)
     return taken
 
 
@@ -121,19 +138,26 @@ def checked_rows(
 
     reasons = failure_reasons(table, [*space.names, *outputs])
     disowned = list(reasons)
-    y = _outputs(table.without_results(disowned, keep=has_x), outputs, has_y, reasons, notes)
+    table = table.without_results(disowned, keep=[at for at in range(len(table.names)) if at not in has_y])
+    y = _outputs(table, outputs, has_y, reasons, notes)
     # A mark may fill the whole row of a failed run, its scatter and derivatives too.
-    scatter, slopes = scatter_and_slopes(table.without_results(list(reasons), keep=has_x), space, outputs)
+    scatter, slopes = scatter_and_derivatives(
+        table.without_results(list(reasons), keep=has_x), space, outputs
+    )
     x = input_cells(table, space)
     check_log_scales(x, space, table)
 
+    for at in (at for at in table.fields if at in has_x):
+        raise table.no_number(0, at)
     # In an array, a column of NaN is the only way to say that a cheap level lacks an input.
     absent = np.isnan(x).all(axis=0) & np.array([at not in table.text for at in has_x])
     absent &= not expensive and bool(np.isfinite(x).any())
     gaps = ~np.isfinite(x) & ~absent
     gaps[np.ix_(list(reasons), [space.names.index(name) for name in swept])] = False
     # A row that is marked as failed, or is quite empty, need not give its inputs. It is then dropped.
-    excused = np.isin(np.arange(len(x)), disowned) | np.isnan(np.c_[x, y]).all(axis=1)
+    excused = np.isin(np.arange(len(x)), disowned) | (
+        np.isnan(np.c_[x, y]).all(axis=1) & ~_has_field(table, has_y)
+    )
     for row, at in np.argwhere(gaps & ~excused[:, None])[:1]:
         raise bad_input(table, row, space, at)
 
@@ -141,7 +165,9 @@ def checked_rows(
     lacking = (*compress(space.names, absent), *compress(outputs, [at is None for at in has_y]))
     why = tuple(map(reasons.get, kept.tolist(), repeat("")))
     runs = Runs.of(x, y, scatter, slopes)[kept]
-    return Rows(table.rows(kept), space, tuple(outputs), runs, why, lacking, tuple(notes))
+    table = table.rows(kept)
+    fields = {outputs[has_y.index(at)]: runs for at, runs in table.fields.items() if at in has_y}
+    return Rows(table, space, tuple(outputs), runs, fields, why, lacking, tuple(notes))
 
 
 def _outputs(
@@ -158,59 +184,49 @@ def _outputs(
     for output in np.flatnonzero(marks.any(axis=0)).tolist():
         mark = y[marks[:, output], output][0]
         notes.append(f"{table.source}: {mark:g} in {outputs[output]} is taken to mark a failed run.")
-    for row in np.flatnonzero((marks | np.isnan(y)).all(axis=1)).tolist():
+    for row in np.flatnonzero((marks | np.isnan(y)).all(axis=1) & ~_has_field(table, columns)).tolist():
         marked = (f"{outputs[at]} is {y[row, at]:g}" for at in np.flatnonzero(marks[row]).tolist())
         reasons.setdefault(row, next(marked, "no result was given"))
     return np.where(marks, np.nan, y)
 
 
-def finished(table: Table, outputs: Sequence[str]) -> tuple[Table, list[str]]:
-    """Without the rows that are still to be run or were withdrawn, and a note on them."""
-    left_out = unfinished(table)
-    if table.names[:3] == ("run", "level", "status") and {"seconds", "reason"} <= set(table.names):
-        # A study's runs.csv gives no outputs for a pending or failed run, so any there were typed in.
-        last_output = table.names[table.names.index("seconds") - 1]
-        status, empty = (
-            np.array(table.words(2)),
-            np.isnan(table.only(outputs or [last_output]).values).all(axis=1),
-        )
-        left_out = np.flatnonzero(empty | (status == "rejected")).tolist()
-        stale = {
-            row: word for row, word in table.text.get(2, {}).items() if word not in ("pending", "failed")
-        }
-        table = replace(table, text={**table.text, 2: stale})
-    if not left_out:
-        return table, []
-    note = f"{table.source}: {len(left_out)} of {len(table)} rows are unfinished or rejected, and skipped."
-    return table.rows(np.delete(np.arange(len(table)), left_out)), [note]
+def _has_field(table: Table, columns: Sequence[int | None]) -> Mask:
+    return np.asarray(~table.missing()[:, [at for at in table.fields if at in columns]].all(axis=1))
 
 
 def stored_runs(
-    rows: Sequence[Mapping[str, float]], space: Space, outputs: Sequence[str], doubts: list[str] | None = None
+    rows: Sequence[Mapping[str, float]],
+    space: Space,
+    outputs: Sequence[str],
+    messages: list[str] | None = None,
 ) -> Runs:
     """Rows that have been through the door, each a dict of its inputs and results, as arrays again.
 
-    A solver may have given a derivative by no input. Its run stands, and a sentence is added to `doubts`.
+    Fields are left out. A solver may have given a derivative by no input. Its run stands, and a
+    sentence is added to `messages`.
     """
+    rows = [{name: cell for name, cell in row.items() if not is_packed(cell)} for row in rows]
     names = tuple(dict.fromkeys([*space.names, *outputs, *(name for row in rows for name in row)]))
     values = np.array([[row.get(name, np.nan) for name in names] for row in rows], dtype=float)
     table = Table("The study", names, values.reshape(-1, len(names)))
     x, y = np.split(table.values[:, : len(space) + len(outputs)], [len(space)], axis=1)
-    return Runs.of(x, y, *scatter_and_slopes(table, space, outputs, [] if doubts is None else doubts))
+    return Runs.of(
+        x, y, *scatter_and_derivatives(table, space, outputs, [] if messages is None else messages)
+    )
 
 
-def _warn_of_slips(rows: Rows) -> None:
+def _warn_of_mismatches(rows: Rows) -> None:
     """Both are allowed, and both are more often a slip: a column under another name, or in other units."""
     space, source = rows.space, rows.table.source
     for at, (name, unit) in enumerate(zip(space.names, space.to_unit(rows.x).T, strict=True)):
         if len(rows) and name in rows.lacking:
-            doubt = f"{source} has no {name}: its runs are taken not to depend on it."
+            message = f"{source} has no {name}: its runs are taken not to depend on it."
         elif (abs(unit - 0.5) > 2).any():
             ends = f"[{space.lower[at]:g}, {space.upper[at]:g}]"
-            doubt = f"{source} has values of {name} far outside {ends}. Check their units."
+            message = f"{source} has values of {name} far outside {ends}. Check their units."
         else:
             continue
-        warnings.warn(doubt, DataWarning, stacklevel=4)
+        warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def _known(names: Sequence[str], values: Array) -> dict[str, float]:

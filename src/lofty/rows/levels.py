@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from lofty import limits
+from lofty.data.points import Pair
 from lofty.data.table import Table
 from lofty.errors import DataError
 from lofty.names import folded, listed, match
-from lofty.rows.sources import Pair
 
 _ORDERS = (
     ("low", "mid", "medium", "high"),

@@ -9,8 +9,8 @@ from lofty.data.companions import companion_columns
 from lofty.data.failures import failure_marks, failure_reasons
 from lofty.data.table import Table
 from lofty.errors import DataError, RunFailed
+from lofty.fields.packing import ReadField, field_cells
 from lofty.names import listed, match
-from lofty.rows.field_cells import ReadField, field_cells
 from lofty.space.bounds import as_number
 
 LARGEST = 1e30

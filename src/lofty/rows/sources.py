@@ -2,21 +2,40 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lofty import limits
 from lofty.data.companions import companion_columns
-from lofty.data.points import as_table, named_columns
+from lofty.data.fields import holds_fields
+from lofty.data.points import Pair, as_table, named_columns
+from lofty.data.roles import LISTING
 from lofty.data.table import Table
 from lofty.errors import DataError
+from lofty.fields.tables import Coordinates, with_declared_fields
 from lofty.space.space import Space
 
-Pair = tuple[Any, Any]
+
+def opened(
+    given: Any, source: str, fields: Coordinates | None = None, inputs: Sequence[str] = ()
+) -> Table | Pair:
+    """A level as a table with a row for each run, or as a pair.
+
+    The `fields` are read from its long table, or from the files that it names. The `inputs`, if they are
+    known, tell the runs of a long table apart.
+    """
+    if fields and isinstance(given, str | os.PathLike) and Path(given, LISTING).is_file():
+        given = Path(given, LISTING)
+    level = _as_given(given, source)
+    if isinstance(level, Table):
+        return with_declared_fields(level, fields, inputs) if fields else level
+    X, Y = level
+    return (X, {next(iter(fields or ()), "field"): Y}) if holds_fields(Y) else level
 
 
-def opened(given: Any, source: str) -> Table | Pair:
+def _as_given(given: Any, source: str) -> Table | Pair:
     if isinstance(given, Table):
         return given
     if isinstance(given, str | os.PathLike):
@@ -66,4 +85,5 @@ def one_table(level: Table | Pair, space: Space, outputs: Sequence[str], source:
         {place: table.text[at] for place, (table, at) in enumerate(columns) if at in table.text},
         units={**y.units, **x.units},
         coded=x.coded,
+        fields={place: table.fields[at] for place, (table, at) in enumerate(columns) if at in table.fields},
     )

@@ -31,7 +31,7 @@ class FieldFile:
         return sorted(filter(Path.is_file, found), key=lambda path: (path.stat().st_mtime, path))
 
     def read(self, folder: Path, row: Point) -> "Field | None":
-        from lofty.io.field_tables import read_field
+        from lofty.fields.files import read_field
 
         files = self.files(folder, row)
         return read_field(files[-1], self.column, self.coords) if files else None

@@ -26,7 +26,7 @@ from lofty.solvers.outcome import Outcome, Row
 if TYPE_CHECKING:
     from filelock import FileLock
 
-    from lofty.rows.field_cells import ReadField
+    from lofty.fields.packing import ReadField
 
 AnySolver = Solver | Callable[[Point], Result]
 

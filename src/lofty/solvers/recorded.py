@@ -9,7 +9,6 @@ from lofty.arrays import Array
 from lofty.data.points import as_table, points_in
 from lofty.errors import RunFailed
 from lofty.names import folded
-from lofty.rows.field_sources import Tickets
 from lofty.solvers.base import Point, Result, Solver
 from lofty.space.bounds import as_number
 from lofty.space.space import Space
@@ -22,10 +21,7 @@ class Recorded(Solver):
 
     def __init__(self, frame: Any) -> None:
         """`frame` is a DataFrame, or a dict of columns, with the inputs and outputs."""
-        self._tickets = Tickets({}, ())
-        self._table = as_table(
-            self._tickets.in_columns(frame, "The recorded table"), (), "The recorded table"
-        )
+        self._table = as_table(frame, (), "The recorded table")
         self._indexes: dict[tuple[str, ...], dict[tuple[float | str, ...], list[int]]] = {}
 
     def points(self, space: Space) -> Array:
@@ -39,7 +35,7 @@ class Recorded(Solver):
     def run(self, point: Point, folder: Path) -> Result:
         if not (rows := self._rows(point)):
             raise RunFailed("the recorded table has no such point")
-        return [self._tickets.out_of_row(self._table.cells(row)) for row in rows]
+        return [self._table.cells(row) for row in rows]
 
     def _rows(self, point: Point) -> list[int]:
         if (names := tuple(point)) not in self._indexes:

@@ -14,10 +14,10 @@ import numpy as np
 
 from lofty.data.points import named_columns, points_in, shown_points
 from lofty.errors import DataError, LoftyError
+from lofty.fields.tables import Declared
 from lofty.io.writing import write_csv
 from lofty.names import listed
 from lofty.optimization.goal import Settings, Texts
-from lofty.rows.field_sources import Declared
 from lofty.solvers.job import AnySolver
 from lofty.space.space import Bounds
 from lofty.study import tables

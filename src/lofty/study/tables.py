@@ -12,9 +12,9 @@ from lofty.arrays import Array
 from lofty.data.companions import companion_name
 from lofty.data.failures import failure_marks
 from lofty.data.runs import Dataset, Runs
+from lofty.fields.gathering import with_fields
+from lofty.fields.packing import is_packed, unpacked_fields
 from lofty.infer.sweeps import find_sweeps
-from lofty.rows.field_cells import is_packed
-from lofty.rows.field_sources import Tickets
 from lofty.rows.intake import stored_runs
 from lofty.rows.knowledge import contradictions
 from lofty.solvers.outcome import Row
@@ -43,13 +43,13 @@ def cells(row: Row) -> Row:
 
 def dataset(spec: Spec, records: Sequence[Record], units: Mapping[str, str]) -> Dataset:
     """`units` are those that were written with results. The model then refuses points in others."""
-    tickets, notes = Tickets({}, ()), list[str]()
-    levels = tuple(
-        _runs(spec, [r for r in records if r.level == level], tickets, notes) for level in spec.levels
-    )
+    notes: list[str] = []
+    by_level = [[r for r in records if r.level == level] for level in spec.levels]
+    levels = tuple(_runs(spec, level, notes) for level in by_level)
+    fields = [unpacked_fields([row for r in level for row in r.rows], spec.outputs) for level in by_level]
     named = zip(spec.space.names, spec.space.units, strict=True)
     space = replace(spec.space, units=tuple(unit or units.get(name, "") for name, unit in named))
-    data = tickets.redeemed(Dataset(space, spec.outputs, spec.levels, levels), notes)
+    data = with_fields(Dataset(space, spec.outputs, spec.levels, levels), fields, notes)
     symmetry, limits = (
         spec.symmetry,
         tuple(limit for limit in spec.limits if limit[0] in data.outputs),
@@ -64,9 +64,9 @@ def failed_points(spec: Spec, state: State) -> tuple[Array, ...]:
     return tuple(columns(points, spec.space.names) for points in failures) if any(failures) else ()
 
 
-def _runs(spec: Spec, records: Sequence[Record], tickets: Tickets, notes: list[str]) -> Runs:
+def _runs(spec: Spec, records: Sequence[Record], notes: list[str]) -> Runs:
     runs = stored_runs(
-        [tickets.in_row(row, spec.outputs) | r.point for r in records for row in r.rows],
+        [row | r.point for r in records for row in r.rows],
         spec.space,
         spec.outputs,
         notes,
@@ -79,7 +79,7 @@ def _runs(spec: Spec, records: Sequence[Record], tickets: Tickets, notes: list[s
         run = sweeps[1]
     # Some marks of failure show only beside other runs' values, and lofty 0.1 stored them all.
     y = np.where(failure_marks(runs.y), np.nan, runs.y)
-    return replace(runs, y=y, run=run, round=rounds)[np.flatnonzero(np.isfinite(y).any(axis=1))]
+    return replace(runs, y=y, run=run, round=rounds)
 
 
 def frame(spec: Spec, records: Iterable[Record]) -> pd.DataFrame:

@@ -9,9 +9,9 @@ import numpy as np
 
 from lofty.arrays import Array, Indices
 from lofty.data.fields import FieldData, FieldRuns
-from lofty.data.meshes import resample
 from lofty.data.runs import Dataset, Runs
 from lofty.errors import DataError
+from lofty.fields.interpolation import resample
 from lofty.fields.model import FieldModel, fit_field
 from lofty.fields.modes import Fitted
 from lofty.gp.belief import Belief, quantile

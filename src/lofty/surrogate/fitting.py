@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from lofty.fields.tables import Declared
 from lofty.rows.assembly import assemble
-from lofty.rows.field_sources import Declared
 from lofty.space.space import Bounds
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.model import Surrogate, fit_dataset

@@ -13,11 +13,11 @@ import pandas as pd
 from lofty.data.points import input_cells
 from lofty.data.table import Table
 from lofty.errors import DataError
-from lofty.io.field_tables import read_field
+from lofty.fields.files import read_field
+from lofty.fields.packing import is_packed, packed, unpacked
 from lofty.io.readers import read
 from lofty.io.writing import write_csv
 from lofty.names import listed
-from lofty.rows.field_cells import is_packed, packed, unpacked
 from lofty.solvers.base import Point
 from lofty.solvers.outcome import Row
 from lofty.study.spec.spec import Spec
@@ -51,10 +51,9 @@ def _with_files(row: Row, spec: Spec, out: Path | None) -> Row:
     for name in (name for name in spec.outputs if is_packed(row.get(name))):
         file = f"{out.name}.fields/{hashlib.sha256(row[name].encode()).hexdigest()[:16]}.csv" if out else None
         if out and file and not (out.parent / file).exists():
-            values, coords, axes = unpacked(row[name])
-            write_csv(
-                pd.DataFrame(np.column_stack([coords, values]), columns=[*axes, name]), out.parent / file
-            )
+            field = unpacked(row[name])
+            cells = np.column_stack([field.coords, field.values])
+            write_csv(pd.DataFrame(cells, columns=[*field.axes, name]), out.parent / file)
         row[name] = file
     return row
 

@@ -86,7 +86,7 @@ def _blocks(model: Surrogate, points: str, written: Collection[str | None]) -> I
     sizes = [len(field.levels[-1].coords) for field in model.data.fields if field.name in written]
     rows = max(_CELLS_AT_A_TIME // ((len(model.inputs) + 3) * (len(model.outputs) + sum(sizes))), 1)
     for table in read_tables(points):
-        for doubt in table.doubts:
-            warnings.warn(doubt, DataWarning, stacklevel=2)
+        for message in table.warnings:
+            warnings.warn(message, DataWarning, stacklevel=2)
         x = points_in(table, model.data.space)
         yield from np.array_split(x, len(x) // rows + 1)

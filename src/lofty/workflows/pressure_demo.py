@@ -12,8 +12,8 @@ from lofty.aero.airfoil.section import Section
 from lofty.aero.cases import get_case
 from lofty.arrays import Array
 from lofty.data.fields import Field
-from lofty.data.meshes import resample
 from lofty.errors import ExtrapolationWarning
+from lofty.fields.interpolation import resample
 from lofty.paper.problems import BATCH
 from lofty.paper.scoring import ALONE
 from lofty.report.field_panels import Curve, against_run

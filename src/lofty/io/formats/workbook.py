@@ -1,17 +1,25 @@
-"""Spreadsheets."""
+"""Spreadsheets.
 
+calamine reads their cells. It does not tell which rows are hidden, or how large a sheet is before it is
+loaded as one rectangle, so those are found in the workbook's XML.
+"""
+
+import re
 import zipfile
 import zlib
+from dataclasses import dataclass, field
 from pathlib import Path
+from string import ascii_uppercase
+from xml.etree import ElementTree
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
+from lofty import limits
 from lofty.errors import DataError
 from lofty.io.formats.body import Body
 from lofty.io.formats.cells import is_number
 from lofty.io.formats.layout import ROWS_TO_SURVEY, Row, find_layout
-from lofty.io.formats.workbook_xml import Sheet, check_extent, check_size, sheet_facts
 from lofty.io.writing import WORKBOOKS
 from lofty.names import listed, locate
 
@@ -27,6 +35,21 @@ _DAMAGE = (
     LookupError,
     SyntaxError,
 )
+_FILLED_EXCEL_CELL = re.compile(rb'<(?:\w+:)?c(?: [^<>]{0,200}?)? r="([A-Z]{1,3})(\d{1,8})"[^<>]*(?<!/)>')
+_OPEN_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)((?:\s[^<>]*)?)/?>")
+_HIDDEN_EXCEL_ROW = re.compile(rb'<(?:\w+:)?row(?=[^<>]* hidden="(?:1|true)")[^<>]* r="(\d{1,8})"')
+_SPANS = re.compile(rb'rows-spanned="(\d{1,8})"')
+_REPEATS = re.compile(rb'-repeated="(\d{1,20})"')
+
+
+@dataclass
+class Sheet:
+    rows: int = 0
+    columns: int = 0
+    hidden: list[range] = field(default_factory=list)
+    """Rows, numbered from 1."""
+    merged: list[tuple[int, int, int]] = field(default_factory=list)
+    """The first row, last row and column of each merged cell, numbered from 0. Only for OpenDocument."""
 
 
 def recognises(path: Path) -> bool:
@@ -40,11 +63,11 @@ def recognises(path: Path) -> bool:
 def read(path: Path, sheet: str | None) -> pd.DataFrame:
     """The named sheet, or the only one that holds a table."""
     try:
-        check_size(path)
+        _check_size(path)
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
             chosen = [names[at] for at in locate([sheet], names, str(path), "sheet")] if sheet else names
-            facts = {name: sheet_facts(path, names.index(name)) for name in chosen}
+            facts = {name: _sheet_facts(path, names.index(name)) for name in chosen}
             sheets = {name: _rows(book, name, path, facts[name]) for name in chosen}
     except _DAMAGE as error:
         raise DataError(
@@ -68,7 +91,7 @@ def read(path: Path, sheet: str | None) -> pd.DataFrame:
         for line in range(lines.start, min(lines.stop, sheets[name][-1].line + 1))
     }
     if lines := sorted(hidden.intersection(frame.index)):
-        frame.attrs["doubts"] = [
+        frame.attrs["warnings"] = [
             f"{path} has hidden or filtered rows ({listed(map(str, lines))}), which are read too. "
             "To leave them out, delete them, or give them the status rejected."
         ]
@@ -79,7 +102,7 @@ def _rows(book: CalamineWorkbook, name: str, path: Path, facts: Sheet) -> list[R
     knows_merges = path.suffix.lower() != ".ods"
     sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
     last_row, last_column = sheet.end or (0, 0)
-    check_extent(last_row + 1, last_column + 1, path)
+    _check_extent(last_row + 1, last_column + 1, path)
     grid = sheet.to_python(skip_empty_area=False)
     merged = (
         [(top, bottom, left) for (top, left), (bottom, _) in sheet.merged_cell_ranges]
@@ -104,3 +127,74 @@ def _spelled(cell: object) -> str:
         # With an exponent, 1.234 cannot be mistaken for a thousand and more.
         return f"{cell:.0f}" if cell.is_integer() else f"{cell:.17e}"
     return str(cell).strip()
+
+
+def _sheet_facts(path: Path, position: int) -> Sheet:
+    """An old .xls is no archive of XML, and tells nothing."""
+    if not zipfile.is_zipfile(path):
+        return Sheet()
+    with zipfile.ZipFile(path) as archive:
+        if "content.xml" in archive.namelist():
+            return _open_document_sheets(archive.read("content.xml"))[position]
+        book, links = (
+            ElementTree.fromstring(archive.read(part))
+            for part in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+        )
+        link = next(
+            value for key, value in book.findall(".//{*}sheet")[position].items() if key.endswith("}id")
+        )
+        target = next(other.attrib["Target"] for other in links if other.get("Id") == link)
+        hidden = _HIDDEN_EXCEL_ROW.findall(archive.read(target[1:] if target[0] == "/" else f"xl/{target}"))
+    return Sheet(hidden=[range(int(row), int(row) + 1) for row in hidden])
+
+
+def _check_size(path: Path) -> None:
+    limits.check(path.stat().st_size, limits.WORKBOOK_BYTES, "bytes", str(path))
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        size = sum(part.file_size for part in archive.infolist())
+        limits.check(size, limits.WORKBOOK_BYTES, "bytes once unzipped", str(path))
+        for part in archive.namelist():
+            if "worksheets/" in part:
+                _check_extent(*_excel_extent(archive.read(part)), path)
+            elif part == "content.xml":
+                for sheet in _open_document_sheets(archive.read(part)):
+                    _check_extent(sheet.rows, sheet.columns, path)
+
+
+def _check_extent(rows: int, columns: int, path: Path) -> None:
+    what = f"cells in a sheet, up to {_letters(columns)}{rows}"
+    limits.check(rows * columns, limits.SHEET_CELLS, what, str(path))
+
+
+def _letters(column: int) -> str:
+    return _letters((column - 1) // 26) + ascii_uppercase[(column - 1) % 26] if column else ""
+
+
+def _excel_extent(sheet: bytes) -> tuple[int, int]:
+    filled = _FILLED_EXCEL_CELL.findall(sheet)
+    letters = max({column for column, _ in filled}, key=lambda column: (len(column), column), default=b"")
+    columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+    return max((int(row) for _, row in filled), default=0), columns
+
+
+def _open_document_sheets(content: bytes) -> list[Sheet]:
+    """One tag may stand for any number of rows or cells."""
+    sheets, row, column = [Sheet()], 0, 0
+    for tag in _OPEN_TAG.finditer(content):
+        kind, attributes = tag.groups()
+        count = int(repeats[1]) if (repeats := _REPEATS.search(attributes)) else 1
+        if kind == b"table":
+            sheets, row = [*sheets, Sheet()], 0
+        elif kind == b"table-row":
+            if re.search(rb'visibility="(collapse|filter)"', attributes):
+                sheets[-1].hidden.append(range(row + 1, row + count + 1))
+            row, column = row + count, 0
+        else:
+            if span := _SPANS.search(attributes):
+                sheets[-1].merged.append((row - 1, row + int(span[1]) - 2, column))
+            column += count
+            if b"value" in attributes:
+                sheets[-1].rows, sheets[-1].columns = row, max(sheets[-1].columns, column)
+    return sheets[1:]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lofty.errors import DataError, RunFailed
-from lofty.rows.field_cells import keeping_fields
+from lofty.fields.packing import keeping_fields
 from lofty.solvers.base import Solver
 from lofty.solvers.command import LOG
 from lofty.solvers.convergence import Unsettled

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lofty.errors import DataError, RunFailed
-from lofty.rows.field_cells import field_cells
+from lofty.fields.packing import field_cells
 from lofty.study.run.dispatch import Dispatch
 
 

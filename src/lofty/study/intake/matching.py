@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from lofty.arrays import Array, Indices
-from lofty.rows.field_cells import is_packed
+from lofty.fields.packing import is_packed
 from lofty.space.region import Region
 from lofty.space.space import Space
 from lofty.study.store.state import Record

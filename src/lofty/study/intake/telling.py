@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from lofty.rows.field_sources import Tickets
 from lofty.rows.intake import Rows, take_rows
 from lofty.study.intake.matching import settled_by, unrounded
 from lofty.study.spec.spec import Spec
@@ -26,18 +25,18 @@ class Told:
     ) -> Self:
         """Without a `level`, rows go to the one that they name, or else to the most expensive."""
         level = level if level is None else spec.level(level)
-        tickets = Tickets(spec.fields, spec.space.names)
         taken = take_rows(
-            tickets.opened(given, "The table"),
+            given,
             spec.space,
             spec.outputs,
             spec.levels,
             level,
             spec.sweeps,
             units,
+            spec.fields,
         )
         return cls(
-            {name: _records(rows, name, spec.swept(name), origin, tickets) for name, rows in taken.items()},
+            {name: _records(rows, name, spec.swept(name), origin) for name, rows in taken.items()},
             {name: unit for rows in taken.values() for name, unit in rows.units.items()},
             list(dict.fromkeys(note for rows in taken.values() for note in rows.notes)),
         )
@@ -49,7 +48,7 @@ class Told:
             return sum(_enter(spec, state, level, told) for level, told in self.records.items())
 
 
-def _records(rows: Rows, level: str, swept: Sequence[str], origin: Origin, tickets: Tickets) -> list[Record]:
+def _records(rows: Rows, level: str, swept: Sequence[str], origin: Origin) -> list[Record]:
     """A record for each row or, where the level sweeps, for each set of rows that share a point."""
     records: dict[object, Record] = {}
     for index, reason in enumerate(rows.reasons):
@@ -58,7 +57,7 @@ def _records(rows: Rows, level: str, swept: Sequence[str], origin: Origin, ticke
         failed = Record(level, point, origin, "failed", reason=reason)
         record = records.setdefault(_place(point) if swept else index, failed)
         if not reason:
-            record.rows.append(along | tickets.out_of_row(rows.results(index)))
+            record.rows.append(along | rows.results(index))
     return [replace(r, status="ok", reason="") if r.rows else r for r in records.values()]
 
 

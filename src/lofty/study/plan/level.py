@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 from lofty import limits
 from lofty.acquisition.designs import draw
 from lofty.arrays import Array, Mask
+from lofty.fields.packing import is_packed
 from lofty.optimization.failures import TOLERATED_RISK, Failures
-from lofty.rows.field_cells import is_packed
 from lofty.space.region import Region
 from lofty.study.spec.spec import Spec
 from lofty.study.store.state import Record, State

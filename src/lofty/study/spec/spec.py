@@ -14,10 +14,10 @@ from lofty.arrays import Array, Mask
 from lofty.data.points import held_values
 from lofty.data.runs import Limit, Symmetry
 from lofty.errors import DataError
+from lofty.fields.tables import Declared, declared_fields
 from lofty.names import as_names, listed, suggestion
 from lofty.optimization.goal import Goal
 from lofty.optimization.problem import Problem
-from lofty.rows.field_sources import Declared, declared_fields
 from lofty.rows.knowledge import checked_limits, checked_symmetry, mirror_signs
 from lofty.solvers.base import Point, Solver
 from lofty.space.region import Region

@@ -40,6 +40,17 @@ def unpacked(cell: str) -> Snapshot:
         raise DataError("A stored field is damaged. Restore the study from a copy.") from error
 
 
+def unpacked_fields(
+    rows: Sequence[Mapping[str, Any]], outputs: Sequence[str]
+) -> dict[str, list[Snapshot | None]]:
+    """For each of the outputs that is a field in stored rows, every row's."""
+    return {
+        name: [unpacked(row[name]) if is_packed(row.get(name)) else None for row in rows]
+        for name in outputs
+        if any(is_packed(row.get(name)) for row in rows)
+    }
+
+
 def field_cells(row: dict[str, Any], outputs: Sequence[str], read: ReadField | None) -> dict[str, str]:
     """The fields in a row of a solver's results, and those outputs that it lacks which `read` finds."""
     keys = list(row)
@@ -51,6 +62,8 @@ def field_cells(row: dict[str, Any], outputs: Sequence[str], read: ReadField | N
     for name, cell in cells.items():
         if is_packed(cell):
             found[name] = cell
+        elif isinstance(cell, Snapshot):
+            found[name] = packed(cell)
         elif isinstance(cell, Field):
             if len(snapshots := cell.snapshots()) != 1:
                 raise RunFailed(f"{name} holds {len(snapshots)} runs, not one: its values must be (points,)")

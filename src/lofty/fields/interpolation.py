@@ -8,7 +8,7 @@ import numpy as np
 
 from lofty.arrays import Array, Indices
 from lofty.data.fields import Snapshot
-from lofty.data.lines import Line, find_lines, is_airfoil
+from lofty.fields.lines import Line, find_lines, is_airfoil
 
 MOST_DEFORMATION = 0.1
 """If the steps between its points change by less than this share, a mesh was deformed and not remade."""
@@ -91,12 +91,14 @@ def _sizes(coords: Array) -> Array:
 def common_points(snapshots: Sequence[Snapshot]) -> Array:
     """The coordinates that stand for runs whose own may differ: the commonest, and of those the finest."""
     keys = [zlib.crc32(snapshot.coords.tobytes()) for snapshot in snapshots]
-    counts, meshes = Counter(keys), {key: one.coords for key, one in zip(keys, snapshots, strict=True)}
+    counts = Counter(keys)
+    meshes = {key: one.coords for key, one in zip(keys, snapshots, strict=True)}
     usual = meshes[max(meshes, key=lambda key: (counts[key], len(meshes[key]), key))]
     if len(meshes) == 1 or any(mesh.shape[1:] != usual.shape[1:] for mesh in meshes.values()):
         return usual
     # Runs that each leave out a few dead taps have, between them, the whole set.
-    if (finest := max(map(len, meshes.values()))) < 5_000:
+    finest = max(map(len, meshes.values()))
+    if finest < 5_000 and not any(one.mesh for one in snapshots):
         union = np.unique(np.concatenate(list(meshes.values())), axis=0)
         if len(usual) < len(union) <= 1.25 * finest and len(np.unique(usual, axis=0)) == len(usual):
             return union

@@ -1,7 +1,7 @@
 """Which columns of a fit's tables are its inputs and its outputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,15 @@ import numpy as np
 from lofty import limits
 from lofty.data import roles
 from lofty.data.companions import companion_columns
-from lofty.data.failures import failure_reasons
-from lofty.data.points import as_cells, named_columns
+from lofty.data.failures import failure_reasons, finished
+from lofty.data.points import Pair, as_cells, named_columns
 from lofty.data.table import Table
 from lofty.data.units import matched_units
 from lofty.errors import DataError
-from lofty.infer import slips
+from lofty.infer import checks
 from lofty.infer.choices import choices_in, merged_cases
 from lofty.infer.inputs import choose_inputs, remaining_results
 from lofty.names import as_names, listed, match
-from lofty.rows.intake import finished
-from lofty.rows.sources import Pair
 from lofty.space.space import Space
 
 Names = tuple[str, ...]
@@ -31,7 +29,7 @@ class Columns:
     """An input whose bounds are still to be taken from the runs has infinite ones."""
     outputs: Names
     notes: Sequence[str]
-    doubts: Sequence[str]
+    warnings: Sequence[str]
 
 
 def name_columns(
@@ -42,13 +40,13 @@ def name_columns(
     pairs = [level for level in reversed(levels) if not isinstance(level, Table)]
     inputs = inputs or next(filter(None, (_own_names(X, group) for X, _ in pairs)), ())
     outputs = outputs or next(filter(None, (_own_names(Y, group) for _, Y in pairs)), ())
-    notes, doubts = list[str](), list[str]()
+    notes, messages = list[str](), list[str]()
     for level in (level for level in levels if isinstance(level, Table)):
-        doubts += level.doubts
+        messages += level.warnings
         if not level.has_header:
             level.check_not_transposed(inputs + outputs)
     if tables:
-        slips.check_not_expanded(tables)
+        checks.check_not_expanded(tables)
         candidates = [_candidates(table, inputs, outputs, group) for table in tables]
         top = candidates[-1]
         outputs = outputs or (remaining_results(top, inputs) if inputs else ())
@@ -64,11 +62,11 @@ def name_columns(
                 )
             top.locate(outputs)
         if inputs:
-            doubts += merged_cases(candidates, inputs, outputs)
+            messages += merged_cases(candidates, inputs, outputs)
         else:
             inputs, notes = choose_inputs(_in_one_spelling(candidates, outputs), outputs)
             for table in candidates:
-                slips.check_files_agree(table, inputs, outputs)
+                checks.check_files_agree(table, inputs, outputs)
     elif pairs:
         inputs = inputs or _numbered("x", as_cells(pairs[0][0], "X"))
         outputs = outputs or _numbered("y", as_cells(pairs[0][1], "Y"))
@@ -95,12 +93,12 @@ def name_columns(
             f"{both[0]} is both an input and an output. Choose one, and give each level as its own argument."
         )
     named = [Table.of(columns, "X") for X, _ in pairs if (columns := named_columns(X)) is not None]
-    return Columns(declared or _open_space(inputs, [*tables, *named]), outputs, notes, doubts)
+    return Columns(declared or _open_space(inputs, [*tables, *named]), outputs, notes, messages)
 
 
 def _candidates(table: Table, inputs: Names, outputs: Names, group: str | None) -> Table:
     """The good rows, in the columns that may be inputs or outputs."""
-    table = finished(table, outputs)[0]
+    table = _with_field_sizes(finished(table, outputs)[0])
     table = table.rows(np.delete(np.arange(len(table)), list(failure_reasons(table, inputs + outputs))))
     aside = {
         *companion_columns(table.names),
@@ -112,6 +110,16 @@ def _candidates(table: Table, inputs: Names, outputs: Names, group: str | None) 
     return (
         table.columns([at for at in range(len(table.names)) if at not in aside]) if aside - {None} else table
     )
+
+
+def _with_field_sizes(table: Table) -> Table:
+    """To see what a field depends on, its mean size in each run is enough."""
+    if not table.fields:
+        return table
+    values = table.values.copy()
+    for column, snapshots in table.fields.items():
+        values[list(snapshots), column] = [np.nanmean(abs(one.values)) for one in snapshots.values()]
+    return replace(table, values=values)
 
 
 def _has_one_level(table: Table) -> bool:
