@@ -25,7 +25,7 @@ def reproduce(
 ) -> None:
     """Run the paper's experiments, and write their tables and figures beside the paper's own."""
     from lofty.paper.reproduce import reproduce as run
-    from lofty.study.run.progress import bars
+    from lofty.progress import bars
 
     with bars() as (report, _):
         show = partial(report, "studies")
