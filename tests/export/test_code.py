@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 
 import aerosandbox as asb
@@ -124,6 +125,49 @@ def test_names_stay_text_in_c_and_onnx(compiled, tmp_path):
     recorded = onnxruntime.InferenceSession(tmp_path / "a.onnx").get_modelmeta()
     assert json.loads(recorded.custom_metadata_map["inputs"]) == list(model.inputs)
     assert "Outside the bounds" in recorded.description
+
+
+THREADS = """#include <pthread.h>
+#include "wing.h"
+static void *fly(void *result) {
+    double inputs[] = {5, 3e5}, slopes[4];
+    wing(inputs, result);
+    wing_derivatives(inputs, result, slopes);
+    return 0;
+}
+int main(void) {
+    pthread_t threads[2];
+    double results[2][2];
+    for (int i = 0; i < 2; i++) pthread_create(threads + i, 0, fly, results[i]);
+    for (int i = 0; i < 2; i++) pthread_join(threads[i], 0);
+    return !(results[0][0] == results[1][0] && results[0][0] > 0);
+}
+"""
+
+
+@pytest.mark.parametrize("sanitizer", ["thread", "address,undefined"])
+def test_threads_share_the_c_under_a_sanitizer(wing, tmp_path, sanitizer):
+    def run(sources):
+        command = f"cc -fsanitize={sanitizer} -fno-sanitize-recover=all -pthread {sources} -lm && ./a.out"
+        return subprocess.run(command, shell=True, cwd=tmp_path).returncode
+
+    (tmp_path / "empty.c").write_text("int main(void) { return 0; }")
+    if run("empty.c"):
+        pytest.skip("this sanitizer does not run here")
+    wing(method="hk").export(tmp_path / "wing.c")
+    (tmp_path / "main.c").write_text(THREADS)
+    assert run("main.c wing.c") == 0
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="there is no C++ compiler")
+def test_a_file_may_have_a_name_that_c_or_cpp_uses(wing, tmp_path):
+    stems = ["export", "private", "not", "std", "select", "modf", "size_t", "qsort"]
+    for stem in stems:
+        wing(1, "hk").export(tmp_path / f"{stem}.c")
+    calls = "".join(f"lofty_{stem}(x, y);" for stem in stems)
+    includes = "".join(f'#include "{stem}.c"\n' for stem in stems)
+    (tmp_path / "main.cpp").write_text(f"{includes}int main() {{ double x[1] = {{5}}, y[2]; {calls} }}")
+    subprocess.run("c++ -Wall -Werror main.cpp && ./a.out", shell=True, cwd=tmp_path, check=True)
 
 
 def test_code_that_would_be_wrong_is_not_written(wing, tmp_path, monkeypatch):

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import jsbsim
@@ -119,6 +121,32 @@ def test_jsbsim_flies_on_the_tables(wing, inputs, tmp_path):
     assert 0 < alpha < 8.9  # The lift has bent the path upwards.
 
 
+def test_jsbsim_names_an_input_that_is_not_set(wing, tmp_path):
+    folder = tmp_path / "aircraft/glider"
+    wing(2, "hk").export(folder / "Systems/wing.xml", ["alpha=-4:16:4", "Re=1e5,2e6"])
+    (folder / "glider.xml").write_text(AIRCRAFT)
+    script = "import jsbsim; fdm = jsbsim.FGFDMExec('.'); fdm.load_model('glider'); fdm.run_ic()"
+    # JSBSim ends its process after this error.
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode and "wing/Re does not exist" in done.stderr
+
+
+def test_a_keyword_of_matlab_is_renamed(tmp_path):
+    x = np.random.default_rng(0).random((12, 2))
+    model = lofty.fit((x, x.sum(axis=1)), inputs=["case", "until"], outputs="function", method="hk")
+    model.export(tmp_path / "a.mat")
+    saved = loadmat(tmp_path / "a.mat", squeeze_me=True)
+    assert not {"case", "until", "function"} & set(saved)
+    assert saved["function_2"].shape == (len(saved["case_2"]), len(saved["until_2"]))
+    assert "case is called case_2." in list(saved["about"])
+
+
+def test_a_slow_export_shows_its_progress(wing, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("lofty.progress.PATIENCE", 0)
+    wing(2, "hk").export(tmp_path / "wing.csv", ["alpha=-4:16:0.1", "Re=1e5:2e6:2e4"])
+    assert "Writing the rows: 2 of 3" in capsys.readouterr().err
+
+
 def test_names_stay_text(tmp_path):
     names = ["=cmd|' /C calc'!A0", "</description>&\x01", "C L", "C_L"]
     x = np.random.default_rng(0).random((12, 2))
@@ -141,7 +169,7 @@ def test_names_stay_text(tmp_path):
     [
         ("a.csv", ["alpha=0:1:1e-4", "Re=1e5:2e6:100"], "over 10,000,000 cells"),
         ("a.csv", "alpha=0:1:1e-30", "over 10,000,000 cells"),
-        ("a.csv", "alpha=0:9:1e-6", "thin out some of Re"),
+        ("a.csv", "alpha=0:9:2e-5", "over 1,000,000 cells. Use --grid to .* some of Re, as in"),
         ("a.xlsx", ["alpha=0:10:0.001", "Re=1e5:2e6:1e4"], "an Excel sheet holds"),
         ("a.csv", "alpah=0:1:1", "Did you mean 'alpha'"),
         ("a.csv", ["alpha=1", "Alpha=2"], "names alpha twice"),

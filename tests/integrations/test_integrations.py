@@ -70,6 +70,34 @@ def test_openmdao_finds_the_same_design(model, tmp_path, monkeypatch):
     np.testing.assert_allclose(best.points[0], np.arcsin(0.6) * np.array([7.5, 2.5]), rtol=0.05)
 
 
+@pytest.mark.parametrize("alpha", ["alpha", "AoA (deg)"])
+def test_openmdao_converts_to_the_units_of_the_model(alpha):
+    x = np.random.default_rng(0).uniform([-4, 20], [16, 80], (15, 2))
+    bounds = {alpha: (-4, 16), "V": {"bounds": (20, 80), "unit": "knots"}}
+    model = lofty.fit((x, x[:, 0] * x[:, 1]), bounds=bounds, outputs=["lift [kN]"], method="hk")
+    problem = om.Problem(reports=False)
+    flight = problem.model.add_subsystem("flight", om.IndepVarComp())
+    flight.add_output("alpha", np.radians(10), units="rad")
+    flight.add_output("V", 50 * 1.852, units="km/h")
+    problem.model.add_subsystem("wing", SurrogateComponent(model=model))
+    problem.model.connect("flight.alpha", "wing.alpha" if alpha == "alpha" else "wing.AoA__deg_")
+    problem.model.connect("flight.V", "wing.V")
+    problem.setup().run_model()
+    assert problem.get_val("wing.lift__kN_", units="N") == pytest.approx(1e3 * model.predict([10, 50])[0])
+
+
+def test_openmdao_gets_only_units_that_it_knows():
+    units = {"a": "kg/m³", "b": "N·m", "c": "°C", "d": "%", "e": "().__class__", "f": "furlongs"}
+    x = np.random.default_rng(0).random((12, 6))
+    bounds = {name: {"bounds": (0, 1), "unit": unit} for name, unit in units.items()}
+    model = lofty.fit((x, x.sum(axis=1)), bounds=bounds, method="hk")
+    with pytest.warns(lofty.DataWarning, match="does not know the unit") as caught:
+        problem = problem_of(model, units={"y": "W", "d": None}).setup()
+    assert len(caught) == 2
+    declared = [each["units"] for each in problem.model.wing.get_io_metadata().values()]
+    assert declared == ["kg/m**3", "N*m", "degC", None, None, None, "W"]
+
+
 def test_the_regressor_is_cloned_and_cross_validated():
     (x_cheap, y_cheap), (x, y) = runs(30, 0, 0.1), runs(12, 1)
     regressor = clone(SurrogateRegressor(cheap=(x_cheap, y_cheap[:, 0]), seed=3))

@@ -23,18 +23,6 @@ _MANY = 16
 """From so many entries, exponentials are taken together."""
 _MOST_ON_THE_STACK = 16_384
 """Doubles. A thread's stack may be small, so a larger workspace comes from the heap."""
-_KEYWORDS = """auto break case char const continue default do double else enum extern float for goto if inline
-int long register restrict return short signed sizeof static struct switch typedef union unsigned void
-volatile while asm typeof bool true false class new delete this template linux unix main index time read
-write open close signal printf remove"""
-_LIBRARY = """a?(sin|cos|tan)h? atan2 exp(2|10|m1)? log(2|10|1p|b)? sqrt cbrt pow hypot erfc? [lt]?gamma ceil
-floor trunc l*round l*rint f?abs f(mod|min|max|ma|dim) remainder nan [jy][01n] calloc malloc realloc free exit
-abort system rand random div NAN INFINITY NULL"""
-
-
-def is_reserved(name: str) -> bool:
-    """Whether C, or the library that every program links, has a use for the name."""
-    return name in _KEYWORDS.split() or any(re.fullmatch(f"{word}[fl]?", name) for word in _LIBRARY.split())
 
 
 def c_files(form: Form, name: str, about: list[str]) -> tuple[str, str]:
@@ -77,7 +65,7 @@ extern "C" {{
     text = resources.files("lofty.export").joinpath("routines.c").read_text(encoding="utf-8")
     macro, *routines = text.replace("NAME", name).strip().split("\n\n")
     # A compiler warns of a routine that is never called.
-    called = [each for each in routines if re.findall(r"void (\w+\()", each)[0] in functions[0]]
+    called = [each for each in routines if re.findall(r"void (\w+)_plain", each)[0] + "(" in functions[0]]
     parts = [comment, includes, declarations, macro, *called, *tables.definitions, *functions]
     return "\n\n".join(parts) + "\n", header
 

@@ -1,6 +1,7 @@
 """The breakpoints of a table: those that the user gives, and enough others to meet the tolerance."""
 
 import math
+import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -17,6 +18,8 @@ Grid = Mapping[str, Any] | Iterable[str] | str
 """By input, its breakpoints: numbers, choices, or text such as "-4:20:1". Or texts like "alpha=-4:20:1"."""
 
 MOST_CELLS = 10_000_000
+MOST_CHOSEN_CELLS = 1_000_000
+"""A larger table is written only if the user asks for each of its breakpoints."""
 _AIM = 0.8
 """The share of the tolerance that is aimed at, since the error is estimated from a sample."""
 _SAMPLES, _LINES, _POINTS_IN_A_LINE = 2048, 24, 129
@@ -50,7 +53,8 @@ def choose_breakpoints(model: Model, given: dict[int, Array], tolerances: Array)
     } | given
     free = [at for at in range(len(space)) if at not in axes]
     settled = math.prod(map(len, axes.values()))
-    _check_size(settled * 2 ** len(free), free=listed(space.names[at] for at in free))
+    chosen = [at for at in range(len(space)) if at not in given and space.lower[at] < space.upper[at]]
+    _check_chosen_size(settled * 2 ** len(free), space, chosen)
     x = points_within(space, axes, _SAMPLES, seed=1)
     exact = model.predict(x)
     shares = {at: _curvature_shares(model, x[:_LINES], at, tolerances) for at in free}
@@ -60,7 +64,7 @@ def choose_breakpoints(model: Model, given: dict[int, Array], tolerances: Array)
         for at in changed:
             axes[at] = _placed(model.data, at, shares[at], counts[at])
             errors[at] = (_interpolated_along(model, x, at, axes[at]) - exact) / tolerances
-        _check_size(math.prod(map(len, axes.values())), free=listed(space.names[at] for at in free))
+        _check_chosen_size(math.prod(map(len, axes.values())), space, chosen)
         # To second order, the error of interpolating along all inputs is the sum of those along each.
         total = rms(np.sum(list(errors.values()), axis=0))
         if total.max() < _AIM:
@@ -124,12 +128,18 @@ def _range(first: float, last: float, step: float) -> Any:
     return np.append(np.round(points, 10 - math.floor(math.log10(abs(step)))) + 0.0, last)
 
 
-def _check_size(cells: int, free: str = "") -> None:
-    if cells > MOST_CELLS and free:
+def _check_chosen_size(cells: int, space: Space, chosen: list[int]) -> None:
+    if chosen and cells > MOST_CHOSEN_CELLS:
+        names = [space.names[at] for at in chosen]
+        first = space.columns(space.lower[None])[names[0]][0]
         raise DataError(
-            f"A table that meets the tolerance needs over {MOST_CELLS:,} cells, which is lofty's limit. "
-            f"Use --grid to hold or thin out some of {free}, or export code (.c or .onnx)."
+            f"A table that meets the tolerance needs over {MOST_CHOSEN_CELLS:,} cells. Use --grid to hold or "
+            f"thin out some of {listed(names)}, as in --grid {shlex.quote(f'{names[0]}={first}')}, or export "
+            "code (.c or .onnx). For a table that large, give the breakpoints of every input."
         )
+
+
+def _check_size(cells: int) -> None:
     if cells > MOST_CELLS:
         raise DataError(f"The grid has over {MOST_CELLS:,} cells, which is lofty's limit. Take longer steps.")
 

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 import numpy as np
 
 from lofty.arrays import Array
-from lofty.export.model import identifiers
+from lofty.export.identifiers import identifiers
 from lofty.export.table import Table
 
 _LOOKUPS = ("row", "column", "table")
@@ -20,8 +20,7 @@ def write_jsbsim(table: Table, path: Path, name: str, about: list[str]) -> None:
     roles = ["".join(filter(str.isprintable, line)) for line in roles]
     system = Element("system", name=name)
     SubElement(system, "description").text = _lines(about + roles, depth=2)
-    for at, points in enumerate(table.axes):
-        SubElement(system, "property", value=repr(float(points[len(points) // 2]))).text = properties[at]
+    # The inputs are not declared, so that JSBSim stops at one that the aircraft does not set.
     axes = [(properties[at], table.axes[at]) for at in table.varying]
     for output, values in zip(properties[len(space) :], table.values, strict=True):
         _add_lookup(SubElement(system, "function", name=output), axes, values, depth=2)

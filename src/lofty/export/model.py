@@ -1,7 +1,6 @@
 """What an export needs of a model, and what every export says about it."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib import metadata
 from typing import Any, Protocol
 
@@ -72,19 +71,6 @@ def describe(model: Model, deviations: Array, outside: str) -> list[str]:
         lines.append(f"  {at}  {name}: error {stated}, deviation {deviations[at]:.2g}")
     lines += [*declarations(data), f"Outside the bounds {outside}"]
     return ["".join(letter if letter.isprintable() else " " for letter in line) for line in lines]
-
-
-def identifiers(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
-    """Distinct names that MATLAB and JSBSim accept: ASCII letters, digits and underscores, a letter first."""
-    used, made = dict.fromkeys(taken), {}
-    # Names that need no change choose first, so that they keep their spelling.
-    for at in sorted(range(len(names)), key=lambda at: not re.fullmatch(r"[A-Za-z]\w*", names[at], re.ASCII)):
-        name = re.sub(r"\W+", "_", names[at], flags=re.ASCII).strip("_")[:50]
-        name = name if name[:1].isalpha() else f"x{name}"
-        candidates = (name, *(f"{name}_{count}" for count in range(2, len(used) + 2)))
-        made[at] = next(candidate for candidate in candidates if candidate not in used)
-        used[made[at]] = None
-    return [made[at] for at in range(len(names))]
 
 
 def input_range(space: Space, at: int) -> str:

@@ -1,12 +1,19 @@
-/* Where the system can, it picks a version for wide vector instructions as the program starts. */
-#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && !defined(__cplusplus)
-#define NAME_WIDE __attribute__((target_clones("arch=x86-64-v3", "default")))
+/* Defines a routine that uses wide vector instructions if the processor has them. It asks at each call: a
+   choice made as the program loads would run before a sanitizer or a static library is ready. */
+#if defined(__x86_64__) && defined(__linux__) && (__GNUC__ >= 8 || __clang_major__ >= 8)
+#define NAME_WIDE(routine, parameters, arguments) \
+    __attribute__((target("avx2,fma"), flatten)) static void routine##_wide parameters \
+    { routine##_plain arguments; } \
+    static void routine parameters { \
+        if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) routine##_wide arguments; \
+        else routine##_plain arguments; \
+    }
 #else
-#define NAME_WIDE
+#define NAME_WIDE(routine, parameters, arguments) static void routine parameters { routine##_plain arguments; }
 #endif
 
 /* y = a t, for each of the batches. Several sums are kept going at once, which is much faster than one. */
-NAME_WIDE static void NAME_product(
+static void NAME_product_plain(
     double *y, const double *a, const double *t, int batches, int rows, int inner, int columns)
 {
     for (int batch = 0; batch < batches; batch++, t += inner * columns)
@@ -30,10 +37,11 @@ NAME_WIDE static void NAME_product(
             }
         }
 }
+NAME_WIDE(NAME_product, (double *y, const double *a, const double *t, int b, int r, int i, int c), (y, a, t, b, r, i, c))
 
 /* y = exp(y) - less, where `less` is 0 or 1: eight at a time, which libm cannot do. With y = k log 2 + r,
    that is 2^k expm1(r) + (2^k - less), and Taylor's series gives expm1(r) to the last digit or two. */
-NAME_WIDE static void NAME_exp(double *y, int count, double less)
+static void NAME_exp_plain(double *y, int count, double less)
 {
     for (; count >= 8; count -= 8, y += 8) {
         union { uint64_t bits[8]; double values[8]; } power;
@@ -57,3 +65,4 @@ NAME_WIDE static void NAME_exp(double *y, int count, double less)
     }
     for (; count; count--, y++) *y = less ? expm1(*y) : exp(*y);
 }
+NAME_WIDE(NAME_exp, (double *y, int count, double less), (y, count, less))

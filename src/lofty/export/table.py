@@ -14,12 +14,14 @@ from scipy import io, ndimage
 from lofty.arrays import Array
 from lofty.errors import DataError
 from lofty.export.grid import points_within
-from lofty.export.model import Model, identifiers, rms
+from lofty.export.identifiers import MATLAB_KEYWORDS, identifiers
+from lofty.export.model import Model, rms
 from lofty.export.predictions import ENDS, predictions
 from lofty.io.writing import write_csv, writing_to
+from lofty.progress import counted
 
 SHEET_ROWS = 2**20
-_ROWS_AT_A_TIME = 50_000
+_ROWS_AT_A_TIME = 8192
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,10 @@ class Table:
         """The inputs that have more than one breakpoint. Arrays of values have an axis for each."""
         return [at for at, count in enumerate(self.shape) if count > 1]
 
-    def blocks(self) -> Iterator[Array]:
-        """The points of the grid, some rows at a time."""
+    def blocks(self, work: str) -> Iterator[Array]:
+        """The points of the grid, some rows at a time. `work` says what is done with them."""
         cells = math.prod(self.shape)
-        for start in range(0, cells, _ROWS_AT_A_TIME):
+        for start in counted(work, range(0, cells, _ROWS_AT_A_TIME)):
             rest, columns = np.arange(start, min(start + _ROWS_AT_A_TIME, cells)), []
             for points in reversed(self.axes):
                 rest, place = np.divmod(rest, len(points))
@@ -50,7 +52,7 @@ class Table:
     @cached_property
     def values(self) -> Array:
         """(outputs, *breakpoints)."""
-        return self.gridded(np.vstack([self.model.predict(x) for x in self.blocks()]))
+        return self.gridded(np.vstack([self.model.predict(x) for x in self.blocks("Predicting the table")]))
 
     def gridded(self, rows: Array) -> Array:
         """From (cells, columns) to (columns, *breakpoints)."""
@@ -65,7 +67,7 @@ class Table:
         return rms(np.transpose(linear) - self.model.predict(x))
 
     def frames(self) -> Iterator[pd.DataFrame]:
-        return (predictions(self.model, x) for x in self.blocks())
+        return (predictions(self.model, x) for x in self.blocks("Writing the rows"))
 
 
 def write_rows(table: Table, path: Path) -> None:
@@ -111,8 +113,12 @@ def write_matlab(table: Table, path: Path, about: list[str]) -> None:
     """A vector of breakpoints for each input, and arrays in the order of `ndgrid` for each output."""
     model, space = table.model, table.model.data.space
     outputs = [name + end for end in ENDS for name in model.data.outputs]
-    names = identifiers([*space.names, *outputs], taken=["inputs", "outputs", "about", "end"])
-    ends = table.gridded(np.vstack([np.hstack(model.interval(x, 0.95)) for x in table.blocks()]))
+    names = identifiers(
+        [*space.names, *outputs], taken=["inputs", "outputs", "about", *MATLAB_KEYWORDS.split()]
+    )
+    ends = table.gridded(
+        np.vstack([np.hstack(model.interval(x, 0.95)) for x in table.blocks("Predicting the intervals")])
+    )
     variables: dict[str, Any] = dict(zip(names, [*table.axes, *table.values, *ends], strict=True))
     inputs, outputs = names[: len(space)], names[len(space) :][: len(model.data.outputs)]
     renamed = zip([*space.names, *model.data.outputs], inputs + outputs, strict=True)

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from lofty.arrays import Array
 from lofty.errors import DataError, ExtrapolationWarning, LoftyError, require
-from lofty.export.c import c_files, is_reserved
+from lofty.export.c import c_files
 from lofty.export.grid import Grid, choose_breakpoints, given_breakpoints
+from lofty.export.identifiers import c_name, identifiers
 from lofty.export.jsbsim import write_jsbsim
 from lofty.export.model import (
     SIGNATURE,
     Model,
     describe,
-    identifiers,
     rms,
     scattered,
     standard_form,
@@ -24,6 +24,7 @@ from lofty.export.model import (
 )
 from lofty.export.table import Table, check_sheet, write_matlab, write_rows, write_workbook
 from lofty.io.writing import replacing, writing_to
+from lofty.progress import shown_when_slow, stage
 
 TABLES, CODE = (".csv", ".xlsx", ".mat", ".xml"), (".c", ".onnx")
 _FOR_FIELDS = "`lofty predict` writes a field as a long table, at any points that you list."
@@ -84,12 +85,16 @@ def export(model: Model, path: str | os.PathLike[str], grid: Grid | None = None)
         ranges = ", ".join(f"{space.names[at]} ({space.lower[at]:g} to {space.upper[at]:g})" for at in beyond)
         message = f"The grid goes past the bounds of {ranges}: trust those cells less."
         warnings.warn(message, ExtrapolationWarning, stacklevel=3)
-    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
-        allowed = tolerances(model)
+    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning), shown_when_slow():
+        with stage("Assessing the model"):
+            allowed = tolerances(model)
         if suffix in CODE:
-            axes, (paths, deviations) = [], _write_code(model, path, allowed)
+            axes = []
+            with stage("Writing the code"):
+                paths, deviations = _write_code(model, path, allowed)
         else:
-            axes = choose_breakpoints(model, given, allowed)
+            with stage("Choosing the breakpoints"):
+                axes = choose_breakpoints(model, given, allowed)
             paths, deviations = _write_table(Table(model, axes), path)
     deviation, tolerance = (
         dict(zip(model.data.outputs, each.tolist(), strict=True)) for each in (deviations, allowed)
@@ -122,7 +127,7 @@ def _write_code(model: Model, path: Path, allowed: Array) -> tuple[tuple[Path, .
     )
     name = _name(path)
     if path.suffix.lower() == ".c":
-        source, header = c_files(form, f"lofty_{name}" if is_reserved(name) else name, about)
+        source, header = c_files(form, c_name(name), about)
         with writing_to(path) as first, writing_to(*companions(path)) as second:
             first.write(source)
             second.write(header)

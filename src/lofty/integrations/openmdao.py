@@ -1,17 +1,26 @@
 """A model as an OpenMDAO component."""
 
 import re
+import warnings
 from typing import Any
 
 import numpy as np
 
 from lofty.arrays import Array
-from lofty.errors import DataError, require
+from lofty.errors import DataError, DataWarning, require
+from lofty.names import locate, match, split_unit, unit_spelling
 from lofty.surrogate.model import Surrogate
 
 require("openmdao", "openmdao")
 
 import openmdao.api as om  # noqa: E402
+from openmdao.utils.units import valid_units  # noqa: E402
+
+_SPELLINGS = {
+    **{"%": "percent", "counts": "drag_count", "in": "inch", "kt": "knot", "nm": "", "Nm": "N*m"},
+    **{"°C": "degC", "°F": "degF", "°": "deg", "RPM": "rpm", "sec": "s", "hr": "h"},
+}
+"""OpenMDAO's words for units. It would take `kt` for kilotonnes, and `nm` has three meanings."""
 
 
 class SurrogateComponent(om.ExplicitComponent):  # type: ignore[misc]
@@ -19,11 +28,15 @@ class SurrogateComponent(om.ExplicitComponent):  # type: ignore[misc]
 
     In names, whatever is not a letter or a digit becomes an underscore. A choice is given by its
     position among the choices, from 0. With `vec_size=n`, each input and output has the shape (n,).
+
+    Inputs and outputs have the units that the model knows. `units={"V": "m/s"}` gives others, in OpenMDAO's
+    spelling, or None for no unit.
     """
 
     def initialize(self) -> None:
         self.options.declare("model", types=Surrogate, recordable=False)
         self.options.declare("vec_size", types=int, default=1, lower=1, desc="Points evaluated at once.")
+        self.options.declare("units", types=dict, default={}, desc="By name, the units of the model's data.")
 
     def setup(self) -> None:
         model, size = self.options["model"], self.options["vec_size"]
@@ -35,10 +48,11 @@ class SurrogateComponent(om.ExplicitComponent):  # type: ignore[misc]
                 f"As OpenMDAO names, some of {', '.join(self._x + self._y)} are the same. Rename one."
             )
         centre = model.data.space.from_unit(np.full(len(self._x), 0.5))
-        for name, value in zip(self._x, centre, strict=True):
-            self.add_input(name, np.full(size, value))
-        for name in self._y:
-            self.add_output(name, np.zeros(size))
+        units = _units(model, self.options["units"])
+        for name, value, unit in zip(self._x, centre, units, strict=False):
+            self.add_input(name, np.full(size, value), units=unit)
+        for name, unit in zip(self._y, units[len(self._x) :], strict=True):
+            self.add_output(name, np.zeros(size), units=unit)
         self.declare_partials("*", "*", rows=np.arange(size), cols=np.arange(size))
 
     def compute(self, inputs: Any, outputs: Any) -> None:
@@ -56,3 +70,32 @@ class SurrogateComponent(om.ExplicitComponent):  # type: ignore[misc]
 
     def _points(self, inputs: Any) -> Array:
         return np.column_stack([inputs[name] for name in self._x])
+
+
+def _units(model: Surrogate, given: dict[str, str | None]) -> list[str | None]:
+    """Of the inputs, and then of the outputs."""
+    space = model.data.space
+    names = [*model.inputs, *model.outputs]
+    known = [split_unit(name)[1] for name in names]
+    for at, unit in enumerate(space.units):
+        known[at] = unit_spelling(unit) or known[at]
+    for angle in match(["alpha", "beta"], model.inputs):
+        # As in files, degrees go without saying, and more than a full turn is not in radians.
+        if angle is not None and 2 * np.pi < max(-space.lower[angle], space.upper[angle]) <= 360:
+            known[angle] = known[angle] or "deg"
+    stated = dict(zip(locate(list(given), names, "units: the model", "name"), given.values(), strict=True))
+    return [stated[at] if at in stated else _spelled(known[at], name) for at, name in enumerate(names)]
+
+
+def _spelled(unit: str, name: str) -> str | None:
+    if unit in ("", "-"):
+        return None
+    spelled = re.sub(r"°?[A-Za-z]+|[%°]", lambda word: _SPELLINGS.get(word[0], word[0]), unit)
+    spelled = re.sub(r"(?<=[A-Za-z])\^?(?=-?\d)", "**", re.sub("[·⋅.]", "*", spelled))
+    # OpenMDAO runs a unit as Python, so it gets nothing from a file but products of powers.
+    factor = r"[A-Za-z][A-Za-z_]*(\*\*-?\d)?"
+    if re.fullmatch(rf"(1/)?{factor}([*/]{factor})*", spelled) and valid_units(spelled):
+        return spelled
+    message = f"OpenMDAO does not know the unit [{unit}] of {name}, so it will convert nothing. Give units=."
+    warnings.warn(message, DataWarning, stacklevel=2)
+    return None
