@@ -14,6 +14,7 @@ _SYNONYMS = {
     **dict.fromkeys(["aoa", "alfa", "\u03b1", "angle_of_attack"], "alpha"),
     **dict.fromkeys(["reynolds", "reynolds_number"], "re"),
     "mach_number": "mach",
+    "prop_rpm": "rpm",
     **{f"c_{letter}": f"c{letter}" for letter in "ldm"},
 }
 _MOST_LISTED = 20

@@ -147,7 +147,7 @@ def test_cases_told_apart_only_by_text_do_not_merge(high):
     both = pd.concat([high.assign(wing="A"), high.assign(wing="B", CL=high.CL + 1)])
     assert assemble([both], outputs="CL").space.choices == ((), (), ("A", "B"))
     with pytest.warns(lofty.DataWarning, match="depend on wing"):
-        assert "treated as noise" in assemble([both], inputs=["span", "sweep"], outputs="CL").notes[1]
+        assert "treated as noise" in assemble([both], inputs=["span", "sweep"], outputs="CL").notes[-1]
 
 
 def test_a_cheap_level_may_lack_an_input(low, high):

@@ -23,7 +23,9 @@ def saved(tmp_path):
 
 
 POLAR = " Calculated polar for: {}\n Mach =   0.100     Re =     0.500 e 6     Ncrit =   9.000\n"
-AERODYN = "  {} Re ! millions\n  0 UserProp\nFalse InclUAdata\n  2 NumAlf\n! Cl\n 0 0.2 0.01\n 1 0.3 0.02\n"
+AERODYN = (
+    "  {} Re ! millions\n  0 UserProp\nFalse InclUAdata\n  2 NumAlf\n! AoA Cl Cd\n 0 0.2 0.01\n 1 0.3 0.02\n"
+)
 AVL = (
     " Vortex Lattice Output -- Total Forces\n  # Strips = 80\n  Alpha = {}  pb/2V = -0.0\n"
     "  Cltot = 0.02  Cl'tot = 0.03\n  CLtot = 0.7\n  CDff = 0.11E-01 | Trefftz\n"
@@ -68,6 +70,16 @@ FILES = {
         'VARIABLES="alpha" "CL" "CD"\nZONE I=2\n0 0.1\n0.01\n1 0.2\n0.02\n',
         {"alpha": [0, 1], "CD": [0.01, 0.02]},
     ),
+    "AVL, with titles": (
+        AVL.format(2).replace(
+            "  # Strips", " Configuration: Alpha=9\n Run case: cruise CL=0.1 Cnb=5\n  # Strips"
+        ),
+        {"alpha": [2], "CL": [0.7], "Cnb": [0.1]},
+    ),
+    "AeroDyn, in another order": (
+        " 1 NumTabs\n 2 Re\n 1 NumAlf\n! Alpha Cd Cl Cpmin\n! (deg) (-) (-) (-)\n 4 0.01 0.8 -1.6\n",
+        {"alpha": [4], "CL": [0.8], "CD": [0.01], "Cpmin": [-1.6]},
+    ),
     "AeroDyn": (
         "! AirfoilInfo\n  2 NumTabs\n" + AERODYN.format(0.75) + AERODYN.format(1.5),
         {"Re": [7.5e5, 7.5e5, 1.5e6, 1.5e6], "CL": [0.2, 0.3] * 2},
@@ -103,6 +115,7 @@ def test_the_lift_of_a_vspaero_polar_is_the_total(saved):
         ("alpha/Mach,0.2,0.4\n0,0.2,0.3\n2,0.4,0.5\n4,0.6,0.7\n", "a column for each setting"),
         (",0.2,0.4\n0,0.2,0.3\n2,0.4,0.5\n4,0.6,0.7\n", "a column for each setting"),
         ('VARIABLES="alpha" "CL"\nZONE I=4\n0\n1\n2\n3\n', "has 2 points of 2 values, but says 4"),
+        (" 1 NumTabs\n 2 Re\n 1 NumAlf\n 4 0.8 0.01 -1.6\n", "does not name its columns"),
         ("alpha,CL\n[deg],[-]\n1,0.1\nalpha,CL\n[rad],[-]\n0.1,0.6\n", r"line 5 gives alpha in \[rad\]"),
     ],
 )

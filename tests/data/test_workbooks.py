@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import xlwt
 
 import lofty
 from lofty import limits
@@ -105,3 +106,17 @@ def test_merged_and_hidden_rows_in_an_open_document(tmp_path):
     hidden = covered.replace("<table:table-row", '<table:table-row table:visibility="filter"')
     with pytest.warns(lofty.DataWarning, match=r"hidden or filtered rows \(6\)"):
         assert lofty.read(open_document(tmp_path / "a.ods", spanning + hidden)).alpha.tolist()[3:] == [7, 7]
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_hidden_rows_of_an_old_workbook_are_named(tmp_path, recwarn, hidden):
+    book = xlwt.Workbook()
+    book.add_sheet("notes").write(0, 0, "Clean wing")
+    sheet = book.add_sheet("runs")
+    for row, cells in enumerate([("alpha", "CL"), (0, 0.1), (2, 0.3), (4, 0.5)]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    sheet.row(2).hidden = hidden
+    book.save(tmp_path / "old.xls")
+    assert lofty.read(tmp_path / "old.xls")["CL"].tolist() == [0.1, 0.3, 0.5]
+    assert ["hidden or filtered rows (3)" in str(warning.message) for warning in recwarn] == [True] * hidden

@@ -13,7 +13,12 @@ from lofty.errors import DataError
 from lofty.names import folded, listed, match, split_unit, suggestion
 from lofty.space.space import Space
 
-_SCATTER = re.compile(r"(.+)[_ ](?:std|sigma)", re.IGNORECASE)
+_SCATTER = re.compile(r"(.+)[_ ](?:std|sigma|stdev|stddev|sd)", re.IGNORECASE)
+_ERROR = re.compile(
+    r"(.+)[_ ](?:err|error|unc|uncert|uncertainty|se|sem|stderr|ci|ci95|u95|tol)"
+    r"|(?:err|error|unc|u95|sigma|std|sd)[_ ](.+)",
+    re.IGNORECASE,
+)
 
 
 def companion_name(output: str, by: str | None = None) -> str:
@@ -35,15 +40,31 @@ def _readings(name: str) -> Iterator[tuple[str, str | None]]:
     for spelling in (name, split_unit(name)[0]):
         if scatter := _SCATTER.fullmatch(spelling):
             yield scatter[1], None
-        elif spelling.startswith("d"):
-            for cut in re.finditer(r"(?<=..)[_/]d(?=.)", spelling):
+        elif spelling.startswith(("d", "D")):
+            for cut in re.finditer(r"(?<=..)[_/][dD](?=.)", spelling):
                 yield spelling[1 : cut.start()], spelling[cut.end() :]
 
 
 def _position(name: str, among: Sequence[str]) -> int | None:
     at = match([name], among)[0]
     stems = [split_unit(other)[0] for other in among] if at is None else []
-    return stems.index(name) if name in stems else at
+    if name in stems:
+        return stems.index(name)
+    return next((place for place, stem in enumerate(stems) if folded(stem) == folded(name)), at)
+
+
+def unclear_errors(names: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
+    """For each column such as `CL_err`, the question that it raises: is it a standard deviation, or two?"""
+    questions = {}
+    for column, name in enumerate(names):
+        found = _ERROR.fullmatch(split_unit(name)[0])
+        if found and (at := _position(found[1] or found[2], outputs)) is not None:
+            questions[column] = (
+                f"Is {name} one standard deviation of {outputs[at]}? If so, name it "
+                f"{companion_name(outputs[at])}, and it is used as scatter. If it is the half-width of a "
+                "95 % interval, divide it by 1.96 first."
+            )
+    return questions
 
 
 def in_usual_spelling(

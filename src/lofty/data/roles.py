@@ -16,13 +16,13 @@ _LABEL = (
     r"(run|case|test|point|pt|sample|row|eval|job|sim|simulation|design|trial|exp|experiment|config|scan|seq"
     r"|serial|record|entry|batch|repeat|rep|polar|s|sr|sl|doe|dp)[_.-]*(id|no|nr|num|number|index|idx|name|#)\.?"
     r"|run|case|test|point|pt|sample|row|eval|job|trial|scan|seq|serial|repeat|batch|round|seed"
-    r"|id|idx|index|level_0|no\.?|nr\.?|#|unnamed:.*|.*[_.]id|interface|status|converged|success|reason|operator"
+    r"|(node|cell|element|vertex)[_.-]*(number|id|no|index)?|id|idx|index|level_0|no\.?|nr\.?|#|unnamed:.*|.*[_.]id|interface|status|converged|success|reason|operator"
     r"|(.*_)?(date|datetime|timestamp|notes?|comments?|remarks?|file|filename|path)"
     r"|(.*_)?(iters?|iterations?)|n?iters?|(wall|cpu|run|solve|solver|elapsed)_?(time|hours|h|s|seconds|clock).*"
     r"|seconds|elapsed|cores"
 )
 _RESULT = (
-    r"c_?[ldmnyas]|c_?d_?([pvfiw0]|ind|visc|wave|pressure|friction|counts)|c_?[mf]_?([xyz]|roll|pitch|yaw|c/?4)"
+    r"c_?[ldmnyas]|c_?d_?([pvfiw0]|ind|visc|wave|pressure|friction|counts)|c_?[mf]_?([xyz]|roll|pitch|yaw|c/?4|25)"
     r"|c_?[xz]|c(roll|pitch|yaw|sf|eff|hinge)|c[lds]\([fr]\)|cp_?(min|max)|xcp|(top|bot)_?[xi]tr"
     r"|c?l(/|_|_over_)c?d|ld|lift|drag|moment|lift_to_drag|(lift|drag|moment)_coeff?(icient)?"
     r"|c([ldsxyzmn]|[mf][xyz])'?_?(tot|total|ff)|c[lds](o|i|i?w|w?tot)|c[mf][oiw]+[xyz]|cm[lmn]|lod\w?|fopt"

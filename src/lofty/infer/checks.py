@@ -1,10 +1,13 @@
 """Tables that read well, but would give a wrong model: merged cases, or levels in the wrong order."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from lofty.arrays import Array
+from lofty.arrays import Array, Indices
+from lofty.data.failures import failure_marks
+from lofty.data.roles import LISTING
 from lofty.data.runs import Dataset
 from lofty.data.table import Table
 from lofty.errors import DataError
@@ -16,12 +19,16 @@ _DISAGREEMENT = 0.05
 
 def check_not_expanded(tables: Sequence[Table]) -> None:
     """A shell turns `polars/*` into many arguments, each of which would be a level."""
-    polars = [table.source for table in tables[:-1] if table.conditions and table.files is None]
+    polars = [table.source for table in tables[:-1] if table.files is None and _is_one_polar(table)]
     if len(polars) > 1:
         raise DataError(
             f"{polars[0]} and {polars[1]} were given as two levels. To make polars one level, give their "
             "folder, or a pattern in quotes such as 'polars/*.txt'."
         )
+
+
+def _is_one_polar(table: Table) -> bool:
+    return "Mach" in table.conditions and len(set(table.words(table.names.index("Mach")))) == 1
 
 
 def disagreeing_output(x: Array, y: Array) -> int | None:
@@ -37,18 +44,52 @@ def disagreeing_output(x: Array, y: Array) -> int | None:
     return int(wide.argmax()) if wide.any() else None
 
 
-def check_files_agree(table: Table, inputs: Sequence[str], outputs: Sequence[str]) -> None:
-    """Files may differ in something that only their names tell."""
+def files_disagree(table: Table, inputs: Sequence[str], outputs: Sequence[str]) -> str | None:
+    """A message, if files differ in something that only their names tell."""
     if table.files is None or table.files.nunique() < 2:
-        return
+        return None
     x, y = table.only(inputs), table.only(outputs)
-    if x.names and y.names and (output := disagreeing_output(x.coded_values(), y.values)) is not None:
-        raise DataError(
-            f"The files in {table.source} give different {y.names[output]} at the same {listed(x.names)}. If "
-            "they are different cases, give each file its own input values in an inputs.csv beside them: a "
-            "column named file, and a column for each input. If they are repeats of one case, "
-            f"say --inputs {','.join(inputs)} (in Python, inputs=)."
-        )
+    if not x.names or not y.names:
+        return None
+    points, results = x.coded_values(), np.where(failure_marks(y.values), np.nan, y.values)
+    output = disagreeing_output(points, results)
+    if output is None:
+        output = _disagreeing_sweeps(points, results, table.files.factorize()[0])
+    if output is None:
+        return None
+    return (
+        f"The files in {table.source} give different {y.names[output]} at the same {listed(x.names)}. "
+        f"If they are different cases, give each file its own input values in an {LISTING} beside them: a "
+        "column named file, and a column for each input."
+    )
+
+
+def _disagreeing_sweeps(x: Array, y: Array, file: Indices) -> int | None:
+    """An output that differs widely between two files that sweep one input, where they overlap."""
+    sweeps: dict[tuple[float, ...], list[tuple[Array, Array]]] = {}
+    for rows in np.split(file.argsort(kind="stable"), np.bincount(file).cumsum()[:-1]):
+        varied = np.flatnonzero(np.ptp(x[rows], axis=0))
+        if len(varied) == 1:
+            along, first = np.unique(x[rows, varied[0]], return_index=True)
+            others = (varied[0], *np.delete(x[rows[0]], varied))
+            sweeps.setdefault(others, []).append((along, y[rows[first]]))
+    for alike in sweeps.values():
+        alike.sort(key=lambda sweep: sweep[0][0])
+        for (along, values), (other_along, other_values) in pairwise(alike):
+            for output in range(y.shape[1]):
+                if _curves_differ(along, values[:, output], other_along, other_values[:, output]):
+                    return output
+    return None
+
+
+def _curves_differ(x: Array, y: Array, other_x: Array, other_y: Array) -> bool:
+    x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+    if len(x) < 3 or (shared := (x[0] <= other_x) & (other_x <= x[-1]) & np.isfinite(other_y)).sum() < 3:
+        return False
+    gap = np.median(abs(np.interp(other_x[shared], x, y) - other_y[shared]))
+    # How far a point lies from the chord of its neighbours bounds what curvature and scatter can explain.
+    chord = y[:-2] + (y[2:] - y[:-2]) * (x[1:-1] - x[:-2]) / (x[2:] - x[:-2])
+    return bool(gap > _DISAGREEMENT * y.std() + 2 * np.median(abs(y[1:-1] - chord)) + 1e-9 * abs(y).max())
 
 
 def remarks(data: Dataset) -> Iterator[str]:

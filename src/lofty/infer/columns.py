@@ -1,6 +1,6 @@
 """Which columns of a fit's tables are its inputs and its outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from lofty import limits
 from lofty.data import roles
-from lofty.data.companions import companion_columns
+from lofty.data.companions import companion_columns, unclear_errors
 from lofty.data.failures import failure_reasons, finished
 from lofty.data.points import Pair, as_cells, named_columns
 from lofty.data.table import Table
@@ -17,7 +17,7 @@ from lofty.errors import DataError
 from lofty.infer import checks
 from lofty.infer.choices import choices_in, merged_cases
 from lofty.infer.inputs import choose_inputs, remaining_results
-from lofty.names import as_names, listed, match
+from lofty.names import as_names, folded, listed, match, split_unit
 from lofty.space.space import Space
 
 Names = tuple[str, ...]
@@ -38,15 +38,18 @@ def name_columns(
     """The inputs and outputs that were named, and where they were not, those that the levels show."""
     tables = [level for level in levels if isinstance(level, Table) and level.has_header]
     pairs = [level for level in reversed(levels) if not isinstance(level, Table)]
-    inputs = inputs or next(filter(None, (_own_names(X, group) for X, _ in pairs)), ())
-    outputs = outputs or next(filter(None, (_own_names(Y, group) for _, Y in pairs)), ())
-    notes, messages = list[str](), list[str]()
+    inputs = inputs or next(filter(None, (_own_names(X, group, are_results=False) for X, _ in pairs)), ())
+    outputs = outputs or next(filter(None, (_own_names(Y, group, are_results=True) for _, Y in pairs)), ())
+    notes: list[str] = []
+    messages: list[str] = []
+    left_out: dict[str, str] = {}
     for level in (level for level in levels if isinstance(level, Table)):
         messages += level.warnings
         if not level.has_header:
             level.check_not_transposed(inputs + outputs)
     if tables:
         checks.check_not_expanded(tables)
+        named_both = bool(inputs and outputs)
         candidates = [_candidates(table, inputs, outputs, group) for table in tables]
         top = candidates[-1]
         outputs = outputs or (remaining_results(top, inputs) if inputs else ())
@@ -61,12 +64,20 @@ def name_columns(
                     f"{top.source} has no rows of results. A model needs at least one expensive run."
                 )
             top.locate(outputs)
+        for table in tables:
+            messages += _questions(table, inputs, outputs, named_both)
         if inputs:
             messages += merged_cases(candidates, inputs, outputs)
+            messages += filter(None, (checks.files_disagree(table, inputs, outputs) for table in candidates))
         else:
-            inputs, notes = choose_inputs(_in_one_spelling(candidates, outputs), outputs)
+            inputs, left_out = choose_inputs(_in_one_spelling(candidates, outputs), outputs)
             for table in candidates:
-                checks.check_files_agree(table, inputs, outputs)
+                if message := checks.files_disagree(table, inputs, outputs):
+                    raise DataError(
+                        f"{message} If they are repeats of one case, say --inputs {','.join(inputs)} "
+                        "(in Python, inputs=)."
+                    )
+        notes += _left_out_notes(tables, inputs, outputs, group, left_out)
     elif pairs:
         inputs = inputs or _numbered("x", as_cells(pairs[0][0], "X"))
         outputs = outputs or _numbered("y", as_cells(pairs[0][1], "Y"))
@@ -101,7 +112,7 @@ def _candidates(table: Table, inputs: Names, outputs: Names, group: str | None) 
     table = _with_field_sizes(finished(table, outputs)[0])
     table = table.rows(np.delete(np.arange(len(table)), list(failure_reasons(table, inputs + outputs))))
     aside = {
-        *companion_columns(table.names),
+        *_about_results(table, inputs, outputs),
         *table.match(["level", "fidelity"][: 2 * _has_one_level(table)]),
     }
     if group and not roles.is_setting(group):
@@ -110,6 +121,60 @@ def _candidates(table: Table, inputs: Names, outputs: Names, group: str | None) 
     return (
         table.columns([at for at in range(len(table.names)) if at not in aside]) if aside - {None} else table
     )
+
+
+def _about_results(table: Table, inputs: Names, outputs: Names) -> list[int]:
+    """The columns of derivatives, and of the scatter of results and flight conditions.
+
+    Beside any other input, as with `wind` and `wind_std`, such a column may well be an input too.
+    """
+
+    def is_result(column: int) -> bool:
+        if outputs:
+            return column in table.match(outputs) or roles.is_result(table.names[column])
+        return column not in table.match(inputs)
+
+    return [
+        at
+        for at, (owner, by) in companion_columns(table.names).items()
+        if by or is_result(owner) or roles.is_setting(table.names[owner])
+    ]
+
+
+def _questions(table: Table, inputs: Names, outputs: Names, named_both: bool) -> list[str]:
+    """About columns such as `CL_err`. They must be answered before lofty chooses any columns itself."""
+    unclear = unclear_errors(table.names, outputs)
+    named = table.match(inputs if inputs and not named_both else inputs + outputs)
+    questions = [f"{table.source}: {question}" for at, question in unclear.items() if at not in named]
+    if questions and not named_both:
+        raise DataError(
+            f"{questions[0]} To do without it, give both --inputs and --outputs (in Python, inputs= and "
+            "outputs=)."
+        )
+    return [f"{question} As it is, it is left out." for question in questions]
+
+
+def _left_out_notes(
+    tables: Sequence[Table], inputs: Names, outputs: Names, group: str | None, reasons: Mapping[str, str]
+) -> list[str]:
+    """They name every column that the model does not use, with the reason if lofty chose the inputs."""
+    alike = {why: [name for name in reasons if reasons[name] == why] for why in reasons.values()}
+    parts = [
+        f"{listed(names)} ({why}{'s' * (why in ('label', 'result') and len(names) > 1)})"
+        for why, names in alike.items()
+    ]
+    notes = [f"Not taken as inputs: {'; '.join(parts)}."] if parts else []
+    modelled = {split_unit(name)[0] for name in inputs + outputs}
+    known = {folded(name) for name in (*reasons, *roles.VERDICTS, "level", "fidelity", group or "")}
+    unused: dict[str, str] = {}
+    for table in reversed(tables):
+        results = table.match(outputs)
+        used = {*results, *table.match(inputs)}
+        used |= {at for at, (owner, _) in companion_columns(table.names).items() if owner in results}
+        for at, name in enumerate(table.names):
+            if at not in used and split_unit(name)[0] not in modelled and folded(name) not in known:
+                unused.setdefault(folded(name), name)
+    return [*notes, f"Not used: {listed(unused.values())}."] if unused else notes
 
 
 def _with_field_sizes(table: Table) -> Table:
@@ -145,14 +210,14 @@ def _open_space(inputs: Names, tables: Sequence[Table]) -> Space:
     return Space(inputs, lower, upper, np.zeros(len(inputs), dtype=bool), choices=choices)
 
 
-def _own_names(values: Any, group: str | None) -> Names:
+def _own_names(values: Any, group: str | None, are_results: bool) -> Names:
     if getattr(values, "ndim", 0) == 1 and isinstance(getattr(values, "name", None), str):
         return (values.name,)
     if (columns := named_columns(values)) is None:
         return ()
     names = as_names([str(name) for name in columns], "A table's header")
     aside = {
-        *companion_columns(names),
+        *(companion_columns(names) if are_results else ()),
         *match(["status", "converged", *filter(None, [group])], names),
     }
     return tuple(name for at, name in enumerate(names) if at not in aside)

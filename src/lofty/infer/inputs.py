@@ -18,15 +18,19 @@ _EXPLAINED = 0.95
 """A column is taken to follow from others if they predict this share of its variance, on held-out rows."""
 
 
-def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
-    """The inputs, and a note of what was left out. Raises where a person would have to ask."""
+def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The inputs, and why each other column was left out. Raises where a person would have to ask."""
     expensive = tables[-1]
     taken = expensive.match(outputs)
     left_out: dict[str, str] = {}
     inputs = []
     for column, name in enumerate(expensive.names):
         if column not in taken:
-            reason = _no_input(expensive, column) or _constant(tables, column)
+            reason = (
+                _no_input(expensive, column)
+                or _constant(tables, column)
+                or _beside_a_setting(expensive, column)
+            )
             if reason:
                 left_out[name] = reason
             else:
@@ -59,12 +63,7 @@ def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tupl
     left_out = {name: why for name, why in left_out.items() if name not in choices}
     for table in tables:
         _check_nothing_merges(table, expensive, inputs, outputs)
-    alike = {why: [name for name in left_out if left_out[name] == why] for why in left_out.values()}
-    reasons = "; ".join(
-        f"{listed(names)} ({why}{'s' * (why in ('label', 'result') and len(names) > 1)})"
-        for why, names in alike.items()
-    )
-    return tuple(inputs), [f"Not taken as inputs: {reasons}."] if left_out else []
+    return tuple(inputs), left_out
 
 
 def remaining_results(table: Table, inputs: Sequence[str]) -> tuple[str, ...]:
@@ -108,6 +107,17 @@ def _constant(tables: Sequence[Table], column: int) -> str | None:
     return None
 
 
+def _beside_a_setting(table: Table, column: int) -> str | None:
+    """The heading of each Reynolds number's polar may also give its stall angle, which is no input."""
+    name = table.names[column]
+    if name not in table.conditions or roles.is_setting(name):
+        return None
+    for first in (first for first in table.conditions[:1] if roles.is_setting(first)):
+        if 1 < _distinct(table, [first]) == _distinct(table, [first, name]):
+            return f"stated with each {first}"
+    return None
+
+
 def _counts_rows(tables: Sequence[Table], name: str, inputs: Sequence[str]) -> bool:
     """Whether a column steps up by one, nearly always, beside others that tell the rows apart already."""
     others = [other for other in inputs if other != name]
@@ -130,6 +140,8 @@ def _doubt(tables: Sequence[Table], name: str, inputs: Sequence[str], outputs: S
         return None
     if roles.is_iteration(name):
         return "may only say when a run was made, or how long it took"
+    if name in tables[-1].conditions:
+        return None
     holders = _holders(tables, name)
     table, at = max(holders, key=lambda holder: len(holder[0]))
     values = table.values[:, at]

@@ -10,10 +10,10 @@ import pandas as pd
 
 from lofty import limits
 from lofty.errors import DataError
-from lofty.io.formats import aerodyn, avl, delimited, histories, polars, tecplot, workbook
+from lofty.io.formats import aerodyn, avl, curves, delimited, headings, histories, polars, tecplot, workbook
 from lofty.io.writing import WORKBOOKS
 
-_FORMATS = [(kind.recognises, kind.read) for kind in (polars, tecplot, avl, aerodyn, histories)]
+_FORMATS = [(kind.recognises, kind.read) for kind in (polars, tecplot, avl, aerodyn, curves, histories)]
 _BYTES_TO_DETECT = 2**20
 _LINES_TO_RECOGNISE = 60
 _ROOM_FOR_HEADERS = 1_000
@@ -36,7 +36,11 @@ def read_blocks(path: Path) -> Iterator[pd.DataFrame]:
     read = next((read for recognises, read in _FORMATS if recognises(head)), delimited.read)
     if read not in (delimited.read, histories.read):
         limits.check(path.stat().st_size, limits.POLAR_BYTES, "bytes in a polar or Tecplot file", str(path))
-    yield from read(chain(head, lines), str(path))
+    if read is delimited.read and (sections := headings.find_sections(enumerate(_lines(path), 1))):
+        kept = ("\n" if at in sections.skipped else line for at, line in enumerate(chain(head, lines), 1))
+        yield from (sections.with_values(block, str(path)) for block in read(kept, str(path)))
+    else:
+        yield from read(chain(head, lines), str(path))
 
 
 def read_file(path: Path) -> pd.DataFrame:
@@ -53,7 +57,16 @@ def read_file(path: Path) -> pd.DataFrame:
         limits.check_table(max(rows, foreseen), block.shape[1], str(path))
     frame = pd.concat(blocks)
     unnamed = [not isinstance(name, str) or name.startswith("Unnamed: ") for name in frame]
-    return frame.loc[:, ~(frame.isna().all().to_numpy() & unnamed)]
+    return frame.loc[:, ~(frame.isna().all().to_numpy() & unnamed | _copies(frame))]
+
+
+def _copies(frame: pd.DataFrame) -> list[bool]:
+    """The columns that repeat an earlier one in name and values, as Fluent's coordinates may."""
+    first = {name: at for at, name in reversed(list(enumerate(frame)))}
+    return [
+        first[name] < at and frame.iloc[:, at].equals(frame.iloc[:, first[name]])
+        for at, name in enumerate(frame)
+    ]
 
 
 def _count_lines(path: Path) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lofty import limits
 from lofty.arrays import Array, Mask
-from lofty.data.companions import companion_name, scatter_and_derivatives
+from lofty.data.companions import companion_name, scatter_and_derivatives, unclear_errors
 from lofty.data.failures import failure_marks, failure_reasons, finished
 from lofty.data.fields import Snapshot
 from lofty.data.points import bad_input, check_log_scales, input_cells
@@ -108,7 +108,9 @@ def take_rows(
     """
     table = one_table(opened(given, "The table", fields, space.names), space, outputs, "The table")
     parts, notes = sent_to_levels(table, (*space.names, *outputs), levels, level)
-    for message in table.warnings:
+    named = table.match([*space.names, *outputs])
+    questions = [text for at, text in unclear_errors(table.names, outputs).items() if at not in named]
+    for message in (*table.warnings, *questions):
         warnings.warn(message, DataWarning, stacklevel=3)
     taken = {}
     for name, part in parts.items():

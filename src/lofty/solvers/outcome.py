@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Row = dict[str, Any]
-"""Numbers, and fields as `data.field_cells` packs them."""
+"""Numbers, and fields as `fields.packing` packs them."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from lofty.errors import DataError
 from lofty.io.formats.cells import readings
 
 _TITLE = "Vortex Lattice Output -- Total Forces"
+_TEXT = re.compile(r"\s*(#|Configuration:|Run case:)")
+"""Comments and titles, in which the user may have written anything."""
 _VALUE = re.compile(r"([A-Za-z][\w'/]*) *= *(\S+)")
 
 
@@ -23,7 +25,7 @@ def read(lines: Iterable[str], source: str) -> Iterator[pd.DataFrame]:
     for number, line in enumerate(lines, 1):
         if _TITLE in line:
             run = runs[number] = {}
-        elif not line.lstrip().startswith("#"):
+        elif not _TEXT.match(line):
             for name, value in _VALUE.findall(line):
                 # The last line, Clb Cnr / Clr Cnb = ..., must not replace Cnb.
                 run.setdefault(name, min(readings(value).values(), key=abs, default=float("nan")))

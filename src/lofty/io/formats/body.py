@@ -27,9 +27,10 @@ class Body:
         self.marks = set(layout.marks)
 
     def frame(self, rows: Iterable[Row]) -> pd.DataFrame:
-        kept = dict(self._records(rows))
-        lines, names = list(kept), self.layout.columns
-        columns = list(zip(*kept.values(), strict=True)) or [()] * len(names)
+        kept = list(self._records(rows))
+        lines = [line for line, _ in kept]
+        names = self.layout.columns
+        columns = list(zip(*(cells for _, cells in kept), strict=True)) or [()] * len(names)
         if "," in "".join(chain(*columns)):
             self.marks = decimal_marks(chain(*columns), self.marks)
 

@@ -18,6 +18,7 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_TOUCHING = re.compile(r"(?<=[\d*])(?=-\d)|(?<=\d)(?=\*)")
 _SPACES = " '\u2019"
 _BOOKKEEPERS_MINUS = re.compile(r"\(([\d., ]+)\)|([\d., ]+)-")
 
@@ -58,6 +59,11 @@ def _usual(cell: str) -> str:
         cell = unicodedata.normalize("NFKC", cell)
     negative = cell.endswith((")", "-")) and _BOOKKEEPERS_MINUS.fullmatch(cell)
     return f"-{negative[1] or negative[2]}" if negative else cell
+
+
+def spaced(line: str) -> str:
+    """Fixed-width columns run together when a number fills its own, or overflows into stars."""
+    return _TOUCHING.sub(" ", line)
 
 
 def is_missing(cell: str) -> bool:

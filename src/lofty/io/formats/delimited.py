@@ -17,6 +17,7 @@ from lofty.io.formats.layout import ROWS_TO_SURVEY, Layout, Row, find_layout
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _COMMENT = re.compile(r'\s*(?!#(N/A|NV|[A-Z/0]+[!?]))(?P<quote>"?)(?P<mark>#+|%+|//|!)')
 _WORD = re.compile(r'"([^"]*)"|(\d{4}-\d\d-\d\d \d\d:[\d:.]+|\S+(?: [(\[](?![\d.])[^\])]*[\])])?)')
+_TOUCHING_NAN = re.compile(r"(?<=\d)(?=-NaN\b)")
 _CELLS_IN_A_BLOCK = 300_000
 _LINES_IN_A_CELL = 100
 
@@ -153,7 +154,9 @@ def _opens_quote(text: str, delimiter: str) -> bool:
 
 def _split(text: str, delimiter: str) -> list[str]:
     if delimiter == " ":
-        return [quoted.strip() or word for quoted, word in _WORD.findall(text.strip())]
+        return [
+            quoted.strip() or word for quoted, word in _WORD.findall(_TOUCHING_NAN.sub(" ", text.strip()))
+        ]
     cells = (
         next(
             csv.reader(

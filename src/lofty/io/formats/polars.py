@@ -8,6 +8,7 @@ import pandas as pd
 
 from lofty.errors import DataError
 from lofty.io.formats import delimited
+from lofty.io.formats.cells import spaced
 from lofty.names import match
 
 _NUMBER = r"(\d+(?:[.,]\d+)?)"
@@ -17,8 +18,6 @@ _SETTINGS = {
     "Mach": rf"\bMach{_IS}{_NUMBER}()",
 }
 _HEADINGS = re.compile(r"(?=.*\b(alpha|Re)\b)(?=.*\bCL\b)\D*$", re.IGNORECASE)
-# Fixed-width columns run together when a number fills its own, or overflows into stars.
-_TOUCHING = re.compile(r"(?<=[\d*])(?=-\d)|(?<=\d)(?=\*)")
 _UNNAMED = ["unnamed_1", "unnamed_2"]
 
 
@@ -34,7 +33,7 @@ def read(lines: Iterable[str], source: str) -> Iterator[pd.DataFrame]:
         raise DataError(f"{source} starts like a polar, but has no line of headings (alpha, CL, CD, ...).")
     header = "".join(lines[:at])
     headings = re.sub(r"\b(Top|Bot)\s(?=[XI]tr)", r"\1_", lines[at])
-    rows = [_TOUCHING.sub(" ", line) for line in lines[at + 1 :]]
+    rows = [spaced(line) for line in lines[at + 1 :]]
     if "," in headings and any("." in row for row in rows):
         # flow5 separates the first values of a row by spaces, and the others by commas.
         rows = [re.sub(r"(?<=\d) +(?=-?\d)", ",", row) for row in rows]

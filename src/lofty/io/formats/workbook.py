@@ -1,10 +1,12 @@
 """Spreadsheets.
 
 calamine reads their cells. It does not tell which rows are hidden, or how large a sheet is before it is
-loaded as one rectangle, so those are found in the workbook's XML.
+loaded as one rectangle, so those are found in the workbook's XML or, for an old .xls, by xlrd.
 """
 
+import io
 import re
+import struct
 import zipfile
 import zlib
 from dataclasses import dataclass, field
@@ -13,10 +15,12 @@ from string import ascii_uppercase
 from xml.etree import ElementTree
 
 import pandas as pd
+import xlrd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from lofty import limits
 from lofty.errors import DataError
+from lofty.io.formats import headings
 from lofty.io.formats.body import Body
 from lofty.io.formats.cells import is_number
 from lofty.io.formats.layout import ROWS_TO_SURVEY, Row, find_layout
@@ -26,6 +30,9 @@ from lofty.names import listed, locate
 _SIGNATURES = (b"PK", b"\xd0\xcf")
 _DAMAGE = (
     CalamineError,
+    xlrd.XLRDError,
+    xlrd.compdoc.CompDocError,
+    struct.error,
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
@@ -73,6 +80,13 @@ def read(path: Path, sheet: str | None) -> pd.DataFrame:
         raise DataError(
             f"{path} cannot be read as a spreadsheet ({error}). Save it again, or as CSV."
         ) from None
+    sections = {
+        name: headings.find_sections((row.line, "\t".join(row.cells)) for row in rows)
+        for name, rows in sheets.items()
+    }
+    for name, headed in sections.items():
+        if headed:
+            sheets[name] = [row for row in sheets[name] if row.line not in headed.skipped]
     layouts = {name: find_layout(rows[:ROWS_TO_SURVEY], str(path)) for name, rows in sheets.items()}
     found = {name: layout for name, layout in layouts.items() if layout}
     tables = {name: layout for name, layout in found.items() if layout.names} or found
@@ -85,6 +99,8 @@ def read(path: Path, sheet: str | None) -> pd.DataFrame:
         )
     ((name, layout),) = tables.items()
     frame = Body(layout).frame(sheets[name])
+    if headed := sections[name]:
+        frame = headed.with_values(frame, str(path))
     hidden = {
         line
         for lines in facts[name].hidden
@@ -130,9 +146,8 @@ def _spelled(cell: object) -> str:
 
 
 def _sheet_facts(path: Path, position: int) -> Sheet:
-    """An old .xls is no archive of XML, and tells nothing."""
     if not zipfile.is_zipfile(path):
-        return Sheet()
+        return _old_excel_sheet(path, position)
     with zipfile.ZipFile(path) as archive:
         if "content.xml" in archive.namelist():
             return _open_document_sheets(archive.read("content.xml"))[position]
@@ -146,6 +161,19 @@ def _sheet_facts(path: Path, position: int) -> Sheet:
         target = next(other.attrib["Target"] for other in links if other.get("Id") == link)
         hidden = _HIDDEN_EXCEL_ROW.findall(archive.read(target[1:] if target[0] == "/" else f"xl/{target}"))
     return Sheet(hidden=[range(int(row), int(row) + 1) for row in hidden])
+
+
+def _old_excel_sheet(path: Path, position: int) -> Sheet:
+    with xlrd.open_workbook(
+        path,
+        io.StringIO(),
+        formatting_info=True,
+        on_demand=True,
+        ragged_rows=True,
+        ignore_workbook_corruption=True,
+    ) as book:
+        rows = book.sheet_by_index(position).rowinfo_map
+    return Sheet(hidden=[range(row + 1, row + 2) for row, layout in rows.items() if layout.hidden])
 
 
 def _check_size(path: Path) -> None:
