@@ -3,9 +3,11 @@
 import re
 import shutil
 from contextlib import contextmanager
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pypdfium2
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -13,6 +15,7 @@ import lofty
 from lofty.aero.cases import get_case
 from lofty.report import explorer
 from lofty.report.page import write_report
+from lofty.workflows.study import write_study_report
 
 pytestmark = pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
 TYPE_IN = """(point) => point.forEach((value, at) =>
@@ -54,20 +57,26 @@ def point_of(page, model):
     return np.array([[float(page.input_value(f"#input-{at}")) for at in range(len(model.inputs))]])
 
 
-def readings(page, model):
+def texts(page, model):
     """Rows of the values, the lower ends and the upper ends."""
-    texts = (
+    lines = (
         f"{page.inner_text(f'#output-{at}')} to {page.inner_text(f'#interval-{at}')}"
         for at in range(len(model.outputs))
     )
-    return np.array([text.split(" to ") for text in texts], dtype=float).T
+    return np.array([line.split(" to ") for line in lines]).T
+
+
+def readings(page, model):
+    return texts(page, model).astype(float)
 
 
 def assert_shows_what_python_gives(page, model):
-    x = point_of(page, model)
-    np.testing.assert_allclose(
-        readings(page, model), np.vstack([model.predict(x), *model.interval(x)]), rtol=1e-4
-    )
+    """To the digits shown, of which the interval has at least two."""
+    shown = texts(page, model)
+    unit = np.vectorize(lambda text: 10.0 ** Decimal(text).as_tuple().exponent)(shown)
+    exact = np.vstack(model.predict_with_interval(point_of(page, model)))
+    assert (abs(shown.astype(float) - exact) <= 0.55 * unit).all(), (shown, exact)
+    assert ((unit <= (exact[2] - exact[1]) / 19) | (exact[2] - exact[1] < 1e-9)).all()
 
 
 @contextmanager
@@ -135,7 +144,7 @@ def test_intervals_that_are_too_heavy_are_fitted_and_say_how_well(opened, airfoi
         for point in model.data.space.from_unit(np.random.default_rng(5).random((5, 6))):
             page.evaluate(TYPE_IN, point.tolist())
             mean, lower, upper = readings(page, model)
-            np.testing.assert_allclose(mean, model.predict(point)[0], rtol=1e-4)
+            assert (abs(mean - model.predict(point)[0]) < (upper - lower) / 20).all()
             ratios.append((upper - lower) / np.diff(model.interval(point), axis=0)[0, 0])
         assert np.sqrt(np.mean((np.array(ratios) - 1) ** 2)) < 2 * stated < 1
 
@@ -160,6 +169,124 @@ def test_choices_stops_log_scales_and_names_that_look_like_markup(opened, tmp_pa
         assert f"{drag} (log)" in page.text_content("#slice-0-2")
 
 
+@pytest.fixture(scope="module")
+def tunnel(tmp_path_factory):
+    """Six outputs, one of them a pressure that is known closely; six long choices; and a wide table."""
+    sections = [f"NACA {digits}" for digits in ("0012", "0015", "2412", "2415", "4412", "23012 with a slat")]
+    bounds = {"gap": (-0.02, 0.02), "rpm": (0, 3000), "section": {"choices": sections}}
+    bounds |= {f"thickness at station {at}": (1, 2) for at in range(4)}
+    rng = np.random.default_rng(0)
+    x = rng.random((30, 7))
+    runs = pd.DataFrame(x + 1, columns=list(bounds))
+    runs = runs.assign(gap=0.04 * x[:, 0] - 0.02, rpm=3000 * x[:, 1], section=sections * 5)
+    outputs = {"pressure": 101325 + 3 * x[:, 0] + 0.02 * rng.normal(size=30)}
+    outputs |= {name: np.sin(at + 2 * x[:, at % 2]) for at, name in enumerate(["CL", "CD", "Cm", "CY", "Cn"])}
+    model = lofty.fit(runs.assign(**outputs), bounds=bounds, outputs=list(outputs), method="hk")
+    write_report(model, path := tmp_path_factory.mktemp("page") / "report.html")
+    return model, path
+
+
+IS_ON_TOP = """(control) => {
+    control.scrollIntoView({ block: "nearest" });
+    const { x, y, width, height } = control.getBoundingClientRect();
+    return document.elementFromPoint(x + width / 2, y + height / 2) === control;
+}"""
+OVERLAPS = """(marks) => marks.slice(1).some((mark, at) => {
+    const [a, b] = [marks[at], mark].map((each) => each.getBoundingClientRect());
+    return mark.hasAttribute("transform") ? b.right - a.right < 13 : b.left < a.right;
+})"""
+
+
+@pytest.mark.parametrize("height", [560, 844])
+def test_a_phone_reaches_every_control_of_six_outputs(opened, tunnel, height):
+    with opened(tunnel[1], viewport={"width": 390, "height": height}) as page:
+        page.wait_for_selector("#polar .here")
+        controls = page.locator("#explorer :is(input, select, button, output)").all()
+        assert len(controls) == 13 + 6 + 1 + 6
+        assert all(control.evaluate(IS_ON_TOP) for control in controls)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_labels_of_choices_can_be_told_apart(opened, tunnel, width):
+    with opened(tunnel[1], viewport={"width": width, "height": 800}) as page:
+        page.wait_for_selector("#polar .here")
+        marks = page.locator("#slice-0-2 .mark")
+        assert marks.all_text_contents()[:2] == ["NACA 0012", "NACA 0015"]
+        assert len(set(marks.all_text_contents())) == 6
+        assert not marks.evaluate_all(OVERLAPS)
+
+
+def test_the_digits_follow_the_interval(opened, tunnel):
+    model, path = tunnel
+    with opened(path) as page:
+        assert_shows_what_python_gives(page, model)
+        assert re.fullmatch(r"10132\d\.\d{2,4}", page.inner_text("#output-0"))
+        listed = page.locator("table").last.locator("td:nth-child(8)").all_inner_texts()
+        np.testing.assert_allclose(np.array(listed, dtype=float), model.data.levels[-1].y[:, 0], atol=0.05)
+
+
+def test_a_typed_number_is_what_was_meant_or_is_refused(opened, tunnel):
+    cases = [
+        (0, "−0.01", -0.01, ""),
+        (0, "-0,015", -0.015, ""),
+        (0, "1e-2", 0.01, ""),
+        (3, "1,5", 1.5, ""),
+        (3, "1,250", 1.25, ""),
+        (1, "2 500", 2500, ""),
+        (1, "1,250.5", 1250.5, ""),
+        (1, "1.250,5", 1250.5, ""),
+        (1, "2,500", 1250.5, "could be 2.5 or 2500"),
+        (1, "1,2,3", 1250.5, "not a number"),
+        (1, "0x10", 1250.5, "not a number"),
+        (1, "4000", 3000, "The range is 0 to 3000"),
+    ]
+    with opened(tunnel[1]) as page:
+        for at, text, value, remark in cases:
+            page.fill(f"#input-{at}", text)
+            page.keyboard.press("Enter")
+            assert float(page.input_value(f"#input-{at}")) == value, text
+            said = page.inner_text(f"#remark-{at}")
+            assert remark in said and bool(remark) == bool(said)
+        page.press("#input-0", "ArrowUp")
+        page.press("#input-1", "ArrowDown")
+        assert point_of(page, tunnel[0])[0, :2].tolist() == [0.0104, 2970]
+
+
+def printed(page):
+    """The words that lie wholly on the paper."""
+    sheets = pypdfium2.PdfDocument(page.pdf(format="A4"))
+    return " ".join(sheet.get_textpage().get_text_bounded() for sheet in sheets).split()
+
+
+def test_printing_keeps_every_column(opened, tunnel):
+    with opened(tunnel[1]) as page:
+        page.wait_for_selector("#polar .here")
+        cells = " ".join(page.locator("td, output").all_inner_texts()).split()
+        assert len(cells) > 30 * 13
+        assert set(cells) <= set(printed(page))
+
+
+def wing(point):
+    alpha, camber = point["alpha"], point["camber"]
+    return {"CL": 0.1 * (alpha + camber), "CD": 0.01 + 1e-4 * (alpha**2 + 3 * camber**2)}
+
+
+@pytest.mark.parametrize("goal", [{"maximize": "CL / CD"}, {"maximize": ["CL / CD", "CL"]}])
+def test_a_search_shows_its_objectives_and_leads_to_its_best_run(opened, goal, tmp_path):
+    study = lofty.Study({"alpha": (0, 10), "camber": (0, 4)}, ["CL", "CD"], method="hk", **goal)
+    points = pd.DataFrame(np.random.default_rng(0).random((12, 2)) * [10, 4], columns=["alpha", "camber"])
+    study.tell(points.assign(**wing(points)))
+    write_study_report(study, tmp_path / "report.html")
+    best = study.best().iloc[0]
+    with opened(tmp_path / "report.html") as page:
+        assert "The runs serve the goal" in page.inner_text(".answers >> nth=0")
+        assert "CL / CD" in page.locator("th").all_inner_texts()
+        assert f"{best.CL / best.CD:.6g}" in printed(page)
+        page.click("text=Go to this run >> nth=0")
+        assert point_of(page, study.model).tolist() == [[best.alpha, best.camber]]
+
+
 CURVE = """(kind) => [...document.querySelectorAll(`#field-0 .line.${kind}`)].map(
     (line) => line.getAttribute("d").slice(1).split("L").map((pair) => Number(pair.split(" ")[1])))"""
 
@@ -175,6 +302,10 @@ def test_the_sliders_move_a_field(opened, tmp_path, on_lines):
     write_report(model, path := tmp_path / "report.html")
     with opened(path) as page:
         assert page.locator("img[alt$='held-out run']").count() == 3
+        assert page.locator(".answer").count() == 3
+        assert "The evidence" not in page.inner_text("main")
+        stated = float(page.inner_text(".answer b >> nth=0").removeprefix("± "))
+        assert stated == pytest.approx(model.assess()["Cp"].rmse, rel=0.05)
         page.wait_for_selector("#field-0 .dot")
         before = page.inner_html("#field-0")
         page.evaluate(TYPE_IN, [0.8, 0.3])

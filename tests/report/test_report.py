@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import lofty
-from lofty.report import plots
+from lofty.report import panels, plots
 from lofty.report.answers import answers
 from lofty.report.findings import Findings
 from lofty.report.page import write_report
@@ -100,6 +100,20 @@ def test_a_wrong_run_is_named_first_and_sound_runs_are_not():
     assert not Findings(lofty.fit(cheap, expensive, outputs="=1+1")).suspects
     expensive.loc[7, "=1+1"] += 0.5
     assert Findings(lofty.fit(cheap, expensive, outputs="=1+1")).suspects[0].row == 7
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{} of a very long name", "a very long name, {}", "a very long {} name in all"]
+)
+def test_long_names_keep_distinct_labels(pattern):
+    labels = panels.labels([pattern.format(number) for number in range(12)])
+    assert len(set(labels)) == 12 and max(map(len, labels)) <= 16
+
+
+def test_a_slow_report_shows_its_progress(model, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("lofty.progress.PATIENCE", 0)
+    write_report(model, tmp_path / "report.html")
+    assert "Plotting the evidence: 1 of 1" in capsys.readouterr().err
 
 
 def test_one_run_a_constant_output_and_a_cheap_level_that_lacks_things(tmp_path):

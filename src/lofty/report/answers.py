@@ -1,11 +1,18 @@
 """The three answers for each output, in words: how accurate, did the cheap data help, would more runs pay."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from lofty.arrays import Array, Indices
+from lofty.gp.validation import Assessment
 from lofty.report.findings import Comparison, Findings
 
+if TYPE_CHECKING:
+    from lofty.study.plan.standing import Standing
+
+_QUESTIONS = ("How accurate is it?", "Did the cheap data help?", "Would more runs pay?")
 _FEW_RUNS = 6
 _CLOSE = 0.01
 _CONTRADICTS = 2.0
@@ -20,19 +27,45 @@ class Answer(NamedTuple):
     tone: str = "neutral"
 
 
+Reply = tuple[str, str, str]
+"""A headline, its reason and its tone."""
+
+
 def answers(findings: Findings, output: int) -> list[Answer]:
-    return [
-        Answer("How accurate is it?", *_accuracy(findings, output)),
-        Answer("Did the cheap data help?", *_cheap_data(findings, output)),
-        Answer("Would more runs pay?", *_more_runs(findings, output)),
-    ]
+    model = findings.model
+    *cheap, top = (runs.output(output) for runs in model.data.levels)
+
+    def curve() -> tuple[Indices, Array]:
+        counts, errors = findings.learning
+        return counts, errors[:, output]
+
+    return _asked(
+        _accuracy(findings, output),
+        _cheap_data(model.assess()[model.outputs[output]], any(map(len, cheap))),
+        _more_runs(findings, top.run, top.y, curve),
+    )
 
 
-def _accuracy(findings: Findings, output: int) -> tuple[str, str, str]:
+def field_answers(findings: Findings, field: int) -> list[Answer]:
+    model = findings.model
+    *cheap, top = model.data.fields[field].levels
+    found = model.assess()[model.fields[field]]
+    return _asked(
+        _field_accuracy(found),
+        _cheap_data(found, any(map(len, cheap))),
+        _more_runs(findings, top.run, top.values, lambda: findings.field_learning(field)),
+    )
+
+
+def _asked(*replies: Reply) -> list[Answer]:
+    return [Answer(question, *reply) for question, reply in zip(_QUESTIONS, replies, strict=True)]
+
+
+def _accuracy(findings: Findings, output: int) -> Reply:
     held, tested = findings.held_out(output), findings.tested(output)
     found = findings.model.assess()[findings.model.outputs[output]]
     if len(held.true) and np.ptp(held.true) == 0 and held.rmse == 0 and not np.any(tested.true - tested.mean):
-        return "Constant", f"Every expensive run gave {held.true[0]:.6g}.", "neutral"
+        return "Constant", f"Every expensive run gave {held.true[0]:.12g}.", "neutral"
     checks = ["Cross-validation needs three expensive runs."]
     if not np.isnan(found.cross_validated):
         checks = [f"Cross-validation gives {_percent(found.cross_validated)}."]
@@ -46,9 +79,22 @@ def _accuracy(findings: Findings, output: int) -> tuple[str, str, str]:
     if shortfall > _CONTRADICTS:
         checks.append("That is far more than expected: go by the test runs.")
     reason = [f"The RMS error to expect over the whole box: {_percent(found.error)} of the spread.", *checks]
-    error, covered = found.error * max(shortfall, 1.0), len(main.true) and main.covered.mean() >= 0.8
-    tone = "good" if error < 0.15 and covered else "fair" if error < 0.5 else "poor"
+    tone = _tone(found.error * max(shortfall, 1.0), len(main.true) > 0 and main.covered.mean() >= 0.8)
     return f"± {_size(found.rmse)}", " ".join(reason + ([_coverage(main)] if len(main.true) else [])), tone
+
+
+def _field_accuracy(found: Assessment) -> Reply:
+    if np.isnan(found.error):
+        return "Not known yet", "Cross-validation needs three expensive runs. Go by the intervals.", "neutral"
+    reason = (
+        f"The RMS error to expect over the whole box and all the field's points: {_percent(found.error)} of "
+        f"the spread between runs. Cross-validation gives {_percent(found.cross_validated)}."
+    )
+    return f"± {_size(found.rmse)}", reason, _tone(found.error)
+
+
+def _tone(error: float, covered: bool = True) -> str:
+    return "good" if error < 0.15 and covered else "fair" if error < 0.5 else "poor"
 
 
 def _coverage(comparison: Comparison) -> str:
@@ -56,11 +102,9 @@ def _coverage(comparison: Comparison) -> str:
     return f"The 95 % intervals hold {comparison.covered.sum()} of {len(comparison.true)} values{caution}."
 
 
-def _cheap_data(findings: Findings, output: int) -> tuple[str, str, str]:
-    model = findings.model
-    if not any(np.isfinite(runs.y[:, output]).any() for runs in model.data.levels[:-1]):
+def _cheap_data(found: Assessment, given: bool) -> Reply:
+    if not given:
         return "There is none", "This output is fitted to the expensive runs alone.", "neutral"
-    found = model.assess()[model.outputs[output]]
     if found.verdict == "unknown":
         return "Not known yet", "There are too few expensive runs to compare.", "neutral"
     reason = (
@@ -74,16 +118,20 @@ def _cheap_data(findings: Findings, output: int) -> tuple[str, str, str]:
     return "No clear gain", f"{reason} These runs cannot tell the two apart.", "neutral"
 
 
-def _more_runs(findings: Findings, output: int) -> tuple[str, str, str]:
-    top = findings.model.data.levels[-1].output(output)
-    runs = len(np.unique(top.run))
+def _more_runs(
+    findings: Findings, run: Indices, y: Array, curve: Callable[[], tuple[Indices, Array]]
+) -> Reply:
+    """`run` and `y` are those of the expensive rows. `curve` gives counts of runs and their errors."""
+    runs = len(np.unique(run))
     if runs < _FEW_RUNS:
         return "Yes", f"With {runs} expensive run{'s' * (runs > 1)}, even the error is barely known.", "fair"
-    if np.ptp(top.y) == 0:
+    if findings.standing:
+        return _more_search(findings.standing)
+    if not (np.fmax.reduce(y) > np.fmin.reduce(y)).any():
         return "No", "This output does not vary.", "good"
-    counts, errors = findings.learning
-    known = errors[:, output] > 0
-    counts, errors = counts[known], errors[known, output]
+    counts, errors = curve()
+    counts = counts[errors > 0]
+    errors = errors[errors > 0]
     if len(counts) < 2:
         return "Not known yet", "There are too few runs to show a trend.", "neutral"
     if errors[-1] < _CLOSE:
@@ -109,6 +157,25 @@ def _more_runs(findings: Findings, output: int) -> tuple[str, str, str]:
             "neutral",
         )
     return "Probably not", f"{trend} Look for noise, a bad run or a missing input first.", "neutral"
+
+
+def _more_search(standing: "Standing") -> Reply:
+    """A search crowds its runs near the optimum, so the error over the whole box is no measure of it."""
+    aim = "The runs serve the goal, and not the accuracy over the whole box."
+    if not len(standing.results.attained.best):
+        return "Yes", f"{aim} None is feasible yet.", "fair"
+    if (gain := standing.gain) is None:
+        return "Not known yet", f"{aim} The model cannot yet say what is left to gain.", "neutral"
+    objective, *others = standing.problem.goal.objectives
+    if others:
+        share = gain
+        left = f"More may add {_percent(gain)} to the hypervolume of the front."
+    else:
+        share = gain / (float(np.std(standing.objectives(slice(None)).to_numpy())) or np.inf)
+        left = f"By the model, more can improve {objective} by at most {_size(gain)}."
+    if share < _CLOSE:
+        return "Little to gain", f"{aim} {left}", "good"
+    return "Perhaps", f"{aim} {left} If that matters, raise the budget.", "fair"
 
 
 def _size(error: float) -> str:

@@ -19,7 +19,7 @@ from lofty.report.script import enough_bytes, packed
 _MOST_NUMBERS = 2_000_000
 _MOST_FOR_INTERVALS = 600_000
 """Stored numbers, of which each takes 4 to 11 bytes of the page."""
-_ROUNDING, _ROUNDING_OF_INTERVALS = 1e-7, 1e-3
+_ROUNDING, _ROUNDING_OF_INTERVALS = 1e-7, 1e-4
 """What one table's rounding may move: a value, as a share of its spread, and an end, of the width."""
 _MOST_RUNS = 1_000
 
@@ -49,6 +49,7 @@ def explorer(findings: Findings) -> dict[str, Any] | None:
             "stops": findings.stops(at).tolist(),
             "step": space.steps[at],
             "choices": space.choices[at],
+            "labels": panels.labels(space.choices[at]),
         }
         for at, name in enumerate(space.names)
     ]
@@ -97,12 +98,12 @@ def _form(findings: Findings, shown: int) -> tuple[Form, float | None]:
 def _lengths(findings: Findings, form: Form) -> dict[int, int]:
     """The page keeps fewer digits of a table where that changes nothing that it shows."""
     x = np.vstack(
-        [scattered(findings.model.data.space, 6), findings.model.data.levels[-1].x[:3], findings.anchor]
+        [scattered(findings.model.data.space, 16), findings.model.data.levels[-1].x[:8], findings.anchor]
     )
     mean, lower, upper, *cheaper = form(x)
     ends = np.minimum(_ROUNDING_OF_INTERVALS * (upper - lower), 1e-4 * mean.std(axis=0))
     values = [_ROUNDING * y.std(axis=0) * np.ones_like(y) for y in (mean, *cheaper)]
-    return enough_bytes(form, x, [values[0], ends, ends, *values[1:]])
+    return enough_bytes(form, x, [np.minimum(values[0], ends), ends, ends, *values[1:]])
 
 
 def _levels(findings: Findings, shown: int) -> list[dict[str, Any]]:

@@ -30,9 +30,9 @@ def fields(findings: Findings) -> dict[str, Any] | None:
     shown = list(zip(model.data.fields, model.field_models, strict=True))[:MOST_FIELDS]
     if not shown:
         return None
+    images = {data.name: _held_out(data, fitted, model.data.space) for data, fitted in shown}
     return {
-        "assessments": {name: model.assess()[name] for name in model.fields},
-        "images": {data.name: _held_out(data, fitted, model.data.space) for data, fitted in shown},
+        "images": {name: three for name, three in images.items() if three},
         "data": [_chart(model, data, fitted) for data, fitted in shown] if findings.varying else [],
     }
 
@@ -120,7 +120,7 @@ def _runs(runs: FieldRuns, points: Indices) -> list[dict[str, Any]]:
     return [
         {
             "point": x.tolist(),
-            "values": [float(f"{value:.5g}") if np.isfinite(value) else None for value in values],
+            "values": [float(f"{value:.9g}") if np.isfinite(value) else None for value in values],
         }
         for x, values in zip(runs.x, runs.values[:, points], strict=True)
     ]

@@ -22,6 +22,7 @@ from lofty.gp.validation import scaled_error
 from lofty.names import locate, match
 from lofty.rows.intake import checked_rows
 from lofty.rows.sources import one_table, opened
+from lofty.surrogate.fields import expected_errors, fit_fields
 from lofty.surrogate.model import Surrogate, fit_dataset
 from lofty.surrogate.sensitivity import Sobol, sobol_indices
 
@@ -117,6 +118,19 @@ class Findings:
             return self.model.learning_curve()
         runs, *errors = locate(["runs", *self.model.outputs], list(map(str, self.history)), "The history")
         return self.history.iloc[:, runs].to_numpy(int), self.history.iloc[:, errors].to_numpy(float)
+
+    def field_learning(self, field: int) -> tuple[Indices, Array]:
+        """Half and all of a field's expensive runs, and the errors to expect with so many."""
+        model = self.model
+        data = model.data.fields[field]
+        *cheap, top = data.levels
+        runs = np.random.default_rng(model.seed).permutation(np.unique(top.run))
+        half = top[np.flatnonzero(np.isin(top.run, runs[: len(runs) // 2]))]
+        fewer = replace(model.data, fields=(replace(data, levels=(*cheap, half)),))
+        (fitted,) = fit_fields(fewer, model.method, model.seed)
+        rmse = expected_errors(fewer, fewer.fields[0], fitted)[1]
+        found = model.assess()[data.name]
+        return np.array([len(runs) // 2, len(runs)]), found.error * np.array([rmse / found.rmse, 1])
 
     @cached_property
     def sobol(self) -> Sobol:

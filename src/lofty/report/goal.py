@@ -3,8 +3,10 @@
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from lofty.data.points import points_in
 from lofty.report import search
 from lofty.report.findings import Findings
 from lofty.report.rendering import image, shown
@@ -22,5 +24,13 @@ def goal(findings: Findings) -> dict[str, Any] | None:
         }
     else:
         images = {"Best so far": image(search.progress, standing.progress(), names[0], standing.cost_label)}
-    best = shown(standing.best().drop(columns=["level", "status", "reason"])) if len(attained.best) else None
-    return {"lines": standing.lines(), "images": images, "best": best}
+    if not len(attained.best):
+        return {"lines": standing.lines(), "images": images, "best": None}
+    best = standing.best().drop(columns=["level", "status", "reason"])
+    # A design has a row for each flight condition.
+    objectives = standing.objectives(np.repeat(attained.best, len(best) // len(attained.best)))
+    for place, name in enumerate(names, start=1):
+        best.insert(place, name, best.pop(name) if name in best else objectives[name])
+    space = findings.model.data.space
+    points = points_in(best[list(space.names)], space).tolist()
+    return {"lines": standing.lines(), "images": images, "best": shown(best), "points": points}

@@ -15,13 +15,14 @@ from markupsafe import Markup
 from lofty.errors import ExtrapolationWarning
 from lofty.export.model import declarations, input_range
 from lofty.io.writing import writing_to
+from lofty.progress import counted, shown_when_slow, stage
 from lofty.report import panels
-from lofty.report.answers import answers
+from lofty.report.answers import Answer, answers, field_answers
 from lofty.report.explorer import explorer
 from lofty.report.fields import fields
 from lofty.report.findings import MOST_OUTPUTS, MOST_SLICES, Findings
 from lofty.report.goal import goal
-from lofty.report.rendering import TEMPLATES, image, shown
+from lofty.report.rendering import TEMPLATES, image, interval_text, shown
 from lofty.surrogate.model import Surrogate
 
 if TYPE_CHECKING:
@@ -59,18 +60,23 @@ def write_report(
         standing: `study.standing()`, for a section on the study's goal.
     """
     # The plots cover the whole box, and their intervals show where data is lacking.
-    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning), shown_when_slow():
         page = _page(Findings(model, test, history, standing=standing), runs)
     with writing_to(path) as stream:
         stream.write(page)
 
 
 def _page(findings: Findings, runs: pd.DataFrame | None) -> str:
-    seen, model, data = findings.test_rows_seen, findings.model, findings.model.data
+    model = findings.model
+    data = model.data
+    seen = findings.test_rows_seen  # A bad test file is refused before the work.
+    with stage("Assessing the model"):
+        model.assess()
+    answered = _answers(findings)
     plotted = range(min(len(model.outputs), MOST_OUTPUTS))
     sections = {
         name: {"html": _section(name, findings, variables), "data": variables.get("data")}
-        for name, section in SECTIONS.items()
+        for name, section in counted("Making the charts", list(SECTIONS.items()))
         if (variables := section(findings)) is not None
     }
     script = _script(list(sections))
@@ -81,15 +87,17 @@ def _page(findings: Findings, runs: pd.DataFrame | None) -> str:
         levels=[
             (panels.short(name), len(np.unique(level.run)), len(level))
             for name, level in zip(data.level_names, data.levels, strict=True)
+            if len(level)
         ],
-        answers={name: answers(findings, output) for output, name in enumerate(model.outputs)},
+        answers=answered,
         seen=seen,
         notes=model.notes,
         sections=sections,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         plots={
-            model.outputs[output]: _plots(findings, output, MOST_SLICES // len(plotted)) for output in plotted
+            model.outputs[output]: _plots(findings, output, MOST_SLICES // len(plotted))
+            for output in counted("Plotting the evidence", plotted)
         },
         varying=len(findings.varying),
         anchor=data.space.spelled(dict(zip(model.inputs, findings.anchor, strict=True))).items(),
@@ -97,6 +105,16 @@ def _page(findings: Findings, runs: pd.DataFrame | None) -> str:
         runs=shown(_table(model) if runs is None else _expensive_first(runs, model)),
         declared=ranges + declarations(data),
     )
+
+
+def _answers(findings: Findings) -> dict[str, list[Answer]]:
+    model = findings.model
+    names = counted("Weighing more runs", model.outputs + model.fields)
+    count = len(model.outputs)
+    return {
+        name: answers(findings, at) if at < count else field_answers(findings, at - count)
+        for at, name in enumerate(names)
+    }
 
 
 def _section(name: str, findings: Findings, variables: dict[str, Any]) -> Markup:
@@ -146,7 +164,7 @@ def _suspects(findings: Findings, runs: pd.DataFrame | None) -> pd.DataFrame:
     model, rows = findings.model, []
     top, (mean, lower, upper) = model.data.levels[-1], model.held_out()
     for _, row, output in findings.suspects:
-        expected = f"{mean[row, output]:.4g} ({lower[row, output]:.4g} to {upper[row, output]:.4g})"
+        expected = interval_text(mean[row, output], lower[row, output], upper[row, output])
         point = model.data.space.spelled(dict(zip(model.inputs, top.x[row], strict=True)))
         rows.append([model.outputs[output], top.y[row, output], expected, *point.values()])
     table = pd.DataFrame(rows, columns=["output", "value", "expected", *model.inputs])

@@ -1,6 +1,8 @@
 """Drawing one finding about one output on one pair of axes."""
 
+from collections.abc import Sequence
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,6 +17,9 @@ _CROWD = 150
 """More points than this are drawn smaller, and as pixels, which keeps a page light."""
 _MOST_POINTS = 5_000
 _MOST_BARS = 12
+_MOST_LABELS = 16
+_LETTERS_ACROSS = 36
+_LONGEST_LABEL = 16
 
 
 def parity(axes: Axes, comparison: Comparison, output: str, title: str, log: bool = False) -> None:
@@ -82,7 +87,7 @@ def sensitivity(axes: Axes, findings: Findings, output: int) -> None:
     places = range(len(ranked))
     axes.barh(places, total[ranked], 0.65, color=EXPENSIVE, alpha=0.3, label="with interactions")
     axes.barh(places, alone[ranked], 0.65, color=EXPENSIVE, label="alone")
-    axes.set_yticks(places, [literal(findings.model.inputs[at], 16) for at in ranked])
+    axes.set_yticks(places, [literal(name) for name in labels([findings.model.inputs[at] for at in ranked])])
     axes.set(xlim=(0, 1), ylim=(max(len(ranked), 3) - 0.4, -0.6))
     axes.grid(False, axis="y")
     axes.legend(frameon=False, fontsize=8, loc="lower right")
@@ -95,7 +100,11 @@ def slice_along(axes: Axes, findings: Findings, output: int, along: int, legend:
     band, choices = (curves[-1].x, lower[:, output], upper[:, output]), space.choices[along]
     if choices:
         axes.vlines(*band, color=EXPENSIVE, alpha=0.15, linewidth=14)
-        axes.set_xticks(range(len(choices)), [literal(name, 40 // len(choices) + 2) for name in choices])
+        names = [literal(name) for name in labels(choices)]
+        every = len(names) // _MOST_LABELS + 1
+        crowded = len(names) * (max(map(len, names)) + 1) > _LETTERS_ACROSS
+        slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        axes.set_xticks(range(0, len(names), every), names[::every], **slant)
         axes.set_xlim(-0.5, len(choices) - 0.5)
     else:
         axes.fill_between(*band, color=EXPENSIVE, alpha=0.15, linewidth=0)
@@ -143,10 +152,22 @@ def short(level: str) -> str:
     return "/".join(path.parts[-2:]) if "*" in path.name else path.name or level
 
 
+def labels(names: Sequence[str]) -> list[str]:
+    """Short labels that tell the names apart. Long names lose their middle, end or start, or are numbered."""
+    for head in (_LONGEST_LABEL // 2, _LONGEST_LABEL - 1, 0):
+        cut = [_cut(name, _LONGEST_LABEL, head) for name in names]
+        if len(set(cut)) == len(cut):
+            return cut
+    return [f"{at + 1}: {_cut(name, 12, 11)}" for at, name in enumerate(names)]
+
+
+def _cut(text: str, longest: int, head: int) -> str:
+    return text if len(text) <= longest else f"{text[:head]}…{text[len(text) + head + 1 - longest :]}"
+
+
 def literal(text: str, longest: int = 44) -> str:
     """Text that Matplotlib will not read as mathematics, and that fits."""
-    text = "".join(filter(str.isprintable, text))
-    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+    return _cut("".join(filter(str.isprintable, text)), longest, longest // 2).replace("$", r"\$")
 
 
 def style(axes: Axes, across: str, up: str, title: str = "") -> None:
@@ -158,6 +179,7 @@ def style(axes: Axes, across: str, up: str, title: str = "") -> None:
     axes.tick_params(which="both", labelsize=8, colors=INK, length=0)
     axes.grid(color="#e8ebef", linewidth=0.7)
     axes.set_axisbelow(True)
+    axes.ticklabel_format(useOffset=False)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.get_offset_text().set_fontsize(8)

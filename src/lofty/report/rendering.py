@@ -2,12 +2,14 @@
 
 import base64
 import io
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import jinja2
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -16,8 +18,20 @@ from lofty.report.plots import PANEL_INCHES
 _MOST_CELLS = 10_000
 
 
-def _cell(value: Any) -> str:
-    return "" if pd.isna(value) else f"{value:.6g}" if isinstance(value, float) else str(value)[:300]
+def _cell(value: Any, digits: int = 6) -> str:
+    return "" if pd.isna(value) else f"{value:.{digits}g}" if isinstance(value, float) else str(value)[:300]
+
+
+def _digits(values: Any, least: int) -> int:
+    """Enough significant digits to show the differences between the values, as between pressures."""
+    spread = np.ptp(values) if len(values) else 0
+    return min(max(least, 3 + int(math.log10(np.max(np.abs(values)) / spread))), 12) if spread else least
+
+
+def interval_text(*values: float) -> str:
+    """A value, and the ends of its interval."""
+    digits = _digits(values, 4)
+    return "{} ({} to {})".format(*(_cell(value, digits) for value in values))
 
 
 TEMPLATES = jinja2.Environment(
@@ -41,7 +55,9 @@ def image(draw: Callable[..., None], *arguments: Any) -> str:
         draw(axes := figure.add_subplot(), *arguments)
         # Matplotlib's own layout would measure every text, which takes as long as all the rest.
         longest = max((len(label.get_text()) for label in axes.get_yticklabels()), default=0)
-        figure.subplots_adjust(left=0.1 + 0.02 * longest, right=0.95, bottom=0.16, top=0.88)
+        across = axes.get_xticklabels()
+        turned = max((len(label.get_text()) for label in across if label.get_rotation()), default=0)
+        figure.subplots_adjust(left=0.1 + 0.02 * longest, right=0.95, bottom=0.16 + 0.013 * turned, top=0.88)
         figure.savefig(
             svg, format="svg", dpi=130, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
         )
@@ -50,5 +66,7 @@ def image(draw: Callable[..., None], *arguments: Any) -> str:
 
 def shown(table: pd.DataFrame, most: int | None = None) -> dict[str, Any]:
     """The first rows of a table, for the macro `table` in parts.html."""
-    rows = table.head(most or _MOST_CELLS // table.shape[1]).to_numpy(object).tolist()
+    head = table.head(most or _MOST_CELLS // table.shape[1])
+    digits = [_digits(column.dropna(), 6) if column.dtype == float else 6 for _, column in table.items()]
+    rows = [list(map(_cell, row, digits)) for row in head.to_numpy(object).tolist()]
     return {"columns": list(table), "rows": rows, "count": len(table)}

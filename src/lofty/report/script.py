@@ -9,7 +9,8 @@ import numpy as np
 from lofty.arrays import Array
 from lofty.export.form import Form, Step
 
-_LARGE, _MOST_TRIED, _TRIAL_BYTES = 2_000, 40, 4
+_LARGE = 2_000
+_MOST_TRIED = 40
 
 
 def packed(form: Form, lengths: dict[int, int] | None = None) -> dict[str, Any]:
@@ -35,15 +36,17 @@ def enough_bytes(form: Form, x: Array, allowed: list[Array]) -> dict[int, int]:
     large = [
         at for at, step in enumerate(form.steps) if step.operation == "product" and step.table.size > _LARGE
     ]
-    exact, lengths = np.hstack(form(x)), {}
-    for at in sorted(large, key=lambda at: -form.steps[at].table.size)[:_MOST_TRIED]:
+    exact = np.hstack(form(x))
+
+    def is_enough(at: int, length: int) -> bool:
         steps = list(form.steps)
-        steps[at] = replace(steps[at], table=_rounded(steps[at].table, _TRIAL_BYTES))
-        moved = abs(np.hstack(replace(form, steps=tuple(steps))(x)) - exact) / (np.hstack(allowed) + 1e-300)
-        # Each byte is worth a factor of 256.
-        more = np.ceil(np.log2(np.nan_to_num(moved.max(), nan=np.inf) + 1e-9) / 8)
-        lengths[at] = int(np.clip(_TRIAL_BYTES + more, 3, 8))
-    return lengths
+        steps[at] = replace(steps[at], table=_rounded(steps[at].table, length))
+        return bool(
+            (abs(np.hstack(replace(form, steps=tuple(steps))(x)) - exact) <= np.hstack(allowed)).all()
+        )
+
+    largest = sorted(large, key=lambda at: -form.steps[at].table.size)[:_MOST_TRIED]
+    return {at: next((length for length in range(4, 8) if is_enough(at, length)), 8) for at in largest}
 
 
 def _rounded(values: Array, length: int) -> Array:

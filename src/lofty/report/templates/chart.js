@@ -13,14 +13,28 @@ function drawn(parent, tag, attributes = {}, text = "") {
 
 function written(value, digits = 5) {
   const rounded = Number(value.toPrecision(digits)), size = Math.abs(rounded);
-  return size && (size >= 1e5 || size < 1e-4) ? rounded.toExponential().replace("e+", "e") : String(rounded);
+  const plain = String(rounded), short = rounded.toExponential().replace("e+", "e");
+  return size && (size >= 1e5 || size < 1e-4) && short.length < plain.length ? short : plain;
 }
 
-// The name, range and scale of an axis. With `choices`, its values are their positions.
+// A value and the ends of its interval, all to the second digit of half its width.
+function writtenWithInterval(value, lower, upper, log) {
+  const size = Math.max(Math.abs(lower), Math.abs(upper)), half = (upper - lower) / 2;
+  if (!(half > 1e-12 * size)) return [value, lower, upper].map((each) => written(each, 12));
+  // Over decades, the lower end may be far smaller than the width.
+  const last = Math.floor(Math.log10(log && lower > 0 ? Math.min(half, lower) : half)) - 1;
+  const power = size < 1e-4 || last > 4 ? Math.floor(Math.log10(size)) : 0;
+  return [value, lower, upper].map((each) => {
+    const rounded = Math.round(each / 10 ** last) * 10 ** (last - power) + 0;
+    return rounded.toFixed(Math.min(Math.max(power - last, 0), 100)) + (power ? `e${power}` : "");
+  });
+}
+
+// The name, range and scale of an axis. With the `labels` of choices, its values are their positions.
 class Axis {
-  constructor({ name, lower, upper, log = false, choices = [] }) {
-    const room = choices.length ? 0.5 : 0;
-    Object.assign(this, { name, lower: lower - room, upper: upper + room, log, choices });
+  constructor({ name, lower, upper, log = false, labels = [] }) {
+    const room = labels.length ? 0.5 : 0;
+    Object.assign(this, { name, lower: lower - room, upper: upper + room, log, labels });
   }
 
   // An axis that holds all the values, with a margin.
@@ -43,7 +57,7 @@ class Axis {
 
   // Round values, as [value, label].
   ticks(most = 5) {
-    if (this.choices.length) return this.choices.map((choice, at) => [at, shortened(choice, 40 / this.choices.length)]);
+    if (this.labels.length) return [...this.labels.entries()];
     const within = (value) => Math.abs(this.share(value) - 0.5) < 0.5 + 1e-9;
     let values;
     if (this.log && this.upper > 6 * this.lower) {
@@ -56,35 +70,48 @@ class Axis {
       const step = [1, 2, 2.5, 5, 10].map((each) => each * power).find((each) => each >= least);
       values = Array.from({ length: most + 2 }, (_, at) => (Math.floor(this.lower / step) + at) * step).filter(within);
     }
-    return values.map((value) => [value, written(value, 9)]);
+    return values.map((value) => [value, written(value, 12)]);
   }
 }
 
+// Names that are alike often differ at their ends, so the middle goes.
 function shortened(text, longest) {
-  return text.length > longest + 1 ? `${text.slice(0, Math.max(longest, 2))}…` : text;
+  const kept = Math.max(Math.floor(longest / 2), 2);
+  return text.length > 2 * kept + 1 ? `${text.slice(0, kept)}…${text.slice(-kept)}` : text;
 }
+
+const LETTER = 6.5, LINE = 15;
+const widest = (ticks) => LETTER * Math.max(...ticks.map(([, label]) => label.length));
 
 // Redraws an <svg> at its present size. Points are [across, up], in the axes' units, and `kind` is a CSS class.
 class Chart {
   constructor(svg, across, up, rightMargin = 14) {
-    const { width, height } = svg.getBoundingClientRect();
-    const ticks = up.ticks(), left = Math.max(54, 26 + 6.5 * Math.max(...ticks.map(([, label]) => label.length))), top = 8;
-    Object.assign(this, { svg, across, up, left, top, width: Math.max(width - left - rightMargin, 1), height: Math.max(height - top - 40, 1) });
+    const { width } = svg.getBoundingClientRect();
+    const ticks = up.ticks(), left = Math.max(54, 26 + widest(ticks)), top = 8;
+    Object.assign(this, { svg, across, up, left, top, width: Math.max(width - left - rightMargin, 1) });
+    // Labels that would overprint are slanted, in a taller chart, and thinned out if they still would.
+    const marks = across.ticks(this.width < 260 ? 4 : 6), pitch = this.width / marks.length;
+    const slanted = widest(marks) + 4 > pitch, below = slanted ? 0.75 * widest(marks) : 0;
+    svg.style.setProperty("--below", `${below}px`);
+    const { height } = svg.getBoundingClientRect();
+    this.height = Math.max(height - top - 40 - below, 1);
     svg.replaceChildren();
     svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
     const bottom = top + this.height;
-    for (const [value, label] of across.ticks(this.width < 260 ? 4 : 6)) {
-      const x = left + this.x(value);
+    marks.forEach(([value, label], at) => {
+      const x = left + this.x(value), y = bottom + (slanted ? 11 : 15);
       drawn(svg, "path", { class: "grid", d: `M${x} ${top}V${bottom}` });
-      drawn(svg, "text", { x, y: bottom + 15, "text-anchor": "middle" }, label);
-    }
+      if (slanted && at % Math.ceil(LINE / pitch)) return;
+      const placing = slanted ? { "text-anchor": "end", transform: `rotate(-50 ${x} ${y})` } : { "text-anchor": "middle" };
+      drawn(svg, "text", { class: "mark", x, y, ...placing }, label);
+    });
     for (const [value, label] of ticks) {
       const y = top + this.y(value);
       drawn(svg, "path", { class: "grid", d: `M${left} ${y}h${this.width}` });
       drawn(svg, "text", { x: left - 6, y: y + 4, "text-anchor": "end" }, label);
     }
     const title = (axis, room) => shortened(axis.name, room / 8) + (axis.log ? " (log)" : "");
-    drawn(svg, "text", { class: "title", x: left + this.width / 2, y: bottom + 33 }, title(across, this.width));
+    drawn(svg, "text", { class: "title", x: left + this.width / 2, y: bottom + below + 33 }, title(across, this.width));
     drawn(svg, "text", { class: "title", transform: `translate(12 ${top + this.height / 2}) rotate(-90)` }, title(up, this.height));
     this.area = drawn(svg, "svg", { x: left, y: top, width: this.width, height: this.height });
   }

@@ -25,21 +25,44 @@ function position(at, value) {
   return stops.length ? stops.indexOf(settable(at, value)) : log ? Math.log10(value) : value;
 }
 
+// What a typed number may mean. A comma may be a decimal point, or may group thousands.
+function meanings(text) {
+  const plain = text.normalize("NFKC").replace(/[\u2010-\u2015\u2212]/g, "-").trim().replace(/(?<=\d)[\s'’](?=\d{3}(?!\d))/g, "");
+  const spellings = [plain.replace(",", ".")];
+  if (/^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(plain)) spellings.push(plain.replaceAll(",", ""));
+  if (/^[-+]?[1-9]\d{0,2}((\.\d{3})+,\d*|(\.\d{3}){2,})$/.test(plain)) spellings.push(plain.replaceAll(".", "").replace(",", "."));
+  return spellings.filter((each) => /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(each)).map(Number);
+}
+
+// Moves to a typed number, or stays and says why.
+function enter(at, text) {
+  const { lower, upper } = inputs[at], all = meanings(text), within = all.filter((value) => lower <= value && value <= upper);
+  let remark = "";
+  if (!all.length) remark = `“${text}” is not a number.`;
+  else if (within.length > 1) remark = `“${text}” could be ${within.join(" or ")}.`;
+  else if (!within.length) remark = `The range is ${written(lower, 12)} to ${written(upper, 12)}.`;
+  const [value] = within.length ? within : all;
+  move((within.length || all.length) === 1 ? { [at]: settable(at, value) } : {});
+  byId(`remark-${at}`).textContent = remark;
+}
+
 function connect(at) {
   const { lower, upper, log, stops, step } = inputs[at], slider = byId(`slider-${at}`), box = byId(`input-${at}`);
-  box?.addEventListener("change", () => move(box.value === "" ? {} : { [at]: settable(at, Number(box.value)) }));
+  box?.addEventListener("change", () => (slider ? enter(at, box.value) : move({ [at]: Number(box.value) })));
   if (!slider) return;
   Object.assign(slider, { min: position(at, lower), max: position(at, upper), step: stops.length ? 1 : "any" });
-  const slide = (place) => move({ [at]: stops.length ? stops[place] : settable(at, log ? 10 ** place : place, true) });
+  const slide = (place) => move({ [at]: stops.length ? stops[place] ?? point[at] : settable(at, log ? 10 ** place : place, true) });
   slider.addEventListener("input", () => slide(Number(slider.value)));
-  // Browsers disagree on how far an arrow key moves a slider that has no step.
-  slider.addEventListener("keydown", (event) => {
-    const sign = { ArrowRight: 1, ArrowUp: 1, ArrowLeft: -1, ArrowDown: -1 }[event.key];
-    if (!sign || stops.length) return;
+  // An arrow key moves by one stop, or by a hundredth of the range.
+  const listen = (control, signs) => control.addEventListener("keydown", (event) => {
+    if (!signs[event.key]) return;
     event.preventDefault();
-    const stride = Math.max((slider.max - slider.min) / 100, log ? Math.log10(1 + step / point[at]) : step);
-    slide(position(at, point[at]) + sign * stride);
+    if (box.value !== String(point[at])) enter(at, box.value);
+    const stride = stops.length ? 1 : Math.max((slider.max - slider.min) / 100, log ? Math.log10(1 + step / point[at]) : step);
+    slide(position(at, point[at]) + signs[event.key] * stride);
   });
+  listen(box, { ArrowUp: 1, ArrowDown: -1 });
+  listen(slider, { ArrowRight: 1, ArrowUp: 1, ArrowLeft: -1, ArrowDown: -1 });
 }
 
 let waiting, lastMs = 0;
@@ -49,13 +72,17 @@ function move(changes) {
   point.forEach((value, at) => {
     const slider = byId(`slider-${at}`), box = byId(`input-${at}`);
     if (box) box.value = value;
-    if (slider) slider.value = position(at, value);
-    slider?.setAttribute("aria-valuetext", written(value));
+    if (!slider) return;
+    slider.value = position(at, value);
+    slider.setAttribute("aria-valuetext", written(value, 12));
+    box.setAttribute("aria-valuenow", value);
+    byId(`remark-${at}`).textContent = "";
   });
   const [mean, lower, upper] = everything(point);
-  outputs.forEach((_, at) => {
-    byId(`output-${at}`).textContent = written(mean[at]);
-    byId(`interval-${at}`).textContent = `${written(lower[at])} to ${written(upper[at])}`;
+  outputs.forEach(({ log }, at) => {
+    const [value, ...ends] = writtenWithInterval(mean[at], lower[at], upper[at], log);
+    byId(`output-${at}`).textContent = value;
+    byId(`interval-${at}`).textContent = ends.join(" to ");
   });
   redrawSoon();
 }
@@ -133,7 +160,7 @@ function drawContour() {
   for (const run of expensive.rows) {
     const dot = chart.dot([run[across], run[up]], liesOn(run, [across, up]) ? "run" : "run off", expensive.rows.length > 150 ? 2 : 3.5);
     if (!dot || result(run, output) === null) continue;
-    drawn(dot, "title", {}, `${outputs[output].name} = ${written(result(run, output))}`);
+    drawn(dot, "title", {}, `${outputs[output].name} = ${written(result(run, output), 10)}`);
     dot.onclick = (event) => {
       event.stopPropagation();
       move(inputs.map((_, at) => run[at]));
@@ -178,5 +205,12 @@ inputs.forEach((_, at) => connect(at));
 if (byId("contour")) keepApart([byId("contour-across"), byId("contour-up")]);
 byId("explorer-charts").addEventListener("change", redrawSoon);
 byId("explorer-reset").addEventListener("click", () => move(start));
+for (const cell of document.querySelectorAll(".go")) cell.hidden = false;
+for (const button of document.querySelectorAll("[data-point]")) {
+  button.addEventListener("click", () => {
+    move(JSON.parse(button.dataset.point));
+    byId("explorer").scrollIntoView();
+  });
+}
 addEventListener("resize", redrawSoon);
 move({});
