@@ -3,6 +3,8 @@ import shutil
 import subprocess
 
 import numpy as np
+import onnx
+import onnxruntime
 import pandas as pd
 import pytest
 
@@ -88,6 +90,36 @@ def compiled():
             np.testing.assert_allclose(again, y, rtol=1e-6, atol=1e-12)
             return y, slopes
 
+        def std(x):
+            x = np.array(x, dtype=float, order="C")
+            spreads = np.zeros((len(x), outputs))
+            for row in range(len(x)):
+                library[f"{name}_std"](x[row].ctypes, spreads[row].ctypes)
+            return spreads
+
+        call.std = std
         return call
 
     return load
+
+
+@pytest.fixture
+def in_single_precision():
+    """Runs an ONNX graph as some runtimes do: with each double turned into a float."""
+
+    def run(serialized, x):
+        model = onnx.load_from_string(serialized)
+        graph = model.graph
+        for table in graph.initializer:
+            if table.data_type == onnx.TensorProto.DOUBLE:
+                values = onnx.numpy_helper.to_array(table).astype(np.float32)
+                table.CopyFrom(onnx.numpy_helper.from_array(values, table.name))
+        for value in (*graph.input, *graph.output):
+            value.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+        for node in graph.node:
+            if node.op_type == "Cast" and node.attribute[0].i == onnx.TensorProto.DOUBLE:
+                node.attribute[0].i = onnx.TensorProto.FLOAT
+        session = onnxruntime.InferenceSession(model.SerializeToString())
+        return session.run(None, {"inputs": x.astype(np.float32)})
+
+    return run

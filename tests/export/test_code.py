@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 
 import lofty
 from lofty.aero.cases import get_case
-from lofty.export import writing
+from lofty.export import code
 from lofty.export.model import scattered
 from lofty.integrations.casadi import function
 
@@ -171,8 +171,8 @@ def test_a_file_may_have_a_name_that_c_or_cpp_uses(wing, tmp_path):
 
 
 def test_code_that_would_be_wrong_is_not_written(wing, tmp_path, monkeypatch):
-    other = writing.standard_form(wing(method="hk"))
-    monkeypatch.setattr(writing, "standard_form", lambda _: other)
+    other = code.standard_form(wing(method="hk"))
+    monkeypatch.setattr(code, "standard_form", lambda *_: other)
     with pytest.raises(lofty.LoftyError, match="does not reproduce"):
         wing().export(tmp_path / "wing.c")
     assert not list(tmp_path.iterdir())

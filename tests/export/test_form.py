@@ -7,6 +7,7 @@ import onnxruntime
 import pytest
 
 from lofty.export.c import c_files
+from lofty.export.double_word import for_single_precision
 from lofty.export.form import ELEMENTWISE
 from lofty.export.onnx import onnx_bytes
 from lofty.export.tracing import Untraceable, trace
@@ -101,6 +102,32 @@ def test_casadi(form, expected):
     np.testing.assert_allclose(function(X.T).T, expected[0], rtol=1e-11)
     slopes = casadi.Function("slopes", [x], [casadi.jacobian(function(x), x)])
     np.testing.assert_allclose([slopes(point).full() for point in X], expected[1], rtol=1e-6, atol=1e-7)
+
+
+def test_pairs_of_floats_give_ten_digits_of_every_operation(in_single_precision):
+    """Near a point, each value less its value there keeps no digit in plain single precision."""
+
+    def values(x):
+        a, b, c = x.T
+        parts = [np.exp(-x * [1, 9, 50]), np.expm1(x / 3), np.log(x), np.log1p(x), np.sqrt(x), np.tanh(x - 1)]
+        parts += [a / b - c, np.maximum(a * b, c / 3), x @ B, np.tanh(x @ WIDE[:, :300]).mean(axis=1)]
+        return np.concatenate([np.ravel(part) for part in parts])
+
+    centre = np.array([[0.75, 1.25, 1.5]])
+    x = centre + 2.0**-23 * np.random.default_rng(0).integers(-8, 8, (20, 3))
+    form = trace(lambda x: [values(x) - values(centre)], 3)
+    exact = np.array([values(point[None]) - values(centre) for point in x])
+    graph = onnx_bytes(for_single_precision(form, x, [np.full(1, 1e-11)]), "f", [], {})
+    onnx.checker.check_model(graph, full_check=True)
+    assert abs(in_single_precision(onnx_bytes(form, "f", [], {}), x)[0] - exact).max() > 1e-7
+    assert abs(in_single_precision(graph, x)[0] - exact).max() < 1e-10
+    in_double = onnxruntime.InferenceSession(graph).run(None, {"inputs": X})[0]
+    np.testing.assert_allclose(in_double, form(X)[0], atol=1e-13)
+
+
+def test_a_form_that_loses_nothing_is_left_as_it_is():
+    form = trace(lambda x: [np.exp(x @ A)], 3)
+    assert len(for_single_precision(form, X, [1e-3 * form(X)[0]]).steps) == len(form.steps)
 
 
 def test_work_that_is_repeated_or_unused_is_left_out():

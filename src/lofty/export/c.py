@@ -26,21 +26,28 @@ _MOST_ON_THE_STACK = 16_384
 
 
 def c_files(form: Form, name: str, about: list[str]) -> tuple[str, str]:
-    """The source and the header. The source compiles without the header."""
+    """The source and the header. The source compiles without the header. A second result is `std`."""
     inputs, outputs = form.steps[0].size, form.steps[form.results[0]].size
     value = f"void {name}(const double *inputs, double *outputs)"
     slopes = f"void {name}_derivatives(const double *inputs, double *outputs, double *derivatives)"
+    mean = form.only(0)
+    forms = {value: mean, slopes: with_slopes(mean)}
+    uncertainty = ""
+    if len(form.results) > 1:
+        spread = f"void {name}_std(const double *inputs, double *std)"
+        forms[spread] = form.only(1)
+        uncertainty = f"\n\n/* For each output, the standard deviation of a new expensive run. */\n{spread};"
     # No text of the user's may end the comment, open another, or make a trigraph.
     comment = "/*\n" + "".join(re.sub(r"([*/?])(?=[*/?])", r"\1 ", f" * {line}\n") for line in about) + " */"
     declarations = f"""#ifdef __cplusplus
 extern "C" {{
 #endif
 
-/* Both functions keep no state, so threads may share them. */
+/* The functions keep no state, so threads may share them. */
 {value};
 
 /* derivatives[output * {name.upper()}_INPUTS + input] is the slope of that output along that input. */
-{slopes};
+{slopes};{uncertainty}
 
 #ifdef __cplusplus
 }}
@@ -58,14 +65,16 @@ extern "C" {{
 """
     tables = _Tables(name)
     functions = [
-        f"{signature}\n{{\n{textwrap.indent(_Body(each, tables).text(), '    ')}\n}}"
-        for signature, each in ((value, form), (slopes, with_slopes(form)))
+        f"{signature}\n{{\n{textwrap.indent(_Body(each, tables).text(target), '    ')}\n}}"
+        for (signature, each), target in zip(forms.items(), ("outputs", "outputs", "std"), strict=False)
     ]
     includes = "\n".join(f"#include <{library}.h>" for library in ("math", "stdint", "stdlib"))
     text = resources.files("lofty.export").joinpath("routines.c").read_text(encoding="utf-8")
     macro, *routines = text.replace("NAME", name).strip().split("\n\n")
     # A compiler warns of a routine that is never called.
-    called = [each for each in routines if re.findall(r"void (\w+)_plain", each)[0] + "(" in functions[0]]
+    called = [
+        each for each in routines if re.findall(r"void (\w+)_plain", each)[0] + "(" in "".join(functions)
+    ]
     parts = [comment, includes, declarations, macro, *called, *tables.definitions, *functions]
     return "\n\n".join(parts) + "\n", header
 
@@ -108,11 +117,11 @@ class _Body:
         self.stored = self._worth_storing()
         self.starts, self.length = self._places()
 
-    def text(self) -> str:
+    def text(self, target: str) -> str:
         lines = [line for at in self.stored for line in self._statements(at)]
         value, *slopes = self.form.results
         outputs = self.steps[value].size
-        fill = [f"{_loop('i', outputs)} outputs[i] = {{0}};"]
+        fill = [f"{_loop('i', outputs)} {target}[i] = {{0}};"]
         if slopes:
             loops = f"{_loop('along', self.inputs)} {_loop('i', outputs)}"
             fill.append(f"{loops} derivatives[i * {self.inputs} + along] = {{1}};")

@@ -1,7 +1,6 @@
 """The derivative of a standard form, which is another standard form."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from lofty.export.form import Form, Step
 from lofty.export.tracing import Recorder, Traced
 
-_PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
+PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "add": lambda y, a, b: (1, 1),
     "subtract": lambda y, a, b: (1, -1),
     "multiply": lambda y, a, b: (b, a),
@@ -31,19 +30,16 @@ def with_slopes(form: Form) -> Form:
     """
     recorder = Recorder()
 
-    def repeated(step: Step, arguments: list[Any]) -> Traced:
-        return recorder.vector(replace(step, arguments=tuple(map(recorder.flat, arguments))))
-
     def carry(step: Step, *pairs: tuple[Traced, Traced | None]) -> tuple[Traced, Traced | None]:
         """A step's value and slope, from those of its arguments. A slope of None is 0 everywhere."""
         values = [value for value, _ in pairs]
-        y = repeated(step, values)
+        y = recorder.repeated(step, values)
         if step.operation == "input":
             return y, recorder.vector(Step("direction", step.size))
         if step.operation == "less" or all(slope is None for _, slope in pairs):
             return y, None
-        if step.operation in _PARTIALS:
-            partials = _PARTIALS[step.operation](y, *values)
+        if step.operation in PARTIALS:
+            partials = PARTIALS[step.operation](y, *values)
             first, *others = (
                 slope if isinstance(partial, int) and partial == 1 else partial * slope
                 for partial, (_, slope) in zip(partials, pairs, strict=True)
@@ -53,7 +49,7 @@ def with_slopes(form: Form) -> Form:
         elif step.operation == "where":
             total = np.where(values[0], *(0.0 if slope is None else slope for _, slope in pairs[1:]))
         else:
-            total = repeated(
+            total = recorder.repeated(
                 step, [np.zeros(len(value)) if slope is None else slope for value, slope in pairs]
             )
         return y, np.broadcast_to(total, y.shape)  # type: ignore[return-value]

@@ -24,7 +24,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "subtract": np.subtract,
     "multiply": np.multiply,
     "divide": np.divide,
-    "less": lambda a, b: 1.0 * (a < b),
+    "less": lambda a, b: (a < b).astype(a.dtype),
     "where": np.where,
     "exp": np.exp,
     "expm1": np.expm1,
@@ -33,7 +33,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "sqrt": np.sqrt,
     "tanh": np.tanh,
 }
-_VALUES_AT_A_TIME = 4_000_000
+_VALUES_AT_A_TIME = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -77,27 +77,45 @@ class Form:
             values.append(spelling(step, *(values[at] for at in step.arguments)))
         return [values[at] for at in self.results]
 
+    def only(self, *results: int) -> Self:
+        """The form of some of its results."""
+        return self.pruned(self.steps, [self.results[at] for at in results])
+
     def __call__(self, x: Array) -> list[Array]:
-        """Each result, (points, size), at the points `x`, (points, inputs)."""
+        """Each result, (points, size), at the points `x`, (points, inputs), in the precision of `x`."""
         count = max(_VALUES_AT_A_TIME // sum(step.size for step in self.steps), 1)
         blocks = (self._evaluate(x[start : start + count]) for start in range(0, len(x), count))
         return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
 
+    def every_step(self, x: Array) -> list[Array]:
+        return replace(self, results=tuple(range(len(self.steps))))._evaluate(x)
+
     def _evaluate(self, x: Array) -> list[Array]:
         def value(step: Step, *arguments: Array) -> Any:
+            if step.operation == "take":
+                return arguments[0][:, step.table]
+            table = step.table.astype(x.dtype, copy=False)
             match step.operation:
                 case "input":
                     return x
                 case "constant":
-                    return np.broadcast_to(step.table, (len(x), step.size))
-                case "take":
-                    return arguments[0][:, step.table]
+                    return np.broadcast_to(table, (len(x), step.size))
                 case "join":
                     return np.hstack(arguments)
                 case "product":
-                    batches, inner, _ = step.table.shape
-                    return (arguments[0].reshape(len(x), batches, -1, inner) @ step.table).reshape(len(x), -1)
+                    return product(arguments[0], table)
+                case "round":
+                    return np.rint(arguments[0])
+                case "lookup":
+                    return table[arguments[0].astype(int)]
             return ELEMENTWISE[step.operation](*arguments)
 
         with np.errstate(all="ignore"):  # Both sides of a `where` are worked out.
             return self.spell(value)
+
+
+def product(a: Array, table: Array) -> Array:
+    """The step `product`, for a row of `a` at each point."""
+    batches, inner, _ = table.shape
+    rows = a.reshape(len(a), batches, -1).swapaxes(0, 1).reshape(batches, -1, inner)
+    return (rows @ table).reshape(batches, len(a), -1).swapaxes(0, 1).reshape(len(a), -1)

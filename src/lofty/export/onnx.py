@@ -1,5 +1,6 @@
 """Spelling the standard form as an ONNX graph. Each vector has a row for each point."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,20 +13,21 @@ OPSET, IR_VERSION = 13, 7
 """Old enough for MATLAB and for the runtimes in embedded toolchains."""
 _OPERATORS = {
     **{"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div"},
-    **{"exp": "Exp", "log": "Log", "sqrt": "Sqrt", "tanh": "Tanh"},
+    **{"exp": "Exp", "log": "Log", "sqrt": "Sqrt", "tanh": "Tanh", "round": "Round"},
 }
 
 
 def onnx_bytes(form: Form, name: str, about: list[str], properties: Mapping[str, str]) -> bytes:
     graph = _Graph()
-    (result,) = form.spell(graph.spelled)
-    graph.nodes.append(helper.make_node("Identity", [graph.for_each_point(result)], ["outputs"]))
-    inputs, outputs = (
-        [helper.make_tensor_value_info(label, TensorProto.DOUBLE, ["n", form.steps[at].size])]
-        for label, at in (("inputs", 0), ("outputs", form.results[0]))
+    labels = ("outputs", "std")[: len(form.results)]
+    for label, result in zip(labels, form.spell(graph.spelled), strict=True):
+        graph.nodes.append(helper.make_node("Identity", [graph.for_each_point(result)], [label]))
+    inputs, *outputs = (
+        helper.make_tensor_value_info(label, TensorProto.DOUBLE, ["n", form.steps[at].size])
+        for label, at in zip(("inputs", *labels), (0, *form.results), strict=True)
     )
     model = helper.make_model(
-        helper.make_graph(graph.nodes, name, inputs, outputs, graph.constants),
+        helper.make_graph(graph.nodes, name, [inputs], outputs, list(graph.constants.values())),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="lofty",
@@ -38,7 +40,7 @@ def onnx_bytes(form: Form, name: str, about: list[str], properties: Mapping[str,
 class _Graph:
     def __init__(self) -> None:
         self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+        self.constants: dict[bytes, Any] = {}
         self._varying = {"inputs"}
 
     def spelled(self, step: Step, *arguments: str) -> str:
@@ -53,10 +55,16 @@ class _Graph:
                 return self.node("Concat", *map(self.for_each_point, arguments), axis=1)
             case "product":
                 batches, inner, columns = step.table.shape
-                shape = [-1, inner] if batches == 1 else [-1, batches, step.size // columns // batches, inner]
+                rows = step.size // columns // batches
+                if batches == rows == 1:
+                    return self.node("MatMul", *arguments, self.constant(step.table[0]))
+                shape = [-1, inner] if batches == 1 else [-1, batches, rows, inner]
                 table = self.constant(step.table[0] if batches == 1 else step.table)
                 product = self.node("MatMul", self.reshaped(arguments[0], shape), table)
                 return self.reshaped(product, [-1, step.size])
+            case "lookup":
+                places = self.node("Cast", *arguments, to=TensorProto.INT64)
+                return self.node("Gather", self.constant(step.table), places)
             case "less":
                 return self.node("Cast", self.node("Less", *arguments), to=TensorProto.DOUBLE)
             case "where":
@@ -82,9 +90,10 @@ class _Graph:
         return name
 
     def constant(self, values: Any) -> str:
-        name = f"table{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(values), name))
-        return name
+        tensor = numpy_helper.from_array(np.asarray(values))
+        key = hashlib.blake2b(tensor.SerializeToString()).digest()
+        tensor.name = f"table{len(self.constants)}"
+        return str(self.constants.setdefault(key, tensor).name)
 
     def reshaped(self, name: str, shape: list[int]) -> str:
         return self.node("Reshape", name, self.constant(np.array(shape, dtype=np.int64)))

@@ -10,7 +10,7 @@ import hashlib
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, partialmethod, reduce
 from typing import Any
 
@@ -60,6 +60,10 @@ class Recorder:
         if np.array_equal(places, np.arange(self.steps[values.step].size)):
             return values.step
         return self.vector(Step("take", places.size, (values.step,), places)).step
+
+    def repeated(self, step: Step, arguments: Sequence[Any]) -> Traced:
+        """The step of another form, on these arguments."""
+        return self.vector(replace(step, arguments=tuple(map(self.flat, arguments))))
 
     def form(self, results: Sequence[Any]) -> Form:
         return Form.pruned(self.steps, [self.flat(result) for result in results])

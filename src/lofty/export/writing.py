@@ -1,6 +1,5 @@
 """Exporting a model: the target that a file's name asks for, and how far it deviates from the model."""
 
-import json
 import math
 import os
 import warnings
@@ -8,18 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lofty.arrays import Array
-from lofty.errors import DataError, ExtrapolationWarning, LoftyError, require
-from lofty.export.c import c_files
+from lofty.errors import DataError, ExtrapolationWarning, require
+from lofty.export.code import write_c, write_onnx
 from lofty.export.grid import Grid, choose_breakpoints, given_breakpoints
-from lofty.export.identifiers import c_name, identifiers
+from lofty.export.identifiers import identifiers
 from lofty.export.jsbsim import write_jsbsim
 from lofty.export.model import (
     SIGNATURE,
     Model,
     describe,
-    rms,
-    scattered,
-    standard_form,
     tolerances,
 )
 from lofty.export.table import Table, check_sheet, write_matlab, write_rows, write_workbook
@@ -59,7 +55,9 @@ class Export:
         return "\n".join(lines)
 
 
-def export(model: Model, path: str | os.PathLike[str], grid: Grid | None = None) -> Export:
+def export(
+    model: Model, path: str | os.PathLike[str], grid: Grid | None = None, *, intervals: bool = False
+) -> Export:
     """Write the model as the kind of file that the suffix names. `Surrogate.export` gives the arguments."""
     path = Path(path)
     suffix, space = path.suffix.lower(), model.data.space
@@ -79,6 +77,8 @@ def export(model: Model, path: str | os.PathLike[str], grid: Grid | None = None)
     given = given_breakpoints(space, grid)
     if given and suffix in CODE:
         raise DataError(f"A {suffix} file holds the model itself, so it takes no grid.")
+    if intervals and suffix == ".xml":
+        raise DataError("JSBSim's tables have no room for intervals. Export another kind of file.")
     if beyond := [
         at for at, points in given.items() if points[0] < space.lower[at] or points[-1] > space.upper[at]
     ]:
@@ -91,16 +91,16 @@ def export(model: Model, path: str | os.PathLike[str], grid: Grid | None = None)
         if suffix in CODE:
             axes = []
             with stage("Writing the code"):
-                paths, deviations = _write_code(model, path, allowed)
+                deviations = (write_c if suffix == ".c" else write_onnx)(model, path, allowed, intervals)
         else:
             with stage("Choosing the breakpoints"):
                 axes = choose_breakpoints(model, given, allowed)
-            paths, deviations = _write_table(Table(model, axes), path)
+            deviations = _write_table(Table(model, axes), path)
     deviation, tolerance = (
         dict(zip(model.data.outputs, each.tolist(), strict=True)) for each in (deviations, allowed)
     )
     return Export(
-        paths,
+        (path, *companions(path)),
         deviation,
         tolerance,
         dict(zip(space.names, axes, strict=False)),
@@ -114,35 +114,7 @@ def companions(path: Path) -> tuple[Path, ...]:
     return (beside[suffix],) if (suffix := path.suffix.lower()) in beside else ()
 
 
-def _write_code(model: Model, path: Path, allowed: Array) -> tuple[tuple[Path, ...], Array]:
-    form, space = standard_form(model), model.data.space
-    x = scattered(space, 512)
-    deviations = rms(form(x)[0] - model.predict(x))
-    if not (deviations <= allowed).all():
-        raise LoftyError(
-            "The code for this model does not reproduce it, so none was written. Export a table."
-        )
-    about = describe(
-        model, deviations, "it extrapolates as the model does, and the stated error does not hold."
-    )
-    name = _name(path)
-    if path.suffix.lower() == ".c":
-        source, header = c_files(form, c_name(name), about)
-        with writing_to(path) as first, writing_to(*companions(path)) as second:
-            first.write(source)
-            second.write(header)
-    else:
-        from lofty.export.onnx import onnx_bytes
-
-        properties = {"inputs": space.names, "outputs": model.data.outputs, "bounds": space.as_bounds()}
-        with replacing(path) as draft:
-            draft.write_bytes(
-                onnx_bytes(form, name, about, {k: json.dumps(v) for k, v in properties.items()})
-            )
-    return (path, *companions(path)), deviations
-
-
-def _write_table(table: Table, path: Path) -> tuple[tuple[Path, ...], Array]:
+def _write_table(table: Table, path: Path) -> Array:
     suffix = path.suffix.lower()
     if suffix == ".xlsx":
         check_sheet(table)
@@ -169,7 +141,7 @@ def _write_table(table: Table, path: Path) -> tuple[tuple[Path, ...], Array]:
             write_matlab(table, draft, about)
         else:
             write_jsbsim(table, draft, _name(path), about)
-    return (path, *companions(path)), deviations
+    return deviations
 
 
 def _name(path: Path) -> str:

@@ -17,14 +17,15 @@ _OPERATORS: dict[str, Any] = {
 }
 
 
-def function(model: Model) -> Any:
+def function(model: Model, intervals: bool = False) -> Any:
     """The model's `predict` as a symbolic `casadi.Function`, with exact derivatives of any order.
 
     It takes a column vector of the inputs, (inputs, 1), and gives one of the outputs, (outputs, 1). Both are
     in the model's order and the user's units, and a choice is its position among the choices, from 0. Given
     (inputs, points), it gives (outputs, points). Outside the bounds it extrapolates as `predict` does.
+    With `intervals`, it has a second result, `std`.
     """
-    return spelled(standard_form(model))
+    return spelled(standard_form(model, intervals))
 
 
 def spelled(form: Form) -> Any:
@@ -50,5 +51,5 @@ def spelled(form: Form) -> Any:
                 arguments = tuple(casadi.repmat(each, step.size // each.numel()) for each in arguments)
         return (_OPERATORS.get(step.operation) or getattr(casadi, step.operation))(*arguments)
 
-    (y,) = form.spell(expression)
-    return casadi.Function("surrogate", [x], [casadi.densify(y)], ["inputs"], ["outputs"])
+    results = list(map(casadi.densify, form.spell(expression)))
+    return casadi.Function("surrogate", [x], results, ["inputs"], ["outputs", "std"][: len(results)])

@@ -152,18 +152,21 @@ class Surrogate:
         shrinkage = self.guards.shrinkage(belief.mean.T, spreads.T).T
         return belief.of_runs() * shrinkage[..., None] * shrinkage[:, None]
 
-    def export(self, path: str | os.PathLike[str], grid: "Grid | None" = None) -> "Export":
+    def export(
+        self, path: str | os.PathLike[str], grid: "Grid | None" = None, *, intervals: bool = False
+    ) -> "Export":
         """Write the model as a table or as code, for a program that has no lofty.
 
         path: its suffix names the target. Tables: .csv, .xlsx, .mat, or .xml for JSBSim. Code: .c or .onnx.
         grid: a table's breakpoints for some inputs, as {"alpha": "-4:20:1", "flap": [0, 10, 30]}. Those of
             the others are chosen so that linear interpolation adds under a tenth of the stated error.
+        intervals: code also gives `std`.
 
         The result holds the paths that were written, and each output's RMS deviation from `predict`.
         """
         from lofty.export.writing import export  # It needs pandas, which predicting does not.
 
-        return export(self, path, grid)
+        return export(self, path, grid, intervals=intervals)
 
     def mean_at(self, x: Array) -> Array:
         """`predict` for a plain array `x`, (points, inputs), without checks. Exports record what it does."""
