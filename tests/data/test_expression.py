@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lofty import DataError
-from lofty.space.expression import parse, parse_constraints
+from lofty.space.parsing import parse, parse_constraints
 from lofty.space.space import Space
 
 NAMES = ["CL", "lambda", "L/D"]

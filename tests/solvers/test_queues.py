@@ -113,7 +113,8 @@ def test_without_accounts_the_log_tells_of_a_forgotten_job(program, tmp_path):
         "QOSMaxWallDurationPerJobLimit",
         "AssocMaxCpuPerJobLimit",
         "QOSMinCpuNotSatisfied",
-        "PartitionNodeLimit",
+        "PartitionTimeLimit",
+        "ReservationDeleted",
     ],
 )
 def test_a_job_that_can_never_start_is_withdrawn_and_fails_no_run(program, job, submit, reason):
@@ -128,7 +129,14 @@ def test_a_job_that_can_never_start_is_withdrawn_and_fails_no_run(program, job, 
 
 @pytest.mark.parametrize(
     ("reason", "partition"),
-    [("QOSMaxJobsPerUserLimit", None), ("AssocGrpCpuLimit", None), ("PartitionTimeLimit", "short,long")],
+    [
+        ("QOSMaxJobsPerUserLimit", None),
+        ("AssocGrpCpuLimit", None),
+        ("PartitionNodeLimit", None),
+        ("ReqNodeNotAvail", None),
+        ("Constraints", None),
+        ("PartitionTimeLimit", "short,long"),
+    ],
 )
 def test_a_job_that_may_yet_start_says_why_it_waits(program, job, submit, reason, partition):
     program("sbatch", "echo 7")

@@ -68,7 +68,7 @@ def test_a_larger_budget_changed_bounds_and_an_added_output_keep_every_run(finis
 @pytest.mark.parametrize(
     ("old", "new", "name", "message"),
     [
-        ("b = [0, 1]", "b = [0, 1]\nc = [0, 1]", "study.toml", "Put the inputs back"),
+        ("b = [0, 1]", "b = [0, 1]\nc = [0, 1]", "study.toml", "with `was`"),
         ("levels.high", "levels.rans", "study.toml", "level high, which is gone"),
         ('"{b}"]', '"{b}", "--fine"]', "study.toml", "Changed: command"),
         ("$1 + $2", "$1 - $2", "case/run.sh", "Changed: template file run.sh"),
@@ -324,3 +324,34 @@ def test_the_su2_tutorial(project, monkeypatch):
     lift, moment = lofty.load("out/model.npz").predict({"alpha": [2], "mach": [0.35], "thickness": [0.12]})[0]
     assert lift == pytest.approx(exact, rel=0.08)
     assert moment == pytest.approx(exact / 4, rel=0.1)
+
+
+def test_an_input_is_added_to_a_study_file_with_a_table_and_told_runs(project, recwarn):
+    project.write("low.csv", "a,b,y\n0,0,1\n1,0,2\n0,1,3\n1,1,4\n")
+    project.write("old.csv", "a,b,y\n0.2,0.3,2\n0.7,0.6,3\n")
+    project.write("new.csv", "a,b,Ncrit,y\n0.2,0.3,,2\n0.7,0.6,,3\n0.5,0.5,5,4\n")
+    project.study('[levels.low]\ntable = "low.csv"\n[levels.high]\n')
+    project.lofty("tell", "study.toml", "old.csv", "--out", "out")
+    project.edit("b = [0, 1]", "b = [0, 1]\nNcrit = { bounds = [4, 11] }")
+    refusal = project.lofty("tell", "study.toml", "new.csv", "--out", "out", code=2).err
+    assert "with `was`" in refusal and "depend" not in refusal + str([*map(str, recwarn)])
+    project.edit("[4, 11]", "[4, 11], was = 9")
+    assert "Stored 1 of 3" in project.lofty("tell", "study.toml", "new.csv", "--out", "out").err
+    assert project.runs().Ncrit.tolist() == [9] * 6 + [5]
+
+
+def test_an_inactive_input_goes_through_evaluate_fit_run_and_optimize(project):
+    project.write("wing.py", "def wing(p): return {'y': p['a'] + (p['b'] - 1) * (p['tip'] == 'winglet')}")
+    project.study('[levels.high]\nruns = 10\npython = "wing.py:wing"\n')
+    tip = 'tip = { choices = ["plain", "winglet"] }'
+    project.edit("b = [0, 1]", f"{tip}\nb = {{ bounds = [0, 1], when = \"tip == 'winglet'\" }}")
+    rows = [f"{n / 12},winglet,{n * 5 % 12 / 12}" if n % 3 else f"{n / 12},plain," for n in range(12)]
+    project.write("points.csv", "\n".join(["a,tip,b", *rows]))
+    for _ in range(2):
+        project.lofty("evaluate", "study.toml", "points.csv", "-o", "r.csv")
+        assert lofty.read("r.csv").b.isna().tolist() == [True, False, False] * 4
+    options = ["--inputs", "a,tip,b", "--bounds", "b=0:1", "--when", "b: tip == 'winglet'", "--method", "hk"]
+    assert "when tip" in project.lofty("fit", "r.csv", *options).err
+    assert lofty.load("model.npz").predict({"a": 0.5, "tip": "plain"})[0, 0] == pytest.approx(0.5, abs=0.02)
+    project.run()
+    assert "0.0,winglet,0.0" in project.lofty("optimize", "out", "--minimize", "y", "--verify").out

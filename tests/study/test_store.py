@@ -17,11 +17,11 @@ from lofty.study.store.state import Record
 FIXTURE = Path(__file__).with_name("fixtures") / "format-1"
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=[1, 3])
 def stored(tmp_path, request):
-    """The same study in each format."""
+    """The same study in the first format, and in today's."""
     folder = shutil.copytree(FIXTURE, tmp_path / "study")
-    if request.param == 2:
+    if request.param == 3:
         with Store(folder).editing():
             pass
     return folder
@@ -30,9 +30,7 @@ def stored(tmp_path, request):
 def sql(*by_format):
     def damage(path):
         with contextlib.closing(sqlite3.connect(path)) as db:
-            db.executescript(
-                by_format[(db.execute("PRAGMA user_version").fetchone()[0] - 1) % len(by_format)]
-            )
+            db.executescript(by_format[0 if db.execute("PRAGMA user_version").fetchone() == (1,) else -1])
 
     return damage
 
@@ -53,7 +51,7 @@ def test_a_study_of_the_first_format_opens_and_carries_on(stored):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (sql("PRAGMA user_version = 3"), "from a later lofty"),
+        (sql("PRAGMA user_version = 4"), "from a later lofty"),
         (sql("PRAGMA application_id = 0"), "no lofty study"),
         (sql("CREATE TRIGGER wipe AFTER INSERT ON notes BEGIN DELETE FROM runs; END"), "damaged"),
         (sql("UPDATE runs SET record = '[1]' WHERE run = 3", "UPDATE runs SET status = 'fine'"), "damaged"),
@@ -90,7 +88,7 @@ def test_corrupted_bytes_give_an_answer_or_a_message(stored):
             lofty.Study.open(stored).table()
         except lofty.LoftyError:
             refused += 1
-    # Format 2 keeps numbers as bytes, so more of the damage leaves a file that reads.
+    # Today's format keeps numbers as bytes, so more of the damage leaves a file that reads.
     assert refused > (100 if whole == (FIXTURE / "study.db").read_bytes() else 50)
 
 

@@ -31,6 +31,17 @@ def fit(
             "airfoil=E387,S1223. Repeatable. The other inputs keep the ranges of their runs.",
         ),
     ] = None,
+    when: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME:CONDITION",
+            help="Where an input of --bounds has an effect, as in \"cant: tip == 'winglet'\". Repeatable.",
+        ),
+    ] = None,
+    was: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="An input of --bounds, in rows that lack it. Repeatable."),
+    ] = None,
     group: Annotated[
         str | None,
         typer.Option(metavar="COLUMN", help="Rows with the same value in it are held out together."),
@@ -61,6 +72,8 @@ def fit(
     """Fit a model to tables of runs, and say how good it is."""
     from lofty.workflows.fit import fit_files
 
+    if (when or was) and not inputs:
+        raise DataError("With --when or --was, name all the inputs, as in --inputs span,tip,cant.")
     say = partial(typer.echo, err=True)
     mirror = {"inputs": split_commas(symmetry), "odd": split_commas(odd)}
     model = fit_files(
@@ -71,7 +84,7 @@ def fit(
         say,
         outputs=split_commas(outputs) or None,
         inputs=split_commas(inputs) or None,
-        some_bounds=_bounds(bounds),
+        some_bounds=_qualified(_bounds(bounds), when, was),
         group=group,
         symmetry=mirror if symmetry or odd else None,
         limits=_limits(limits),
@@ -96,6 +109,21 @@ def _bounds(options: list[str] | None) -> dict[str, dict[str, Any]]:
             # A zero in front marks a name, such as 0012.
             numbers = all(math.isfinite(as_number(item)) and not re.match(r"0\d", item) for item in items)
             bounds[name] = {"values" if numbers else "choices": items}
+    return bounds
+
+
+def _qualified(
+    bounds: dict[str, dict[str, Any]], when: list[str] | None, was: list[str] | None
+) -> dict[str, dict[str, Any]]:
+    conditions = {name.strip(): text.strip() for name, _, text in (one.partition(":") for one in when or ())}
+    for key, given in (("when", conditions), ("was", _assignments(was, "--was Ncrit=9"))):
+        for name, text in given.items():
+            if name not in bounds or not text:
+                raise DataError(
+                    f"--{key} goes with --bounds for the same input, as in --bounds cant=0:90 "
+                    "--when \"cant: tip == 'winglet'\", or --bounds Ncrit=4:11 --was Ncrit=9."
+                )
+            bounds[name][key] = text
     return bounds
 
 

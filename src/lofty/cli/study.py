@@ -65,7 +65,10 @@ def ask(
     from lofty.io.writing import write_csv
     from lofty.workflows import study
 
-    write_csv(study.ask(study_file, out, count, level, settings(fix)), sys.stdout)
+    points, advice = study.ask(study_file, out, count, level, settings(fix))
+    write_csv(points, sys.stdout)
+    if advice:
+        typer.echo(advice, err=True)
 
 
 def tell(

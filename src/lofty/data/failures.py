@@ -17,6 +17,9 @@ _FAILED = re.compile(
 _NO = re.compile(r"false|falsch|faux|no|n|f|0")
 _NO_RUN = re.compile(r"(reject|pending|queued|running|planned).*")
 _NINES = [10**digits - 1 for digits in range(3, 10)]
+_HUGE = 1e19
+_GAP = 1e6
+"""A huge value that is over this many times the next smaller one is not of their kind."""
 
 
 def failure_reasons(table: Table, used: Sequence[str] = ()) -> dict[int, str]:
@@ -63,20 +66,37 @@ def _words(table: Table, name: str) -> dict[int, str]:
     return dict(enumerate(table.words(column)))
 
 
-def failure_marks(y: Array) -> Mask:
-    """Which values (rows, outputs) stand for a failure, such as -999 or 1e20 far beyond the real ones."""
+def failure_marks(y: Array, known: Array | None = None) -> Mask:
+    """Which values (rows, outputs) stand for a failure, such as -999 or 1e20 far beyond the real ones.
+
+    `known` are further rows of the same outputs, which help to show what is real.
+    """
+    if known is not None:
+        return failure_marks(np.vstack([y, known]))[: len(y)]
     size = abs(y)
-    suspect = (size >= 1e19) | np.isin(np.floor(size), _NINES)
+    suspect = _beyond_gap(size) | np.isin(np.floor(size), _NINES)
     if not suspect.any():
         return suspect
     real = np.where(suspect, np.nan, y)
     largest, lowest = np.fmax.reduce(abs(real)), np.fmin.reduce(real)
     with np.errstate(all="ignore"):
         typed = np.where(
-            size < 1e19, np.isin((size % 1).round(4), (0, 0.9, 0.99, 0.999)), np.log10(size) % 1 == 0
+            size < _HUGE, np.isin((size % 1).round(4), (0, 0.9, 0.99, 0.999)), np.log10(size) % 1 == 0
         )
     # A row that is told alone has no real values beside it, and must be judged as it would be among them.
     evident = typed & np.where(
         y < 0, ~(lowest < y / 10), (typed & suspect | np.isnan(y)).all(axis=0) & (size > 1000)
     )
     return np.asarray(suspect & (evident | (size > 50 * largest)))
+
+
+def _beyond_gap(size: Array) -> Mask:
+    """The huge values, except those that the smaller ones of their column lead up to, as with a density."""
+    if not (huge := size >= _HUGE).any():
+        return huge
+    rising = np.sort(size, axis=0)
+    below = np.vstack([np.zeros((1, size.shape[1])), rising[:-1]])
+    leaps = (rising >= _HUGE) & (rising / _GAP > below)
+    # Huge values that differ, with none that is smaller, are the quantity's own size.
+    leaps[0] &= ~((rising > rising[0]) & (rising / _GAP <= rising[0])).any(axis=0)
+    return np.asarray(size >= np.where(leaps, rising, np.inf).min(axis=0))

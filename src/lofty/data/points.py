@@ -33,15 +33,25 @@ def points_in(X: Any, space: Space, what: str = "X") -> Array:
     """(points, inputs) from a table, an array or a Table, with each choice as its position.
 
     Named columns are matched by name and unit, and may leave out the inputs that have only one value.
+    An input may be blank, or left out, where it is inactive.
     """
-    if type(X) is np.ndarray and not any(space.choices):
+    if type(X) is np.ndarray and not any(space.choices) and not space.conditions:
         return as_points(X, space.names, what)
     table = in_units(X.named(space.names) if isinstance(X, Table) else as_table(X, space.names, what), space)
-    table.locate([name for name in space.names if name not in space.constants] or space.names)
-    x = input_cells(table, space)
+    x = space.imputed(input_cells(table, space))
+    table.locate(needed_inputs(space, x) or space.names)
     for row, at in np.argwhere(~np.isfinite(x))[:1]:
         raise bad_input(table, row, space, at)
     return x
+
+
+def needed_inputs(space: Space, x: Array) -> list[str]:
+    """Those that need a column. Not a constant, nor one that `when` or `was` has filled in all of `x`."""
+    return [
+        name
+        for name, when, was, column in zip(space.names, space.when, space.was, x.T, strict=True)
+        if name not in space.constants and not ((when or was is not None) and np.isfinite(column).all())
+    ]
 
 
 def shown_points(x: Array, space: Space) -> Any:

@@ -78,6 +78,10 @@ def describe(model: Model, deviations: Array, outside: str) -> list[str]:
 
 def input_range(space: Space, at: int) -> str:
     """The values that an input can take, in words."""
+    return _values(space, at) + f", with an effect only when {space.when[at]}" * bool(space.when[at])
+
+
+def _values(space: Space, at: int) -> str:
     if space.choices[at]:
         return ", ".join(f"{choice} ({number})" for number, choice in enumerate(space.choices[at]))
     values = space.values[at] or dict.fromkeys([space.lower[at], space.upper[at]])

@@ -9,6 +9,7 @@ import numpy as np
 from lofty.arrays import Array, Indices, Mask
 from lofty.optimization.pareto import undominated
 from lofty.optimization.problem import Problem, spread
+from lofty.space.space import NEAR
 
 SAME = 1e-5
 """Inputs that differ by less than this share of their range are equal, as after a solver has printed them."""
@@ -30,9 +31,19 @@ class Attained:
     """By how much each constraint may be missed."""
 
     @classmethod
-    def among(cls, problem: Problem, x: Array, y: Array, cheap: tuple[Array, Array] | None = None) -> Self:
-        """From expensive rows in the user's units. The `cheap` rows only help to say how wide a range is."""
-        rows = _design_rows(problem, x, y)
+    def among(
+        cls,
+        problem: Problem,
+        x: Array,
+        y: Array,
+        cheap: tuple[Array, Array] | None = None,
+        measured: Mask | bool = False,
+    ) -> Self:
+        """From expensive rows in the user's units. The `cheap` rows only help to say how wide a range is.
+
+        The inputs of the `measured` rows were read from a gauge, or rounded, and need only be near a setting.
+        """
+        rows = _design_rows(problem, x, y, np.broadcast_to(measured, len(x)))
         figures = problem.figures(x[rows], y[rows])
         known = np.isfinite(figures).all(axis=1)
         everywhere = (np.vstack(pair) for pair in zip((x, y), cheap or (x, y), strict=True))
@@ -70,12 +81,18 @@ def misses_of(problem: Problem, figures: Array) -> Array:
     return np.where(problem.equal, abs(margins), np.maximum(-margins, 0))
 
 
-def _design_rows(problem: Problem, x: Array, y: Array) -> Indices:
+def _design_rows(problem: Problem, x: Array, y: Array, measured: Mask) -> Indices:
     space = problem.space
     unit, fixed = space.to_unit(x), space.to_unit(problem.fixed)
-    inside = abs(space.to_unit(np.clip(x, space.lower, space.upper)) - unit) < SAME
-    suits = np.where(np.isnan(fixed)[:, None], inside, abs(unit - fixed[:, None]) < SAME).all(axis=2)
-    suits &= space.allows(x)
+    tolerance = np.where(measured, NEAR, SAME)[:, None]
+    inside = abs(space.to_unit(np.clip(x, space.lower, space.upper)) - unit) < tolerance
+    # Discrete values may lie closer together than the tolerance.
+    elsewhere = np.isin(range(len(space)), list(space.discrete)) & (
+        abs(space.snap(unit) - fixed[:, None]) > SAME
+    )
+    held = (abs(unit - fixed[:, None]) < tolerance) & ~elsewhere
+    suits = (np.where(np.isnan(fixed)[:, None], inside, held) | ~space.active(x)).all(axis=2)
+    suits &= space.allows(x, measured)
     if problem.conditions == 1:
         return np.flatnonzero(suits[0])[:, None]
     free = problem.shared & np.isnan(fixed[0])

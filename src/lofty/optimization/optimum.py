@@ -45,6 +45,8 @@ class Optimum:
     """The free inputs that ended at a bound: a wider range might hold a better design."""
     notes: tuple[str, ...] = ()
     """Reasons to trust it less."""
+    inactive: tuple[str, ...] = ()
+    """The inputs that have no effect in this design, since their `when` does not hold."""
 
     @property
     def objective(self) -> Estimate:
@@ -56,6 +58,7 @@ class Optimum:
             name: spelled(value, 6) + "  (at a bound)" * (name in self.at_bounds)
             for name, value in self.inputs.items()
         }
+        rows |= dict.fromkeys(self.inactive, "(no effect)")
         rows |= {name: str(estimate) for name, estimate in self.outputs.items()}
         width = max(map(len, rows))
         lines = (f"  {name:<{width}}  {text}" for name, text in rows.items())
@@ -86,7 +89,9 @@ class Front:
         import pandas as pd
 
         return pd.DataFrame(
-            design.inputs | {name: at.value for name, at in (design.outputs | design.objectives).items()}
+            design.inputs
+            | dict.fromkeys(design.inactive)
+            | {name: at.value for name, at in (design.outputs | design.objectives).items()}
             for design in self
         )
 
@@ -112,10 +117,13 @@ def described(predicted: Predicted, designs: Array) -> list[Optimum]:
     title = f"Least {goal.minimize[0]}" if goal.minimize else f"Greatest {goal.maximize[0]}"
     optima = []
     for row, (design, x) in enumerate(zip(designs, problem.points(designs), strict=True)):
+        active = problem.space.active(x)
+        inactive = [name for name, on in problem.by_name(active).items() if not on]
         at_bounds = [
             ("" if problem.shared[column] else problem.prefixes[condition]) + problem.space.names[column]
             for (condition, column), variable in np.ndenumerate(problem.variable)
             if variable >= 0
+            and active[condition, column]
             and abs(design[variable] - 0.5) > 0.5 - 1e-6
             and not problem.space.choices[column]
         ]
@@ -128,6 +136,7 @@ def described(predicted: Predicted, designs: Array) -> list[Optimum]:
                 points=shown_points(x, problem.space),
                 conditions=tuple(goal.conditions),
                 at_bounds=tuple(dict.fromkeys(at_bounds)),
+                inactive=tuple(inactive),
             )
         )
     return optima

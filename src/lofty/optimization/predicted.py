@@ -52,9 +52,9 @@ class Predicted:
         """The exact derivatives of one design's values: (names, variables)."""
         problem = self.problem
         x = problem.points(design[None])[0]
-        moves = (problem.variable[..., None] == np.arange(problem.size)) / problem.space.unit_slope(x)[
-            ..., None
-        ]
+        slope = problem.space.unit_slope(x)
+        stretch = np.divide(1, slope, out=np.zeros_like(slope), where=slope > 0)  # An inactive input stays.
+        moves = (problem.variable[..., None] == np.arange(problem.size)) * stretch[..., None]
         cells = np.concatenate([moves, self.model.gradient(x)[:, self._columns] @ moves], axis=1)
         slopes: Array = cells.reshape(-1, problem.size)[problem.cells]
         return slopes

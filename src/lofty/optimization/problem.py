@@ -1,6 +1,7 @@
 """A goal in numbers: which inputs are free, and the figures by which a design is judged."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,8 @@ from lofty.arrays import Array, Mask
 from lofty.data.points import held_values
 from lofty.errors import DataError
 from lofty.optimization.goal import Goal
-from lofty.space.expression import Constraint, Expression, parse, parse_constraints
+from lofty.space.expression import Constraint, Expression
+from lofty.space.parsing import parse, parse_constraints
 from lofty.space.space import Space
 
 
@@ -24,13 +26,21 @@ class Problem:
     def __init__(self, space: Space, outputs: Sequence[str], goal: Goal) -> None:
         self.space, self.outputs, self.goal = space, tuple(outputs), goal
         self._lay_out()
-        self.objectives = [parse(text, self.names) for text in goal.objectives]
+        columns = dict(enumerate((self.cells % self._width).tolist()))
+        discrete = {at: space.choices[column] for at, column in columns.items() if column in space.discrete}
+        self.objectives = [parse(text, self.names, discrete) for text in goal.objectives]
         self.signs = np.r_[np.ones(len(goal.minimize)), -np.ones(len(goal.maximize))]
         self.costs = [
             objective if sign > 0 else Expression(objective.text, (*objective.steps, "USub"))
             for objective, sign in zip(self.objectives, self.signs, strict=True)
         ]
-        self.constraints = [rule for text in goal.subject_to for rule in parse_constraints(text, self.names)]
+        conditions = {
+            at: space.conditions[column].moved(self._input_names(self.cells[at] // self._width))
+            for at, column in columns.items()
+            if column in space.conditions
+        }
+        parsed = (parse_constraints(text, self.names, discrete) for text in goal.subject_to)
+        self.constraints = [rule.where_active(conditions) for rules in parsed for rule in rules]
         self.expressions = [*self.costs, *(rule.margin for rule in self.constraints)]
         self._check()
 
@@ -40,6 +50,9 @@ class Problem:
         held_too = held | held_values(self.goal.fix, space)
         settings = [held_values(setting, space) for setting in conditions.values()] or [{}]
         own = set().union(*settings)
+        for at, condition in space.conditions.items():
+            if condition.columns & own:  # It may be active at one flight condition, and not at another.
+                own.add(at)
 
         self.fixed = np.full((len(settings), len(inputs)), np.nan)
         self.variable = np.full(self.fixed.shape, -1)
@@ -71,9 +84,14 @@ class Problem:
                 )
             if objective.steps in [other.steps for other in self.objectives[:at]]:
                 raise DataError(f"{objective.text!r} is given twice as an objective. Remove one.")
-        for expression in self.expressions:
-            used = self._used(expression)
-            self.space.check_numeric(expression.text, [at for at in used if at < len(self.space)])
+
+    def _input_names(self, condition: int) -> list[int]:
+        """Where each input is among the names, at one flight condition. A shared one has its plain name."""
+        prefixes = np.where(self.shared, "", self.prefixes[condition])
+        return [
+            self.names.index(f"{prefix}{name}")
+            for prefix, name in zip(prefixes, self.space.names, strict=True)
+        ]
 
     @property
     def conditions(self) -> int:
@@ -94,16 +112,12 @@ class Problem:
     @cached_property
     def rules(self) -> list[Constraint]:
         """The space's own constraints, at each flight condition."""
-
-        def renamed(side: Expression, prefix: str) -> Expression:
-            names = [self.names.index(prefix + name) for name in self.space.names]
-            return Expression(side.text, tuple(names[s] if isinstance(s, int) else s for s in side.steps))
-
         return [
-            Constraint(rule.text, renamed(rule.greater, prefix), renamed(rule.lesser, prefix), rule.equality)
+            replace(rule, greater=rule.greater.moved(names), lesser=rule.lesser.moved(names))
             for rule in self.space.rules
             # A rule on shared inputs is the same rule at every condition.
-            for prefix in self.prefixes[: 1 if self.shared[list(rule.margin.columns)].all() else None]
+            for condition in range(1 if self.shared[list(rule.margin.columns)].all() else self.conditions)
+            for names in [self._input_names(condition)]
         ]
 
     @cached_property
@@ -113,7 +127,7 @@ class Problem:
         for variable, at in enumerate(self.columns):
             if at in space.discrete:
                 x = np.where(np.arange(len(space)) == at, space.discrete[at][:, None], space.upper)
-                stops[variable] = space.to_unit(x)[:, at].clip(0, 1)
+                stops[variable] = space.scaled(x)[:, at].clip(0, 1)
         return stops
 
     def points(self, designs: Array) -> Array:
@@ -123,7 +137,7 @@ class Problem:
         if self.space.discrete:
             settable = self.space.settable(x)
             x = np.where(abs(x - settable) < 1e-11 * (self.space.upper - self.space.lower), settable, x)
-        return np.where(self.variable < 0, self.fixed, x)
+        return self.space.imputed(np.where(self.variable < 0, self.fixed, x))
 
     def designs(self, unit: Array) -> Array:
         """The designs that have these points of the unit box, (designs, conditions, inputs)."""
@@ -153,12 +167,15 @@ class Problem:
 
     def inputs(self, x: Array) -> dict[str, Any]:
         """One design's points by name, as in `cruise.alpha`. A choice is text."""
-        named = {}
-        for (row, column), value in np.ndenumerate(x):
-            name = self.space.names[column]
-            prefix = "" if self.shared[column] else self.prefixes[row]
-            named[prefix + name] = self.space.spelled({name: float(value)})[name]
-        return named
+        spelled = [self.space.spelled(dict(zip(self.space.names, row, strict=True))) for row in x.tolist()]
+        return self.by_name(np.array([list(point.values()) for point in spelled], dtype=object))
+
+    def by_name(self, cells: Any) -> dict[str, Any]:
+        """Of something that is known for each of (conditions, inputs)."""
+        return {
+            ("" if self.shared[column] else self.prefixes[row]) + self.space.names[column]: cell
+            for (row, column), cell in np.ndenumerate(cells)
+        }
 
     def runs_per_design(self, swept: Mask) -> int:
         """Flight conditions that differ only in what a run sweeps share that run."""

@@ -14,12 +14,12 @@ from lofty.arrays import Array, Mask
 from lofty.data.companions import companion_name, scatter_and_derivatives, unclear_errors
 from lofty.data.failures import failure_marks, failure_reasons, finished
 from lofty.data.fields import Snapshot
-from lofty.data.points import bad_input, check_log_scales, input_cells
+from lofty.data.points import bad_input, check_log_scales, input_cells, needed_inputs
 from lofty.data.runs import Runs
 from lofty.data.table import Table
 from lofty.data.units import in_units, written_units
 from lofty.errors import DataWarning
-from lofty.fields.packing import is_packed, packed
+from lofty.fields.packing import packed
 from lofty.fields.tables import Coordinates
 from lofty.rows.levels import sent_to_levels
 from lofty.rows.sources import one_table, opened
@@ -36,6 +36,10 @@ class Rows:
     outputs: tuple[str, ...]
     runs: Runs
     """An output that is a field has NaN here."""
+    given: Array
+    """The inputs, with NaN for the blanks that `when` or `was` allows."""
+    marked: Array
+    """The values that were taken for marks of failure, such as 9999, and NaN for all others."""
     fields: Mapping[str, Mapping[int, Snapshot]]
     """By output, then by row."""
     reasons: tuple[str, ...]
@@ -67,8 +71,12 @@ class Rows:
     def __len__(self) -> int:
         return len(self.runs)
 
-    def point(self, row: int) -> dict[str, float]:
-        return _known(self.space.names, self.x[row])
+    def point(self, row: int) -> dict[str, Any]:
+        """The inputs that a row gives. A choice is text."""
+        return self.space.named(self.given[row])
+
+    def marks(self, row: int) -> dict[str, float]:
+        return _known(self.outputs, self.marked[row])
 
     def results(self, row: int) -> dict[str, Any]:
         """A row's outputs as they are stored, with their scatter and derivatives. Empty for a failed run."""
@@ -93,6 +101,7 @@ def take_rows(
     sweeps: Mapping[str, Sequence[str]] | None = None,
     units: Mapping[str, str] | None = None,
     fields: Coordinates | None = None,
+    known: Mapping[str, Array] | None = None,
 ) -> dict[str, Rows]:
     """The rows for a study, by level.
 
@@ -105,6 +114,7 @@ def take_rows(
         sweeps: By level, the inputs that one run sweeps. A failed run need not give them.
         units: The units in which earlier rows were written.
         fields: The outputs to read as fields, each with the names of its coordinates.
+        known: By level, the outputs of earlier rows, among which a value such as 9999 may be real.
     """
     table = one_table(opened(given, "The table", fields, space.names), space, outputs, "The table")
     parts, notes = sent_to_levels(table, (*space.names, *outputs), levels, level)
@@ -114,7 +124,8 @@ def take_rows(
         warnings.warn(message, DataWarning, stacklevel=3)
     taken = {}
     for name, part in parts.items():
-        rows = checked_rows(part, space, outputs, name == levels[-1], (sweeps or {}).get(name, ()), units)
+        swept, earlier = (sweeps or {}).get(name, ()), (known or {}).get(name)
+        rows = checked_rows(part, space, outputs, name == levels[-1], swept, units, earlier)
         if len(rows) or level:
             taken[name] = replace(rows, notes=(*notes, *rows.notes))
             _warn_of_mismatches(rows)
@@ -128,37 +139,39 @@ def checked_rows(
     expensive: bool,
     swept: Sequence[str] = (),
     units: Mapping[str, str] | None = None,
+    known: Array | None = None,
 ) -> Rows:
     """One level's table as numbers. Only a cheap level may lack some inputs and outputs."""
     limits.check(len(table), limits.ROWS, "rows", table.source)
     table, notes = finished(in_units(table, space, outputs, units), outputs)
     columns = table.match([*space.names, *outputs])
     has_x, has_y = columns[: len(space)], columns[len(space) :]
-    varied = [name for name in space.names if name not in space.constants]
+    given = input_cells(table, space)
+    x = _completed(table, given, space)
+    varied = needed_inputs(space, x)
     if len(table) and (expensive or set(has_x) == {None} or set(has_y) == {None}):
         table.locate([*varied, *outputs] if expensive else varied if set(has_x) == {None} else outputs)
 
     reasons = failure_reasons(table, [*space.names, *outputs])
     disowned = list(reasons)
     table = table.without_results(disowned, keep=[at for at in range(len(table.names)) if at not in has_y])
-    y = _outputs(table, outputs, has_y, reasons, notes)
+    y, marked = _outputs(table, outputs, has_y, reasons, notes, known)
     # A mark may fill the whole row of a failed run, its scatter and derivatives too.
     scatter, slopes = scatter_and_derivatives(
         table.without_results(list(reasons), keep=has_x), space, outputs
     )
-    x = input_cells(table, space)
     check_log_scales(x, space, table)
 
     for at in (at for at in table.fields if at in has_x):
         raise table.no_number(0, at)
     # In an array, a column of NaN is the only way to say that a cheap level lacks an input.
     absent = np.isnan(x).all(axis=0) & np.array([at not in table.text for at in has_x])
-    absent &= not expensive and bool(np.isfinite(x).any())
+    absent &= not expensive and bool(np.isfinite(given).any())
     gaps = ~np.isfinite(x) & ~absent
     gaps[np.ix_(list(reasons), [space.names.index(name) for name in swept])] = False
     # A row that is marked as failed, or is quite empty, need not give its inputs. It is then dropped.
     excused = np.isin(np.arange(len(x)), disowned) | (
-        np.isnan(np.c_[x, y]).all(axis=1) & ~_has_field(table, has_y)
+        np.isnan(np.c_[given, y]).all(axis=1) & ~_has_field(table, has_y)
     )
     for row, at in np.argwhere(gaps & ~excused[:, None])[:1]:
         raise bad_input(table, row, space, at)
@@ -166,10 +179,12 @@ def checked_rows(
     kept = np.flatnonzero(~gaps.any(axis=1))
     lacking = (*compress(space.names, absent), *compress(outputs, [at is None for at in has_y]))
     why = tuple(map(reasons.get, kept.tolist(), repeat("")))
-    runs = Runs.of(x, y, scatter, slopes)[kept]
+    runs = _runs(space, x, y, scatter, slopes)[kept]
     table = table.rows(kept)
     fields = {outputs[has_y.index(at)]: runs for at, runs in table.fields.items() if at in has_y}
-    return Rows(table, space, tuple(outputs), runs, fields, why, lacking, tuple(notes))
+    return Rows(
+        table, space, tuple(outputs), runs, given[kept], marked[kept], fields, why, lacking, tuple(notes)
+    )
 
 
 def _outputs(
@@ -178,18 +193,36 @@ def _outputs(
     columns: Sequence[int | None],
     reasons: dict[int, str],
     notes: list[str],
-) -> Array:
-    """(rows, outputs), with NaN for marks such as -999. A row that is left with nothing gains a reason."""
+    known: Array | None,
+) -> tuple[Array, Array]:
+    """(rows, outputs) without marks such as -999, and those marks. A row with nothing else gains a reason."""
     y = np.full((len(table), len(outputs)), np.nan)
     y[:, [at is not None for at in columns]] = table.results([at for at in columns if at is not None])
-    marks = failure_marks(y)
+    marks = failure_marks(y, known)
     for output in np.flatnonzero(marks.any(axis=0)).tolist():
         mark = y[marks[:, output], output][0]
         notes.append(f"{table.source}: {mark:g} in {outputs[output]} is taken to mark a failed run.")
     for row in np.flatnonzero((marks | np.isnan(y)).all(axis=1) & ~_has_field(table, columns)).tolist():
         marked = (f"{outputs[at]} is {y[row, at]:g}" for at in np.flatnonzero(marks[row]).tolist())
         reasons.setdefault(row, next(marked, "no result was given"))
-    return np.where(marks, np.nan, y)
+    return np.where(marks, np.nan, y), np.where(marks, y, np.nan)
+
+
+def _completed(table: Table, given: Array, space: Space) -> Array:
+    """`was` stands in for an empty cell, but not for one that cannot be read."""
+    x = space.completed(given)
+    for at, column in enumerate(table.match(space.names)):
+        if column is not None and space.was[at] is not None:
+            unread = np.isnan(given[:, at]) & (np.array(table.words(column)) != "")
+            x[unread & space.active(x)[:, at], at] = np.nan
+    return x
+
+
+def _runs(space: Space, x: Array, y: Array, scatter: Array | None, slopes: Array | None) -> Runs:
+    """An inactive input has no derivative."""
+    return Runs.of(
+        x, y, scatter, None if slopes is None else np.where(space.active(x)[:, None], slopes, np.nan)
+    )
 
 
 def _has_field(table: Table, columns: Sequence[int | None]) -> Mask:
@@ -197,7 +230,7 @@ def _has_field(table: Table, columns: Sequence[int | None]) -> Mask:
 
 
 def stored_runs(
-    rows: Sequence[Mapping[str, float]],
+    rows: Sequence[Mapping[str, Any]],
     space: Space,
     outputs: Sequence[str],
     messages: list[str] | None = None,
@@ -207,13 +240,14 @@ def stored_runs(
     Fields are left out. A solver may have given a derivative by no input. Its run stands, and a
     sentence is added to `messages`.
     """
-    rows = [{name: cell for name, cell in row.items() if not is_packed(cell)} for row in rows]
+    x = space.completed(space.array(rows))
+    rows = [{name: cell for name, cell in row.items() if not isinstance(cell, str | bytes)} for row in rows]
     names = tuple(dict.fromkeys([*space.names, *outputs, *(name for row in rows for name in row)]))
     values = np.array([[row.get(name, np.nan) for name in names] for row in rows], dtype=float)
     table = Table("The study", names, values.reshape(-1, len(names)))
-    x, y = np.split(table.values[:, : len(space) + len(outputs)], [len(space)], axis=1)
-    return Runs.of(
-        x, y, *scatter_and_derivatives(table, space, outputs, [] if messages is None else messages)
+    y = table.values[:, len(space) : len(space) + len(outputs)]
+    return _runs(
+        space, x, y, *scatter_and_derivatives(table, space, outputs, [] if messages is None else messages)
     )
 
 

@@ -17,6 +17,14 @@ LARGEST = 1e30
 """Only a solver that has diverged gives more than this."""
 
 
+class Marked(RunFailed):
+    """A run's `rows` are whole, but each has a value that looks like a mark of failure."""
+
+    def __init__(self, reason: str, rows: Sequence[dict[str, Any]] = ()) -> None:
+        super().__init__(reason)
+        self.rows = rows
+
+
 def result_rows(
     result: Any,
     outputs: Sequence[str],
@@ -51,9 +59,11 @@ def result_rows(
     numbers = [[as_number(row.get(name)) for name in outputs] for row in good]
     marks = failure_marks(np.array(numbers).reshape(-1, len(outputs)))
     faults += [f"{outputs[at]} is {good[row][outputs[at]]:g}" for row, at in np.argwhere(marks)]
-    if not (good := [row for row, marked in zip(good, marks, strict=True) if not marked.any()]):
+    if not good:
         raise RunFailed(faults[0] if faults else "the solver gave no rows")
-    return good
+    if marks.any(axis=1).all():
+        raise Marked(faults[0], good)
+    return [row for row, marked in zip(good, marks, strict=True) if not marked.any()]
 
 
 def _numbers(row: Mapping[str, Any], needed: Sequence[str]) -> dict[str, float]:

@@ -14,7 +14,7 @@ import shutil
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -123,12 +123,23 @@ class Job:
 
     def rows(self, result: Result, folder: Path | None = None) -> list[Row]:
         """The solver's answer, once it has passed the checks on all results. Raises `RunFailed` if not."""
-        from lofty.data.companions import in_usual_spelling  # `lofty status` does without NumPy.
-        from lofty.rows.results import result_rows
+        from lofty.rows.results import result_rows  # `lofty status` does without NumPy.
 
-        rows = result_rows(
-            result, self.outputs, self.swept, self.optional, self.field_reader(folder or self.folder)
-        )
+        reader = self.field_reader(folder or self.folder)
+        return self._spelled(result_rows(result, self.outputs, self.swept, self.optional, reader))
+
+    def outcome(self, result: Result, seconds: float | None, folder: Path | None = None) -> Outcome:
+        """Like `rows`, but a run that fails only by a value such as 9999 keeps its numbers."""
+        from lofty.rows.results import Marked
+
+        try:
+            return Outcome(self.rows(result, folder), "", seconds)
+        except Marked as failure:
+            return Outcome([], str(failure), seconds, self._spelled(failure.rows))
+
+    def _spelled(self, rows: Iterable[Row]) -> list[Row]:
+        from lofty.data.companions import in_usual_spelling
+
         return [in_usual_spelling(row, [*self.point, *self.swept], self.outputs) for row in rows]
 
     def field_reader(self, folder: Path | None) -> "ReadField | None":
@@ -205,11 +216,12 @@ def disk_full(folder: Path, detail: str = "") -> DiskFull:
 
 
 def _attempt(job: Job, folder: Path) -> Outcome:
-    start, point = time.perf_counter(), dict(job.point)
+    point = dict(job.point)
+    start = time.perf_counter()
     try:
         result = job.solver.run(point, folder) if isinstance(job.solver, Solver) else job.solver(point)
         seconds = time.perf_counter() - start
-        return Outcome(job.rows(result, folder), "", seconds)
+        return job.outcome(result, seconds, folder)
     except RunFailed as failure:
         reason = str(failure) or "the solver gave no reason"
     except (Exception, SystemExit) as error:
@@ -226,7 +238,7 @@ def salvaged(job: Job) -> Outcome | None:
     if isinstance(job.solver, Solver) and job.journal.folder.exists():
         with contextlib.suppress(RunFailed):
             if (result := job.solver.salvage(job.journal.folder)) is not None:
-                return Outcome(job.rows(result))
+                return job.outcome(result, None)
     return None
 
 

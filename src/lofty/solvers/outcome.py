@@ -14,3 +14,5 @@ class Outcome:
     rows: list[Row] = field(default_factory=list)
     reason: str = ""
     seconds: float | None = None
+    marked: list[Row] = field(default_factory=list)
+    """Its rows, if it failed only by a value such as 9999. Other runs may yet show that to be real."""

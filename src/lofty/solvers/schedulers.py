@@ -89,10 +89,11 @@ class Slurm(Scheduler):
     """The id of a job that was sent to another of the site's clusters is `number;cluster`."""
 
     submitter = "sbatch"
-    # Limits on one job. Those on a user or a group pass as other jobs end.
+    # The reasons that Slurm's list of them gives for a fault in the job's own request. Limits on a user or a
+    # group pass as other jobs end, and PartitionNodeLimit may mean only that nodes are down.
     _NEVER = re.compile(
-        "(QOS|Assoc)Max.*Per(Job|Node)|QOSMin|Partition(TimeLimit|NodeLimit|Config)|MaxMemPerLimit"
-        "|BadConstraints|Invalid(Account|QOS)|(Account|QOS)NotAllowed|DependencyNeverSatisfied"
+        "(QOS|Assoc)Max.*Per(Job|Node)|QOSMin|Partition(TimeLimit|Config)|MaxMemPerLimit|BadConstraints"
+        "|Invalid(Account|QOS)|(Account|QOS)NotAllowed|DependencyNeverSatisfied|ReservationDeleted"
     )
 
     def submit(self, name: str, script: Path, log: Path) -> str:
@@ -119,6 +120,8 @@ class Slurm(Scheduler):
             for number, state, reason, name in re.findall(r"(?m)^(\d+)\|(\w+)\|(.*?)\|(.*)$", answer):
                 reason = reason if state == "PENDING" else ""
                 state = "STUCK" if self._NEVER.match(reason) and not has_choice else state
+                if reason == "PartitionNodeLimit":
+                    reason += " (nodes are down, or `nodes` or `cores` is more than the partition allows)"
                 listing[f"{number};{cluster}" if cluster else number] = Listed(state, name, reason)
         return listing
 

@@ -12,10 +12,10 @@ from lofty.names import folded, listed, suggestion
 Bounds = Mapping[str, Sequence[Any] | Mapping[str, Any]]
 """For each input, `(lower, upper)`, `(lower, upper, "log")`, or a dict.
 
-The dict has one of `bounds`, `values` and `choices`, and may have `step`, `scale` and `unit`.
+The dict has one of `bounds`, `values` and `choices`, and may have `step`, `scale`, `unit`, `when` and `was`.
 """
 _KINDS = ("bounds", "values", "choices")
-_KEYS = (*_KINDS, "step", "scale", "unit")
+_KEYS = (*_KINDS, "step", "scale", "unit", "when", "was")
 
 
 class Input(NamedTuple):
@@ -26,6 +26,8 @@ class Input(NamedTuple):
     step: float = 0.0
     choices: tuple[str, ...] = ()
     unit: str = ""
+    when: str = ""
+    was: float | None = None
 
 
 def checked_input(name: str, given: Any) -> Input:
@@ -37,6 +39,25 @@ def checked_input(name: str, given: Any) -> Input:
             f"The input {name} has the unknown key {unknown[0]!r}.{suggestion(unknown[0], _KEYS)} "
             f"Known: {listed(_KEYS)}."
         )
+    checked = _settings(name, given)
+    if not isinstance(when := given.get("when", ""), str):
+        raise DataError(f"`when` of {name} must be text, such as \"tip == 'winglet'\", not {when!r:.60}.")
+    return checked._replace(when=when, was=_was(name, checked, given["was"]) if "was" in given else None)
+
+
+def _was(name: str, checked: Input, given: Any) -> float:
+    if checked.choices:
+        spellings = [folded(choice) for choice in checked.choices]
+        if folded(str(given)) not in spellings:
+            raise DataError(f"`was` of {name} must be one of {listed(checked.choices)}, not {given!r:.60}.")
+        return float(spellings.index(folded(str(given))))
+    if not (0 if checked.log else -math.inf) < (value := as_number(given)) < math.inf:
+        raise DataError(f"`was` of {name} must be a number{' above 0' * checked.log}, not {given!r:.60}.")
+    return value
+
+
+def _settings(name: str, given: Mapping[str, Any]) -> Input:
+    """The values that an input can be set to."""
     if sum(kind in given for kind in _KINDS) != 1:
         raise DataError(f"The input {name} needs exactly one of bounds, values and choices.")
     if "step" in given and "bounds" not in given:
@@ -59,7 +80,7 @@ def checked_input(name: str, given: Any) -> Input:
 
 def _range(name: str, ends: Any, usual_scale: str = "linear") -> Input:
     try:
-        lower, upper, *scale = ends
+        lower, upper, *scale = [] if isinstance(ends, str) else ends
         lower, upper, scale = float(lower), float(upper), scale or [usual_scale]
     except (TypeError, ValueError):
         raise DataError(
@@ -78,7 +99,7 @@ def _range(name: str, ends: Any, usual_scale: str = "linear") -> Input:
 
 
 def _stepped(name: str, checked: Input, given: Any) -> Input:
-    """The upper bound comes down to the last stop."""
+    """The upper bound comes down to the last step."""
     step, width = as_number(given), checked.upper - checked.lower
     if not 0 < step <= (width or step) * (1 + 1e-9) < math.inf:
         raise DataError(

@@ -1,18 +1,18 @@
-"""Arithmetic on named columns, with exact derivatives. It is parsed, and never run as Python."""
+"""Arithmetic and conditions on named columns, with exact derivatives."""
 
-import ast
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from lofty import limits
 from lofty.arrays import Array
-from lofty.errors import DataError
-from lofty.names import folded, listed, match, suggestion
+
+
+def _comparison(holds: Callable[[Array, Array], Any]) -> tuple[Callable[..., Any], ...]:
+    """1 or 0; or NaN, if a side is not known."""
+    return lambda a, b: np.where(holds(a, b), 1.0, 0.0) + 0.0 * (a - b), lambda a, b: 0.0, lambda a, b: 0.0
+
 
 # Each operation's value, then its derivative with respect to each argument.
 _OPERATIONS: dict[str, tuple[Callable[..., Any], ...]] = {
@@ -34,14 +34,20 @@ _OPERATIONS: dict[str, tuple[Callable[..., Any], ...]] = {
     "radians": (np.radians, lambda a: np.pi / 180),
     "min": (np.minimum, np.less_equal, np.greater),
     "max": (np.maximum, np.greater_equal, np.less),
+    "Lt": _comparison(np.less),
+    "LtE": _comparison(np.less_equal),
+    "Eq": _comparison(lambda a, b: abs(a - b) <= 1e-7 * abs(b)),  # Also in an export of single precision.
+    "Is": _comparison(lambda a, b: abs(a - b) < 0.5),  # Of a choice's position.
+    "Not": (lambda a: 1.0 - a, lambda a: 0.0),
+    "Where": (
+        lambda test, a, b: np.where(test > 0.5, a, b),
+        lambda test, a, b: 0.0,
+        lambda test, a, b: test,
+        lambda test, a, b: 1.0 - test,
+    ),
 }
-_FUNCTIONS = [name for name in _OPERATIONS if name.islower()]
-_TOKEN = re.compile(
-    r"(?P<number>([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?)|(?P<function>[^\W\d]\w*)(?=\s*\()"
-    r"|`(?P<quoted>[^`]+)`|(?P<name>[^\W\d][\w.]*)|(?P<sign>\*\*|[<>=]=|\S)"
-)
-_SIGNS = {sign: sign for sign in ("+", "-", "*", "/", "**", "(", ")", ",", "<=", ">=", "==")}
-_SIGNS |= {"^": "**", "=": "==", "<": "<=", ">": ">=", "≤": "<=", "≥": ">=", "−": "-"}
+FUNCTIONS = {name: len(rules) - 1 for name, rules in _OPERATIONS.items() if name.islower()}
+"""Those that users call by name, and how many arguments each takes."""
 
 Step = float | int | str
 """A number, the position of a column, or an operation on the results of the steps before it."""
@@ -55,6 +61,10 @@ class Expression:
     @property
     def columns(self) -> set[int]:
         return {step for step in self.steps if isinstance(step, int)}
+
+    def moved(self, columns: Sequence[int]) -> Self:
+        """For a table that has each of its columns at another position."""
+        return replace(self, steps=tuple(columns[s] if isinstance(s, int) else s for s in self.steps))
 
     def __call__(self, table: Array) -> Array:
         """The value in each row of (rows, names). NaN or inf where it is undefined."""
@@ -73,7 +83,7 @@ class Expression:
                     stack.append((np.full(len(table), step), flat))
                 elif isinstance(step, int):
                     own = flat + (np.arange(table.shape[1]) == step) if slopes else flat
-                    stack.append((table[:, step].astype(float), own))
+                    stack.append((1.0 * table[:, step], own))
                 else:
                     function, *partials = _OPERATIONS[step]
                     values, inner = zip(*reversed([stack.pop() for _ in partials]), strict=True)
@@ -100,92 +110,14 @@ class Constraint:
         """By how much it holds."""
         return Expression(self.text, (*self.greater.steps, *self.lesser.steps, "Sub"))
 
+    def where_active(self, conditions: Mapping[int, Expression]) -> Self:
+        """The constraint, waived wherever it reads an input whose condition does not hold.
 
-def parse(text: str, names: Sequence[str]) -> Expression:
-    """Arithmetic such as `CL**1.5 / CD`. A name that is not a plain word goes in `backticks`."""
-    tree = _tree(text, names)
-    if isinstance(tree, ast.Compare):
-        raise DataError(f"{text!r} is a comparison, but a value is needed here, such as 'CL / CD'.")
-    return _compiled(tree, text)
-
-
-def parse_constraints(text: str, names: Sequence[str]) -> list[Constraint]:
-    """The constraint in `CL >= 0.6`, or the two in `0.1 <= thickness <= 0.2`."""
-    tree = _tree(text, names)
-    if not isinstance(tree, ast.Compare):
-        raise DataError(f"The constraint {text!r} needs >=, <= or ==, as in 'CL >= 0.6'.")
-    sides = [_compiled(side, text) for side in (tree.left, *tree.comparators)]
-    return [
-        Constraint(
-            text, *(pair[::-1] if isinstance(sign, ast.LtE) else pair), equality=isinstance(sign, ast.Eq)
-        )
-        for sign, pair in zip(tree.ops, pairwise(sides), strict=True)
-    ]
-
-
-def _tree(text: str, names: Sequence[str]) -> ast.expr:
-    if not isinstance(text, str):
-        raise DataError(f"An expression must be text, such as 'CL >= 0.6', not {text!r}.")
-    limits.check(len(text), limits.EXPRESSION_CHARACTERS, "characters", f"The expression {text[:30]!r}...")
-    # Python's parser sees only our own tokens, so `lambda` can be a name and `^` a power.
-    source = " ".join(_translated(token, names) for token in _TOKEN.finditer(text))
-    try:
-        return ast.parse(source, mode="eval").body
-    except (SyntaxError, RecursionError, MemoryError):
-        raise _not_arithmetic(text) from None
-
-
-def _translated(token: re.Match[str], names: Sequence[str]) -> str:
-    text = token.string
-    if token["number"]:
-        if not np.isfinite(number := float(token["number"])):
-            raise DataError(f"{token['number']} in {text!r} is too large a number.")
-        return repr(number)
-    if token["sign"]:
-        if token["sign"] not in _SIGNS:
-            raise _not_arithmetic(text)
-        return _SIGNS[token["sign"]]
-    if token["function"]:
-        if folded(token["function"]) not in _FUNCTIONS:
-            raise _not_arithmetic(text)
-        return folded(token["function"])
-    name = token["quoted"] or token["name"]
-    if (column := match([name], names, repr(text))[0]) is not None:
-        return f"_{column}"
-    if name == "pi":
-        return repr(np.pi)
-    raise DataError(
-        f"{text!r} uses the unknown name {name!r}.{suggestion(name, names)} Known: {listed(names)}."
-    )
-
-
-def _compiled(tree: ast.expr, text: str) -> Expression:
-    steps: list[Step] = []
-    waiting = [tree]
-    while waiting:
-        match waiting.pop():
-            case ast.Constant(value=float(number)):
-                steps.append(number)
-            case ast.Name(id=name) if name.startswith("_"):
-                steps.append(int(name[1:]))
-            case ast.UnaryOp(op=sign, operand=operand):
-                steps.append(type(sign).__name__)
-                waiting.append(operand)
-            case ast.BinOp(left=left, op=sign, right=right):
-                steps.append(type(sign).__name__)
-                waiting += [left, right]
-            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in _FUNCTIONS:
-                if len(arguments) != (count := len(_OPERATIONS[name]) - 1):
-                    raise DataError(f"In {text!r}, {name} takes {count} argument{'s' * (count > 1)}.")
-                steps.append(name)
-                waiting += arguments
-            case _:
-                raise _not_arithmetic(text)
-    return Expression(text, tuple(reversed(steps)))
-
-
-def _not_arithmetic(text: str) -> DataError:
-    return DataError(
-        f"Cannot read {text!r}. Use numbers with a decimal point, names, + - * / ** and brackets, or "
-        f"{', '.join(_FUNCTIONS)}. Put a name that is not a plain word in `backticks`."
-    )
+        One that also reads what that condition reads tells the cases apart by itself, and always applies.
+        """
+        greater, lesser, columns = self.greater.steps, self.lesser.steps, self.margin.columns
+        for condition in (conditions[at] for at in sorted(columns & conditions.keys())):
+            if not condition.columns <= columns:
+                greater = (*condition.steps, *greater, float(not self.equality), "Where")
+                lesser = (*condition.steps, *lesser, 0.0, "Where")
+        return replace(self, greater=Expression(self.text, greater), lesser=Expression(self.text, lesser))

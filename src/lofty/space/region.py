@@ -44,9 +44,8 @@ class Region:
         return replace(self, tests=(*self.tests, test))
 
     def settable(self, unit: Array) -> Array:
-        """The nearest points, in the user's units, that are at their stops and meet the equalities."""
-        x = self.space.from_unit(unit)
-        x[:, list(self.held)] = list(self.held.values())
+        """The nearest points, in the user's units, that can be set and meet the equalities."""
+        x = self._holding(self.space.imputed(self._holding(self.space.from_unit(unit))))
         matrix, totals = self.space.equalities
         if len(matrix):
             width = np.where(self._free & ~self._stepped, self.space.upper - self.space.lower, 0)
@@ -76,40 +75,42 @@ class Region:
         return np.where(turned[:, None], image, x)
 
     def spread(self, uniform: Array) -> Array:
-        """Uniform numbers as settable points of the unit box. An input's end stops get their full share."""
+        """Uniform numbers as settable points of the unit box. An input's end values get their full share."""
         if self.is_box:
             return uniform
         x = self.space.from_unit(uniform)
-        for at, stops in self.space.discrete.items():
+        for at, values in self.space.discrete.items():
             if not (self.space.log[at] and self.space.steps[at]):
-                x[:, at] = stops[np.minimum(uniform[:, at] * len(stops), len(stops) - 1).astype(int)]
+                x[:, at] = values[np.minimum(uniform[:, at] * len(values), len(values) - 1).astype(int)]
         return self._snapped(self.space.to_unit(x))
 
     def propose(self, count: int, rng: np.random.Generator) -> Array:
         """Evenly spread settable points of the unit box, of which a fair share is allowed."""
         if not self.is_narrow:
             return self.spread(scipy.stats.qmc.LatinHypercube(len(self.space), rng=rng).random(count))
-        walk = _walk(json.dumps(self._unheld().as_bounds()), self.space.constraints)
+        walk = _walk(json.dumps(self.space.as_bounds()), self.space.constraints, tuple(self.held.items()))
         return self._snapped(self.space.to_unit(walk.sample(count, rng)))
 
     def listing(self) -> Array | None:
-        """Every point, in the user's units, if all free inputs have stops and there are few enough."""
+        """Every point, in the user's units, if all free inputs are discrete and there are few enough."""
         free = np.flatnonzero(self._free & ~self.swept).tolist()
-        stops = [self.space.discrete.get(at, ()) for at in free]
-        if not 0 < np.prod([float(len(values)) for values in stops]) <= MOST_LISTED:
+        discrete = [self.space.discrete.get(at, ()) for at in free]
+        if not 0 < np.prod([float(len(values)) for values in discrete]) <= MOST_LISTED:
             return None
-        grid = [axis.ravel() for axis in np.meshgrid(*stops, indexing="ij")]
+        grid = [axis.ravel() for axis in np.meshgrid(*discrete, indexing="ij")]
         x = self.settable(np.full((len(grid[0]) if grid else 1, len(self.space)), 0.5))
         for at, values in zip(free, grid, strict=True):
             x[:, at] = values
+        x = self._holding(self.space.imputed(x))
+        x = x[np.sort(np.unique(x, axis=0, return_index=True)[1])]
         return x[self.contains(x) & ~self._gives_way(x)]
 
     @property
     def is_box(self) -> bool:
         """Whether every point of the unit box is settable as it is."""
-        return not (
-            self.space.discrete or self.held or len(self.space.equalities[0]) or self.signs is not None
-        )
+        space = self.space
+        restricted = space.discrete or space.conditions or len(space.equalities[0])
+        return not (restricted or self.held or self.signs is not None)
 
     @cached_property
     def is_narrow(self) -> bool:
@@ -144,12 +145,16 @@ class Region:
         lopsided = self.swept & (self.space.lower != -self.space.upper)
         return self.signs is not None and not (lopsided & (self.signs < 0)).any()
 
-    def _unheld(self) -> Space:
-        held = {self.space.names[at]: (value, value) for at, value in self.held.items()}
-        return self.space.updated(held)
+    def _holding(self, x: Array) -> Array:
+        x[:, list(self.held)] = list(self.held.values())
+        return x
 
 
 @lru_cache(maxsize=8)
-def _walk(bounds: str, constraints: tuple[str, ...]) -> Walk:
+def _walk(bounds: str, constraints: tuple[str, ...], held: tuple[tuple[int, float], ...]) -> Walk:
     """A walk is slow to start, and every round of a study asks for the same one."""
-    return Walk(Space.from_bounds(json.loads(bounds), constraints))
+    space = Space.from_bounds(json.loads(bounds), constraints)
+    lower, upper = space.lower.copy(), space.upper.copy()
+    for at, value in held:
+        lower[at] = upper[at] = value
+    return Walk(space, lower, upper)

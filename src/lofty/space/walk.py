@@ -19,12 +19,12 @@ SHRINKS = 8
 class Walk:
     """Walkers live in the unit box, on a linear scale along every input of an equality."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, lower: Array, upper: Array) -> None:
+        """`lower` and `upper` are the space's bounds, but equal for an input that is held."""
         matrix, totals = space.equalities
-        self.space, self.log = space, space.log & ~matrix.any(axis=0)
-        self.lower, upper = (
-            np.log(end, out=end.copy(), where=self.log) for end in (space.lower, space.upper)
-        )
+        self.space = space
+        self.log = space.log & ~matrix.any(axis=0)
+        self.lower, upper = (np.log(end, out=end.copy(), where=self.log) for end in (lower, upper))
         self.width = upper - self.lower
         self.matrix, self.totals = matrix * self.width, totals - matrix @ self.lower
         self.directions = null_space(self.matrix).T if len(matrix) else np.eye(len(space))
@@ -38,7 +38,7 @@ class Walk:
             self.walkers = self._step(self.walkers, rng)
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
-        """Fresh points in the user's units, not yet at their stops. None if no start was found."""
+        """Fresh points in the user's units, not yet at discrete values. None if no start was found."""
         places = np.resize(
             rng.permutation(self.walkers), (count if len(self.walkers) else 0, len(self.space))
         )
@@ -49,7 +49,7 @@ class Walk:
     def _points(self, places: Array) -> Array:
         x: Array = self.lower + places * self.width
         np.exp(x, out=x, where=self.log)
-        return x
+        return self.space.imputed(x)
 
     def _allows(self, places: Array) -> Mask:
         x, allowed = self._points(places), np.ones(len(places), dtype=bool)

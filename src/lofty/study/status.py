@@ -101,16 +101,12 @@ def _listed(state: State, kind: Status) -> str:
     return "\n".join([kind.capitalize(), *lines, *more])
 
 
-def _setting(state: State, name: str, value: float) -> str:
-    bounds = state.notes.definition["bounds"].get(name, ())
-    return str(bounds["choices"][int(value)]) if "choices" in bounds else f"{value:.6g}"
-
-
 def _whereabouts(state: State, record: Record) -> str:
     journal = state.journal(record)
     if record.origin != "solver":
         return "to be run by hand at " + ", ".join(
-            f"{name} = {_setting(state, name, value)}" for name, value in record.point.items()
+            f"{name} = {value if isinstance(value, str) else format(value, '.6g')}"
+            for name, value in record.point.items()
         )
     if journal.outcome():
         return "over; `lofty run` collects it"

@@ -3,39 +3,41 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from lofty.data.points import named_columns, points_in, shown_points
 from lofty.errors import DataError, LoftyError
-from lofty.fields.tables import Declared
 from lofty.io.writing import write_csv
 from lofty.names import listed
 from lofty.optimization.goal import Settings, Texts
 from lofty.solvers.job import AnySolver
-from lofty.space.space import Bounds
 from lofty.study import tables
+from lofty.study.asked import asked_points, checked_candidates, checked_fix
 from lofty.study.intake.fields import add_fields
 from lofty.study.intake.telling import Told
 from lofty.study.plan.acquisition import Acquisition
 from lofty.study.plan.fitter import Fitter
+from lofty.study.plan.following import Following
 from lofty.study.plan.foresight import Foresight
 from lofty.study.plan.level import Level
 from lofty.study.plan.pacing import planner_for
+from lofty.study.plan.planner import Planner
 from lofty.study.plan.standing import Standing
-from lofty.study.run.checks import check_budget, check_solver, checked_fix
+from lofty.study.run.checks import checked_solvers
 from lofty.study.run.dispatch import Dispatch
 from lofty.study.run.loop import Loop, Room
 from lofty.study.run.progress import following
-from lofty.study.spec.changes import check_continues, renumber_choices
+from lofty.study.spec import arguments
+from lofty.study.spec.changes import declare, in_order_of, needs_new_solvers, override, update
 from lofty.study.spec.costs import Amount
-from lofty.study.spec.spec import Spec, Sweeps, whole
+from lofty.study.spec.spec import Spec
+from lofty.study.spec.values import whole
 from lofty.study.store.database import Store
 from lofty.study.store.folder import Pace, driving, update_copy
 from lofty.study.store.state import State
@@ -46,75 +48,22 @@ if TYPE_CHECKING:
 
 
 class Study:
-    """Says where to run next, and learns from the results.
+    """Says where to run next, and learns from the results."""
 
-    Args:
-        bounds: The inputs, as for `fit`.
-        outputs: Their names. One is a field if its solver gives a `Field` for it.
-        levels: Their names, cheapest first.
-        runs: Each level's budget of successful runs, as in `{"low": 100, "high": 15}`.
-        initial: The size of the first expensive batch. By default it is 5, or 3 with a goal.
-        constraints: Inequalities on the inputs, or linear equalities. No run is made outside them.
-        method, seed, options, symmetry, limits: As for `fit`.
-        path: A folder in which every run is stored. The study carries on from what is there.
-        sweep: The inputs that one run covers by itself, for all levels or in a dict by level.
-        fields: As for `fit`. A field that is named here may come from tables, and cheap levels may lack it.
-        minimize, maximize, subject_to, fix, conditions: A goal, as for `set_goal`.
-        costs, budget: As for `run`.
-    """
+    __doc__ = f"{__doc__}\n\n{arguments.described()}"
+    __signature__ = arguments.SIGNATURE
 
-    def __init__(
-        self,
-        bounds: Bounds,
-        outputs: Sequence[str],
-        levels: Sequence[str] = ("low", "high"),
-        runs: Mapping[str, int] | int | None = None,
-        initial: int | None = None,
-        constraints: Sequence[str] = (),
-        method: str = "auto",
-        seed: int = 0,
-        options: object = None,
-        path: str | os.PathLike[str] | None = None,
-        sweep: Sweeps = (),
-        fields: Declared = None,
-        symmetry: Mapping[str, Sequence[str]] | None = None,
-        limits: Mapping[str, Sequence[float | None]] | None = None,
-        *,
-        minimize: Texts = None,
-        maximize: Texts = None,
-        subject_to: Texts = None,
-        fix: Settings | None = None,
-        conditions: Mapping[str, Settings] | None = None,
-        costs: Mapping[str, Amount] | None = None,
-        budget: Amount | None = None,
-    ) -> None:
-        goal = {"minimize": minimize, "maximize": maximize, "subject_to": subject_to}
-        spec = Spec.checked(
-            bounds,
-            outputs,
-            levels,
-            runs,
-            initial,
-            constraints,
-            method,
-            seed,
-            options,
-            sweep,
-            fields,
-            symmetry,
-            limits,
-            goal | {"fix": fix, "conditions": conditions},
-            costs,
-            budget,
-        )
-        self._attach(spec, State() if path is None else Store(Path(path).expanduser(), create=True))
-        self.define(spec)
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        spec, path = arguments.spec_and_path(args, settings)
+        state = State() if path is None else Store(Path(path).expanduser(), create=True)
+        declare(state, spec)
+        self._attach(state)
 
     @classmethod
-    def of(cls, spec: Spec, state: State) -> Self:
-        """The study of a `spec` and a `state`. Nothing is written, so the folder may be read-only."""
+    def of(cls, state: State) -> Self:
+        """The study in a `state`. Nothing is written, so its folder may be read-only."""
         study = cls.__new__(cls)
-        study._attach(spec, state)
+        study._attach(state)
         return study
 
     @classmethod
@@ -122,23 +71,36 @@ class Study:
         """Carry on with the study in the folder `path`."""
         store = Store(Path(path).expanduser())
         with store.parsing():
-            spec = Spec.from_stored(store.notes.definition)
-            tables.check_numbers(spec, store.records.values())
-        return cls.of(spec, store)
+            study = cls.of(store)
+            tables.check_numbers(study.spec, store.records.values())
+        return study
 
-    def _attach(self, spec: Spec, state: State) -> None:
-        self.spec, self.state, self.path = spec, state, state.folder
-        self._fitter = Fitter(spec, state)
+    def _attach(self, state: State) -> None:
+        self.state = state
+        self.path = state.folder
+        self._opened_with = Spec.of(state.notes.definition)
+        self._spec = repr(state.notes.definition), self._opened_with
+        self._fitted: tuple[Spec, Fitter] | None = None
         self._standing: tuple[Spec, int, Standing] | None = None
 
-    def define(self, spec: Spec) -> None:
-        """Store the spec, unless the runs would mean nothing under it."""
-        if json.dumps(stored := spec.stored()) != json.dumps(self.state.notes.definition):
-            with self.state.editing():
-                check_continues(spec, self.state)
-                renumber_choices(spec, self.state)
-                self.state.notes.definition = stored
-        self.spec = spec
+    @property
+    def spec(self) -> Spec:
+        """The stored settings, which any other holder of the study may have changed.
+
+        Inputs, choices and outputs keep the order that they had for this holder, whose arrays rely on it.
+        """
+        stored = self.state.notes.definition
+        if self._spec[0] != repr(stored):
+            self._spec = repr(stored), Spec.of(in_order_of(self._spec[1], stored))
+        return self._spec[1]
+
+    @property
+    def _fitter(self) -> Fitter:
+        spec = self.spec
+        if not self._fitted or self._fitted[0] is not spec:
+            reusable = self._fitted[1] if self._fitted and self._fitted[0].gives_same_model(spec) else None
+            self._fitted = spec, reusable or Fitter(spec, self.state)
+        return self._fitted[1]
 
     def set_goal(
         self,
@@ -157,9 +119,10 @@ class Study:
             fix: Inputs to hold, as in `{"Re": 5e5}`.
             conditions: Flight conditions, as for `optimize`. A design is run at each of them.
         """
-        goal = {"minimize": minimize, "maximize": maximize, "subject_to": subject_to}
-        self.state.refresh()
-        self.define(self.spec.aiming(goal | {"fix": fix, "conditions": conditions}))
+        goal: dict[str, Any] = {"minimize": minimize, "maximize": maximize, "subject_to": subject_to}
+        goal |= {"fix": fix, "conditions": conditions}
+        with self.state.editing():
+            override(self.state, self.spec.changed(goal=goal), "goal")
         self.save_model()
 
     def ask(
@@ -178,24 +141,22 @@ class Study:
             fix: Inputs to hold, as in `{"flap": 10}`.
 
         Returns:
-            (count, inputs), with NaN for swept inputs. A DataFrame if an input is a choice.
+            (count, inputs), or a DataFrame if an input is a choice. A swept input is NaN, and the
+            result's `attrs["sweep"]` has its bounds.
         """
-        level = self.spec.level(level)
-        space = self.spec.space
-        names, given = space.names, self.spec.given(level)
-        if candidates is not None:
-            named = named_columns(candidates) is not None or given == names
-            whole_rows = not named and np.shape(candidates)[-1] == len(names)
-            candidates = np.asarray(candidates)[..., np.isin(names, given)] if whole_rows else candidates
-            candidates = points_in(candidates, space.only(given), "candidates")
-        self.state.refresh()
-        held = checked_fix(fix or {}, self.spec, level)
-        acquisition = Acquisition(Level(self.spec, self.state, level, held), self._fitter)
-        chosen = acquisition.choose(whole(count, "The number of points"), candidates)
-        points = self.spec.named(level, chosen)
-        records = self.state.plan(level, points, "hand", new_round=level == self.spec.top)
+
+        def plan() -> Any:
+            spec = self.spec
+            name = spec.level(level)
+            rows = None if candidates is None else checked_candidates(candidates, spec, name)
+            where = Level(spec, self.state, name, checked_fix(fix or {}, spec, name))
+            chosen = Acquisition(where, self._fitter).choose(whole(count, "The number of points"), rows)
+            self.state.plan(name, spec.named(name, chosen), "hand", new_round=name == spec.top)
+            return asked_points(spec, name, chosen)
+
+        points = self.state.consistently(plan)
         self.save_table()
-        return shown_points(tables.columns((record.point for record in records), names), space)
+        return points
 
     def tell(self, X: Any, Y: Any = None, level: str | None = None) -> int:
         """Add results, and return how many runs were news.
@@ -205,9 +166,10 @@ class Study:
             Y: Their outputs, (rows, outputs). A row of NaN, or one that `fit` would skip, is a failed run.
             level: By default the one that each row names in a column `level`, or else the most expensive.
         """
-        self.state.refresh()
-        told = Told.read(self.spec, X if Y is None else (X, Y), level, "hand", self.state.notes.all_units())
-        news = told.enter(self.spec, self.state)
+        with self.state.editing():
+            units = self.state.notes.all_units()
+            told = Told.read(self.spec, X if Y is None else (X, Y), level, "hand", units, self.state)
+            news = told.enter(self.spec, self.state)
         self.save()
         return news
 
@@ -246,44 +208,51 @@ class Study:
             progress: Show the runs as they finish.
             on_round: It is called with the study whenever expensive results have come in.
         """
-        spec = self.spec
-        named = solvers if isinstance(solvers, Mapping) else {spec.top: solvers}
-        ordered = dict(sorted(named.items(), key=lambda pair: spec.levels.index(spec.level(pair[0]))))
-        spec = spec.budgeted(runs, costs, budget)
-        for level, solver in ordered.items():
-            check_solver(level, solver, spec)
-        check_budget(spec, ordered, self.state)
         if target is not None and not target > 0:
             raise DataError(
                 f"target is an error to reach, such as 0.05, so it must be above 0, not {target}."
             )
         if once and not self.path:
             raise DataError("once=True leaves runs to a later call, so the study needs a path.")
-        batch, jobs = whole(batch, "batch"), None if jobs is None else whole(jobs, "jobs")
+        batch = whole(batch, "batch")
+        jobs = None if jobs is None else whole(jobs, "jobs")
+        state = self.state
         with contextlib.ExitStack() as stack:
             if self.path:
                 stack.enter_context(driving(self.path))
-            self.define(spec)
-            state, budgets = self.state, {level: spec.budgets.get(level) for level in ordered}
-            show = stack.enter_context(following(state, budgets)) if progress else lambda: None
+            with state.editing():
+                if needs_new_solvers(self._opened_with, self.spec):
+                    raise LoftyError(
+                        "The study's inputs, outputs or levels were changed since it was opened here. Open "
+                        "it again, and run it with solvers that suit them."
+                    )
+                spec = self.spec.budgeted(runs, costs, budget)
+                ordered = checked_solvers(solvers, spec, state)
+                update(state, spec, "runs", "costs", "budget")
+            totals = {level: spec.runs.get(level) for level in ordered}
+            show = stack.enter_context(following(state, totals)) if progress else lambda: None
             save_table = Pace(self.save_table, lambda: state.version)
-            save_model, reported = Pace(self.save_model, self._ended, allowance=2.0), {self._ended()}
+            save_model = Pace(self.save_model, self._ended, allowance=2.0)
+            reported = {self._ended()}
 
             def before_round(room: Room) -> None:
-                if room.idle:  # Otherwise a worker is waiting, and it is saved in a quiet moment.
-                    save_model()
-                if on_round and self._ended() not in reported and self.has_model:
-                    reported.add(self._ended())
-                    on_round(self)
+                with state.assuming(None):  # The user's function may itself change the settings.
+                    if room.idle:  # Otherwise a worker is waiting, and it is saved in a quiet moment.
+                        save_model()
+                    if on_round and self._ended() not in reported and self.has_model:
+                        reported.add(self._ended())
+                        on_round(self)
 
-            planner = planner_for(spec)(
-                spec, state, self._fitter, ordered, batch, target, max_failures, before_round
-            )
+            def planner(spec: Spec) -> Planner:
+                settings = (ordered, batch, target, max_failures, before_round)
+                return planner_for(spec)(spec, state, self._fitter, *settings)
+
+            plan = Following(state, lambda: self.spec, planner)
             dispatch = Dispatch(spec, state, ordered, batch, jobs, executor)
             try:
                 add_fields(dispatch)
-                pending = planner.resume(excuse=not once)
-                stop = Loop(dispatch, planner, [show, save_table], [save_model], once).run(pending)
+                pending = plan.resume(excuse=not once)
+                stop = Loop(dispatch, plan, [show, save_table], [save_model], once).run(pending)
             except BaseException:
                 with contextlib.suppress(LoftyError):
                     self.save_table()
@@ -302,6 +271,7 @@ class Study:
     @property
     def has_model(self) -> bool:
         """Whether every output has an expensive result."""
+        self.state.refresh()
         return self._fitter.has_model
 
     def best(self) -> pd.DataFrame:
@@ -313,11 +283,12 @@ class Study:
         Raises:
             Infeasible: If no expensive run meets the constraints. The message gives the nearest.
         """
+        self.state.refresh()
         if not self.spec.goal:
             raise DataError("The study has no goal, so no run is best. Give it one, as in minimize='CD'.")
-        self.state.refresh()
         standing = self.standing()
-        best, single = standing.best(), len(self.spec.goal.objectives) == 1
+        best = standing.best()
+        single = len(self.spec.goal.objectives) == 1
         optimum = (standing.optima[0] if single else standing.optima) if standing.optima else None
         best.attrs = {"optimum": optimum, "gain": standing.gain}
         return best
@@ -348,21 +319,24 @@ class Study:
 
     def save_model(self) -> bool:
         """Returns whether model.npz is up to date. What `lofty status` says of it is stored too."""
-        if not self.path:
-            return True
+        return not self.path or self.state.consistently(partial(self._save_model, self.path / "model.npz"))
+
+    def _save_model(self, path: Path) -> bool:
         if (findings := self.standing().lines()) != self.state.notes.findings:
             with self.state.editing():
                 self.state.notes.findings = findings
         if not self.has_model:
-            return update_copy(self.path / "model.npz", lambda path: path.unlink(missing_ok=True))
-        model, spent = self.model, self.state.count(self.spec.top, "ok")
+            return update_copy(path, lambda path: path.unlink(missing_ok=True))
+        model = self.model
+        spent = self.state.count(self.spec.top, "ok")
         errors = {name: float(error) for name, error in model.errors().items() if np.isfinite(error)}
         remarks = list(model.notes)
         with self.state.editing():
             notes = self.state.notes
             earlier = [entry for entry in notes.history if entry[0] < spent]
-            notes.history, notes.remarks = [*earlier, (spent, errors)] if errors else earlier, remarks
-        return update_copy(self.path / "model.npz", model.save)
+            notes.history = [*earlier, (spent, errors)] if errors else earlier
+            notes.remarks = remarks
+        return update_copy(path, model.save)
 
     def _ended(self) -> int:
         return self.state.count(self.spec.top, "ok", "failed")

@@ -25,15 +25,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def columns(rows: Iterable[dict[str, float]], names: Sequence[str]) -> Array:
+def columns(rows: Iterable[Row], names: Sequence[str]) -> Array:
     """(rows, names), with NaN for what a row lacks."""
     return np.array([[row.get(name, np.nan) for name in names] for row in rows]).reshape(-1, len(names))
 
 
 def check_numbers(spec: Spec, records: Iterable[Record]) -> None:
-    """Raise ValueError if an input or output holds anything else."""
-    rows = (cells(row) | record.point for record in records for row in record.rows or [{}])
-    if columns(rows, (*spec.space.names, *spec.outputs)).dtype.kind not in "fi":
+    """Raise ValueError or LookupError if an input or output holds anything else."""
+    records = list(records)
+    spec.space.array(row | record.point for record in records for row in record.rows or [{}])
+    rows = (cells(row) for record in records for row in (*record.rows, *record.marked))
+    if columns(rows, spec.outputs).dtype.kind not in "fi":
         raise ValueError("a value is no number")
 
 
@@ -50,18 +52,16 @@ def dataset(spec: Spec, records: Sequence[Record], units: Mapping[str, str]) -> 
     named = zip(spec.space.names, spec.space.units, strict=True)
     space = replace(spec.space, units=tuple(unit or units.get(name, "") for name, unit in named))
     data = with_fields(Dataset(space, spec.outputs, spec.levels, levels), fields, notes)
-    symmetry, limits = (
-        spec.symmetry,
-        tuple(limit for limit in spec.limits if limit[0] in data.outputs),
-    )
-    data = replace(data, symmetry=symmetry, limits=limits)
+    limits = tuple(limit for limit in spec.limits if limit[0] in data.outputs)
+    data = replace(data, symmetry=spec.symmetry, limits=limits)
     return replace(data, notes=tuple(dict.fromkeys([*notes, *contradictions(data)])))
 
 
 def failed_points(spec: Spec, state: State) -> tuple[Array, ...]:
     """By level, or nothing if no run failed."""
+    space = spec.space
     failures = [[record.point for record in state.failures(level)] for level in spec.levels]
-    return tuple(columns(points, spec.space.names) for points in failures) if any(failures) else ()
+    return tuple(space.completed(space.array(points)) for points in failures) if any(failures) else ()
 
 
 def _runs(spec: Spec, records: Sequence[Record], notes: list[str]) -> Runs:
@@ -85,7 +85,7 @@ def _runs(spec: Spec, records: Sequence[Record], notes: list[str]) -> Runs:
 def frame(spec: Spec, records: Iterable[Record]) -> pd.DataFrame:
     import pandas as pd
 
-    numbers = [*spec.space.names, *spec.outputs, "seconds"]
+    numbers = [*spec.outputs, "seconds"]
     rows = [
         {
             **cells(row),
@@ -100,9 +100,10 @@ def frame(spec: Spec, records: Iterable[Record]) -> pd.DataFrame:
         for row in r.rows or [{}]
     ]
     table = pd.DataFrame(
-        rows, columns=["run", "level", "status", *numbers, "reason", *companions(spec, rows)]
+        rows,
+        columns=["run", "level", "status", *spec.space.names, *numbers, "reason", *companions(spec, rows)],
     )
-    return with_choices(spec, table.astype(dict.fromkeys(numbers, float)).round({"seconds": 3}))
+    return with_inputs(spec, rows, table.astype(dict.fromkeys(numbers, float)).round({"seconds": 3}))
 
 
 def companions(spec: Spec, rows: Iterable[Row]) -> list[str]:
@@ -112,11 +113,8 @@ def companions(spec: Spec, rows: Iterable[Row]) -> list[str]:
     return [name for name in names if name in present]
 
 
-def with_choices(spec: Spec, table: pd.DataFrame) -> pd.DataFrame:
-    """The table with each choice as text."""
+def with_inputs(spec: Spec, rows: Iterable[Row], table: pd.DataFrame) -> pd.DataFrame:
+    """The table with the rows' inputs: a choice as text, `was` filled in, and blank where inactive."""
     space = spec.space
-    return (
-        table.assign(**space.columns(table[list(space.names)].to_numpy(float)))
-        if any(space.choices)
-        else table
-    )
+    x = space.completed(space.array(rows))
+    return table.assign(**space.columns(np.where(space.active(x), x, np.nan)))

@@ -22,12 +22,11 @@ from lofty.solvers.runners import end_run
 from lofty.study.run.dispatch import Dispatch
 from lofty.study.run.loop import Loop, Plan
 from lofty.study.run.progress import following
-from lofty.study.spec.changes import renumber_choices
+from lofty.study.spec.changes import adapt_records
 from lofty.study.spec.spec import Spec
 from lofty.study.store.database import Store
 from lofty.study.store.folder import Pace, driving, update_copy
 from lofty.study.store.state import Record, State, new_key
-from lofty.study.tables import columns
 from lofty.workflows.evaluated import OUTSIDE, read_records, run_at, table_of
 from lofty.workflows.setup import Setup
 from lofty.workflows.versions import Version, read_as_now
@@ -51,10 +50,10 @@ def evaluate(
     setup = Setup.read(study_file)
     spec = setup.spec
     level = level or spec.top
-    solver, given = setup.checked_solver(level, out), spec.given(level)
-    x = points_in(read_table(points), spec.space.only(given))
+    solver = setup.checked_solver(level, out)
+    x = points_in(read_table(points), spec.space.only(spec.given(level)))
     wanted = [run_at(spec, level, spec.as_written(solver, point)) for point in spec.named(level, x)]
-    allowed = spec.allows(level, columns((record.point for record in wanted), given))
+    allowed = spec.allows(level, spec.points(level, (record.point for record in wanted)))
     outside = {r.folder: replace(r, reason=OUTSIDE) for r, ok in zip(wanted, allowed, strict=True) if not ok}
     if out:
         check_target(out, ".csv", [study_file, points])
@@ -88,10 +87,8 @@ def evaluate(
         if retry or not out:
             _forget(state, [record for record in state.at(level, "failed") if record.folder in asked])
         pending = _planned(state, level, [record for record in wanted if record.folder not in outside])
-        totals, paced = (
-            {level: len(pending) + state.count(level, "ok", "failed")},
-            Pace(write, lambda: state.version),
-        )
+        totals = {level: len(pending) + state.count(level, "ok", "failed")}
+        paced = Pace(write, lambda: state.version)
         bars = following(state, totals, ("ok", "failed"), folders=bool(out))
         try:
             with bars if progress else contextlib.nullcontext(lambda: None) as show:
@@ -110,7 +107,8 @@ def _kept(home: Path, spec: Spec, level: str, for_good: bool) -> Iterator[State]
         store = Store(home, create=True)
         with store.editing():
             notes = store.notes
-            renumber_choices(spec, store)
+            if notes.definition:
+                adapt_records(store, spec.space)
             notes.definition = spec.stored()
             # The solver says whose results these are, and not the name of its level.
             for record in [record for record in store.records.values() if record.level != level]:

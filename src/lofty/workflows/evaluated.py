@@ -22,7 +22,7 @@ from lofty.solvers.base import Point
 from lofty.solvers.outcome import Row
 from lofty.study.spec.spec import Spec
 from lofty.study.store.state import Record
-from lofty.study.tables import companions, with_choices
+from lofty.study.tables import companions, with_inputs
 
 OUTSIDE = "not run: it is outside the constraints"
 
@@ -42,7 +42,7 @@ def table_of(spec: Spec, records: Iterable[Record], out: Path | None) -> pd.Data
     ]
     reasons = ["reason"] if any(row["reason"] for row in rows) else []
     names = [*spec.space.names, *spec.outputs, *reasons, *companions(spec, rows)]
-    return with_choices(spec, pd.DataFrame(rows, columns=names))
+    return with_inputs(spec, rows, pd.DataFrame(rows, columns=names))
 
 
 def _with_files(row: Row, spec: Spec, out: Path | None) -> Row:
@@ -72,14 +72,16 @@ def read_records(out: Path, spec: Spec, level: str) -> dict[str, Record]:
         raise DataError(f"{out} is a folder. Give -o the name of a file.")
     if not out.is_file() or not out.stat().st_size:
         return {}
-    frame, names, given = read(out), [*spec.space.names, *spec.outputs], spec.given(level)
+    frame = read(out)
+    names = [*spec.space.names, *spec.outputs]
+    given = spec.given(level)
     extras = companions(spec, [dict.fromkeys(frame.columns, 0.0)])
     if set(frame.columns) - {"reason", *extras} != set(names):
         raise DataError(
             f"{out} exists, with other columns than {listed(names)}, so it cannot be resumed. "
             "Give -o another file."
         )
-    frame[list(spec.space.names)] = input_cells(Table.of(frame, str(out)), spec.space)
+    frame[list(spec.space.names)] = spec.space.imputed(input_cells(Table.of(frame, str(out)), spec.space))
     found: dict[str, Record] = {}
     reasons = frame.get("reason", [None] * len(frame))
     for cells, more, reason in zip(
@@ -88,7 +90,7 @@ def read_records(out: Path, spec: Spec, level: str) -> dict[str, Record]:
         values = [_from_file(cell, name, out) for cell, name in zip(cells, names, strict=True)]
         row = dict(zip(names, values, strict=True))
         row |= {name: value for name, value in zip(extras, more, strict=True) if not np.isnan(value)}
-        record = run_at(spec, level, {name: row.pop(name) for name in given})
+        record = run_at(spec, level, spec.named(level, np.array([[row.pop(name) for name in given]]))[0])
         if not any(map(pd.isna, values)):
             if row not in (rows := found.setdefault(record.folder, replace(record, status="ok")).rows):
                 rows.append(row)

@@ -23,10 +23,17 @@ def open_model(path: Path) -> Surrogate:
 
 
 def report(path: Path, test: Path | None, out: Path | None) -> Path:
-    """Write the report, by default as report.html in the study's folder or beside the model."""
+    """Write the report, by default as report.html in the study's folder or beside the model.
+
+    A model's report does not by default replace that of a study or a demo, which shows more.
+    """
     from lofty.report.page import write_report
 
-    out = out or (path / "report.html" if path.is_dir() else path.with_name("report.html"))
+    folder = path if path.is_dir() else path.parent
+    taken = not is_study(path) and all(
+        (folder / name).exists() for name in ("runs.csv", "model.npz", "report.html")
+    )
+    out = out or folder / ("model-report.html" if taken else "report.html")
     check_target(out, ".html", [path, test or path])
     if is_study(path):
         from lofty.study.study import Study

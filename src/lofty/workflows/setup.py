@@ -22,11 +22,12 @@ from lofty.solvers.schedulers import Queue
 from lofty.solvers.template import Template
 from lofty.study.intake import telling
 from lofty.study.intake.telling import Told
+from lofty.study.spec.changes import check_change, declare
 from lofty.study.spec.file import StudyFile, read_study_file
-from lofty.study.spec.spec import Spec, options_from
+from lofty.study.spec.spec import Spec
 from lofty.study.store.database import Store
 from lofty.study.store.folder import STORE
-from lofty.study.store.state import Origin, Record
+from lofty.study.store.state import Origin, Record, State
 from lofty.study.study import Study
 
 
@@ -42,24 +43,7 @@ class Setup:
     def read(cls, path: Path) -> Self:
         file = read_study_file(path)
         with _blaming(str(path)):
-            spec = Spec.checked(
-                file.bounds,
-                file.outputs,
-                list(file.levels),
-                runs={name: level.runs for name, level in file.levels.items() if level.runs is not None},
-                initial=file.initial,
-                constraints=file.constraints,
-                method=file.method,
-                seed=file.seed,
-                options=options_from(file.method, file.options),
-                sweep={name: level.sweep for name, level in file.levels.items()},
-                fields=file.all_fields,
-                symmetry=file.symmetry and file.symmetry.model_dump(),
-                limits=file.limits,
-                goal=file.goal.arguments() if file.goal else None,
-                costs={name: level.cost for name, level in file.levels.items() if level.cost is not None},
-                budget=file.budget,
-            )
+            spec = file.spec()
         return cls(path, file, spec)
 
     @classmethod
@@ -80,16 +64,19 @@ class Setup:
         """The study in a folder, made or brought up to date."""
         folder = folder.expanduser()
         store = Store(folder) if (folder / STORE).exists() else None  # A bad table must not leave a new one.
+        if store:
+            with store.parsing():
+                check_change(store, self.spec)
         tables, units = self._tables(store.notes.units.get("hand", {}) if store else {})
-        study = Study.of(self.spec, store or Store(folder, create=True))
-        with study.state.editing():
-            study.define(self.spec)
+        state = store or Store(folder, create=True)
+        with state.editing():
+            declare(state, self.spec)
             whole = self.home.resolve() / self.path.name
-            study.state.notes.study_file = [os.path.relpath(whole, folder.resolve()), str(whole)]
-            study.state.notes.units["table"] = units
-            for name in dict.fromkeys([*self.spec.levels, *(r.level for r in study.state.records.values())]):
-                telling.mirror(self.spec, study.state, name, tables.get(name, []))
-        return study
+            state.notes.study_file = [os.path.relpath(whole, folder.resolve()), str(whole)]
+            state.notes.units["table"] = units
+            for name in dict.fromkeys([*self.spec.levels, *(r.level for r in state.records.values())]):
+                telling.mirror(self.spec, state, name, tables.get(name, []))
+            return Study.of(state)
 
     @property
     def solved(self) -> list[str]:
@@ -126,17 +113,16 @@ class Setup:
         for name, level in self.file.levels.items():
             with _blaming(f"{self.path}: levels.{name}.table"):
                 if level.table:
-                    told = self.read_results(
-                        read_table(self.path.parent / level.table), name, "table", told_units | units
+                    told = read_results(
+                        self.spec,
+                        read_table(self.path.parent / level.table),
+                        name,
+                        "table",
+                        told_units | units,
                     )
-                    records, units = records | told.records, units | told.units
+                    records |= told.records
+                    units |= told.units
         return records, units
-
-    def read_results(self, table: Table, level: str | None, origin: Origin, units: dict[str, str]) -> Told:
-        told = Told.read(self.spec, table, level, origin, units)
-        if not any(told.records.values()):
-            raise DataError(f"{table.source} holds no runs{f' of level {level}' if level else ''}.")
-        return told
 
     def local_solver(self, name: str) -> Command | Imported:
         """A level's solver, unchecked, and without its queue."""
@@ -173,6 +159,21 @@ class Setup:
     def queued(self, name: str, solver: Solver) -> Solver:
         level = self.file.levels[name]
         return Queued(solver, Queue(**level.queue.model_dump()), level.timeout) if level.queue else solver
+
+
+def read_results(
+    spec: Spec,
+    table: Table,
+    level: str | None,
+    origin: Origin,
+    units: dict[str, str],
+    state: State | None = None,
+) -> Told:
+    """As `Told.read`, but a file with no runs is a mistake."""
+    told = Told.read(spec, table, level, origin, units, state)
+    if not any(told.records.values()):
+        raise DataError(f"{table.source} holds no runs{f' of level {level}' if level else ''}.")
+    return told
 
 
 @contextlib.contextmanager

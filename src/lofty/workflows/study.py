@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from lofty.errors import DataError, LoftyError, RunFailed
@@ -13,6 +14,7 @@ from lofty.names import listed
 from lofty.solvers.base import Solver
 from lofty.solvers.job import Job, salvaged
 from lofty.solvers.outcome import Row
+from lofty.study.asked import sweep_advice
 from lofty.study.intake import amending, telling
 from lofty.study.run.checks import check_budget
 from lofty.study.run.dispatch import Dispatch
@@ -22,7 +24,7 @@ from lofty.study.store.database import Store
 from lofty.study.store.folder import STORE, driving, update_copy
 from lofty.study.store.state import Record, State
 from lofty.study.study import Study
-from lofty.workflows.setup import Setup
+from lofty.workflows.setup import Setup, read_results
 from lofty.workflows.versions import Version, read_as_now
 
 
@@ -39,7 +41,7 @@ def run_study(
     file = setup.file
     for name in setup.solved:
         setup.checked_solver(name, out)
-        if name not in setup.spec.budgets and file.budget is None:
+        if name not in setup.spec.runs and setup.spec.budget is None:
             raise DataError(f"{study_file}: levels.{name}.runs is missing. For example: runs = 15")
     check_budget(setup.spec, setup.solved, Store(out, results=False) if (out / STORE).exists() else State())
     with driving(out):
@@ -69,24 +71,30 @@ def next_steps(study: Study, study_file: Path, out: Path) -> str:
 
 def ask(
     study_file: Path, out: Path, count: int, level: str | None, fix: Mapping[str, str] | None = None
-) -> pd.DataFrame:
-    """Points to run by hand, which are now pending."""
+) -> tuple[pd.DataFrame, str]:
+    """Points to run by hand, which are now pending; and what to sweep at each, if anything."""
     setup = Setup.read(study_file)
-    given = list(setup.spec.given(setup.spec.level(level)))
-    return pd.DataFrame(setup.open(out).ask(count, level, fix=fix), columns=setup.spec.space.names)[given]
+    level = setup.spec.level(level)
+    points = pd.DataFrame(setup.open(out).ask(count, level, fix=fix), columns=setup.spec.space.names)
+    return points[list(setup.spec.given(level))], sweep_advice(setup.spec, level)
 
 
 def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
     """Add the runs in a file, and say what became of them."""
     setup = Setup.read(study_file)
-    table, lines = read_table(results), []
+    table = read_table(results)
+    lines = []
     if not (out / STORE).exists():
         with warnings.catch_warnings(action="ignore"):
-            setup.read_results(table, level, "hand", {})  # A bad file must not leave a new study.
+            read_results(setup.spec, table, level, "hand", {})  # A bad file must not leave a new study.
         lines.append(f"Started a new study in {out}.")
     study = setup.open(out)
-    told, before = setup.read_results(table, level, "hand", study.state.notes.all_units()), _good(study.state)
-    news = told.enter(study.spec, study.state)
+    with study.state.editing():
+        spec = study.spec
+        before = _good(study.state)
+        told = read_results(spec, table, level, "hand", study.state.notes.all_units(), study.state)
+        news = told.enter(spec, study.state)
+        repeated = telling.repeated(spec, before, _good(study.state))
     study.save()
     _refresh_report(study, create=False)
 
@@ -101,12 +109,12 @@ def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
             f"Rows with no usable outputs: {len(reasons)} ({listed(dict.fromkeys(reasons))}). "
             "They count as failed runs until their results are told."
         )
-    if repeated := telling.repeated(before, _good(study.state)):
+    if repeated:
         lines.append(
             f"These runs now have a second result at the same point: {listed(map(str, repeated))}. "
             "Both count. If the new one is a correction, take the old one out with `lofty reject`."
         )
-    if disowned := telling.disowned(before, records):
+    if disowned := telling.disowned(spec, before, records):
         lines.append(
             f"The file gives these runs as failed: {listed(map(str, disowned))}. "
             "They keep their earlier results until `lofty reject` takes them out."
@@ -147,7 +155,10 @@ def run_point(folder: Path, point: Mapping[str, float]) -> list[Row]:
     """Run one point at the highest level, beyond the budget, and add it. A point is never run twice."""
     setup = Setup.of(folder)
     top = setup.spec.top
-    asked = {name: float(point[name]) for name in setup.spec.given(top)}
+    space = setup.spec.space
+    asked = space.named(
+        np.array([np.nan if n in setup.spec.swept(top) else point[n] for n in space.names], dtype=float)
+    )
     given = setup.spec.as_written(setup.checked_solver(top, folder), asked)
     with driving(folder):
         study = setup.open(folder)
@@ -171,7 +182,8 @@ def write_study_report(study: Study, path: Path, test: Path | None = None) -> No
 
     history = pd.DataFrame([{"runs": runs, **errors} for runs, errors in study.state.notes.history])
     usable = len(history) > 2 and set(study.spec.outputs) <= set(history)
-    model, standing = study.model, study.standing() if study.spec.goal else None
+    model = study.model
+    standing = study.standing() if study.spec.goal else None
     write_report(
         model, path, test=test, runs=study.table(), history=history if usable else None, standing=standing
     )
@@ -180,7 +192,8 @@ def write_study_report(study: Study, path: Path, test: Path | None = None) -> No
 def _refresh_report(study: Study, create: bool = True) -> None:
     """Write report.html, unless it already shows these runs: cron calls again and again."""
     assert study.path is not None
-    page, state = study.path / "report.html", study.state
+    page = study.path / "report.html"
+    state = study.state
     shown = hashlib.sha256(repr((state.notes.definition, state.records)).encode()).hexdigest()
     if not study.has_model:
         update_copy(page, lambda path: path.unlink(missing_ok=True))

@@ -23,7 +23,8 @@ class Version:
     """A level's solver as it is now."""
 
     def __init__(self, setup: Setup, level: str) -> None:
-        self._level, self._table = level, setup.file.levels[level]
+        self._level = level
+        self._table = setup.file.levels[level]
         self._queued = setup.queued
         solver = setup.local_solver(level)
         self._solver = replace(solver, scripts=fingerprints(solver.script_files()))
@@ -88,10 +89,11 @@ class Version:
 
 def read_as_now(setup: Setup, state: State, solvers: Mapping[str, Solver]) -> bool:
     """Bring the runs in line with how the study file now reads results. Returns whether any changed."""
-    dispatch, before = Dispatch(setup.spec, state, solvers), state.version
+    dispatch = Dispatch(setup.spec, state, solvers)
+    before = state.version
     for level in solvers:
         reading = setup.file.levels[level].model_dump(include={"results", "columns", "converged"})
-        reading["outputs"] = setup.file.outputs
+        reading["outputs"] = setup.file.model_dump()["outputs"]
         if setup.file.levels[level].fields:
             reading |= setup.file.levels[level].model_dump(include={"fields"})
         changed = state.notes.readings.get(level, reading) != reading

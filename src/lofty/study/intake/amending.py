@@ -13,6 +13,7 @@ from lofty.solvers.outcome import Outcome, Row
 from lofty.solvers.process import is_logging
 from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import end_run
+from lofty.study.marks import fits_the_others
 from lofty.study.run.dispatch import Dispatch
 from lofty.study.store.state import Record, State, Status
 
@@ -83,16 +84,17 @@ def reread(dispatch: Dispatch, level: str, everything: bool) -> None:
     With `everything`, as when the way of reading them has changed, all are read: so are failed runs
     whose solver finished, for the fault may have been in the reading. No good run is lost by it.
     """
-    state, outputs, changed = (
-        dispatch.state,
-        {*dispatch.spec.outputs} - {*dispatch.spec.fields},
-        {},
-    )
+    state = dispatch.state
+    outputs = {*dispatch.spec.outputs} - {*dispatch.spec.fields}
+    changed = {}
     for record in state.at(level, "ok", "failed"):
         if record.origin == "solver" and (everything or (record.rows and outputs - record.rows[0].keys())):
             try:
                 if rows := _rows(dispatch, record, vouched=bool(record.rows)):
-                    changed[record.run] = record, replace(record, status="ok", rows=rows, reason="")
+                    changed[record.run] = (
+                        record,
+                        replace(record, status="ok", rows=rows, marked=[], reason=""),
+                    )
             except (RunFailed, OSError) as failure:
                 if not record.rows:
                     changed[record.run] = record, replace(record, reason=str(failure))
@@ -113,7 +115,12 @@ def _rows(dispatch: Dispatch, record: Record, vouched: bool) -> list[Row]:
     job = replace(job, optional=tuple(dispatch.spec.fields)) if record.rows else job
     assert isinstance(job.solver, Solver)
     result = (job.solver.collect if vouched else job.solver.salvage)(job.journal.folder)
-    return [] if result is None else keeping_fields(job.rows(result), record.rows, job.swept)
+    if result is None:
+        return []
+    outcome = job.outcome(result, None)
+    if outcome.marked and not fits_the_others(dispatch.spec, dispatch.state, record.level, outcome.marked):
+        raise RunFailed(outcome.reason)
+    return keeping_fields(outcome.rows or outcome.marked, record.rows, job.swept)
 
 
 def _records(state: State, runs: Sequence[int], done: str, statuses: Sequence[Status]) -> list[Record]:

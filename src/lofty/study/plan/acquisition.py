@@ -65,7 +65,7 @@ class Acquisition:
             candidates=None if candidates is None else level.unit(candidates),
             allows=allows,
             swept=~level.given,
-            budget=budget or spec.budgets.get(level.name) or USUAL_BUDGET,
+            budget=budget or spec.runs.get(level.name) or USUAL_BUDGET,
             initial=spec.first_batch,
             model=lambda: self.fitter.model(self.horizon).guide,
             options=spec.options,

@@ -52,7 +52,7 @@ class Foresight:
         if self.candidates is not None and problem.conditions == 1 and top.given.all():
             listed = problem.designs(top.unit(self.candidates)[:, None])
         left = math.ceil(max(top.left(), 0) / problem.runs_per_design(~top.given))
-        if top.name not in spec.budgets and not spec.costs.budget:
+        if top.name not in spec.runs and not spec.costs.budget:
             left = OPEN_ENDED - top.state.count(top.name, "ok", "pending") % 2
         attained, made = self.results.attained, self.results.best_designs()
         doubt = temper(min(left, max(top.left(), 5)), outlook.is_guess) if self.tempered else 1.0

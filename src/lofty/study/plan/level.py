@@ -16,7 +16,6 @@ from lofty.optimization.failures import TOLERATED_RISK, Failures
 from lofty.space.region import Region
 from lofty.study.spec.spec import Spec
 from lofty.study.store.state import Record, State
-from lofty.study.tables import columns
 
 USUAL_BUDGET = 15
 FILLING = 0.45
@@ -50,15 +49,15 @@ class Level:
         """How many more runs the budgets allow. Failed and rejected runs are made up for, if that is paid."""
         spec, made = self.spec, self.state.count(self.name, "ok", "pending")
         if spec.costs.budget is None:
-            return spec.budgets.get(self.name, USUAL_BUDGET) - made
-        most = spec.budgets.get(self.name, limits.ROWS if self.is_top else MOST_CHEAP)
+            return spec.runs.get(self.name, USUAL_BUDGET) - made
+        most = spec.runs.get(self.name, limits.ROWS if self.is_top else MOST_CHEAP)
         funds, cost = spec.costs.left(self.state), self.cost
         return min(most - made, math.floor(funds / cost) if cost else int(funds > 0))
 
     def first_design(self) -> int:
         """How many runs of a cheap level fill the space, before any is chosen by a model."""
         spec, inputs = self.spec, int(self.given.sum())
-        runs = spec.budgets.get(self.name)
+        runs = spec.runs.get(self.name)
         if spec.costs.budget and (cost := self.cost):
             share = spec.costs.budget / cost
             if spec.goal:
@@ -68,7 +67,7 @@ class Level:
             return min(count, MOST_CHEAP if runs is None else runs)
         if runs is None:
             return 5 * inputs + 5
-        unpaired = runs - min(spec.budgets.get(spec.top, 0), runs // 2)
+        unpaired = runs - min(spec.runs.get(spec.top, 0), runs // 2)
         return max(round(FILLING * unpaired), min(unpaired, inputs + 2))
 
     def anywhere(self, count: int) -> Array:
@@ -147,7 +146,8 @@ class Level:
         return np.nan_to_num(self.spec.space.to_unit(x), nan=0.5)
 
     def _points(self, records: Sequence[Record]) -> Array:
-        return columns((r.point for r in records), self.spec.given(self.name))
+        return self.spec.points(self.name, (record.point for record in records))
 
     def _folded(self, points: Array) -> Array:
-        return self.region.folded(self.spec.padded(self.name, points))[:, self.given]
+        x = self.region.folded(self.spec.padded(self.name, points))
+        return self.spec.space.imputed(x)[:, self.given]

@@ -39,17 +39,17 @@ class SearchPlanner(Planner):
             due = self._left(level) if finishing else min(self._due(level) - made, self._left(level))
             if made < first and due > 0:
                 planned += self._propose(level, min(first - made, due), first)
-            elif due > (0 if finishing else LEAST_SHARE * spec.budgets[level]):
-                steps = math.ceil(due / max(STEP * spec.budgets[level], 2 * LEAST_STEP) - 0.3)
+            elif due > (0 if finishing else LEAST_SHARE * spec.runs[level]):
+                steps = math.ceil(due / max(STEP * spec.runs[level], 2 * LEAST_STEP) - 0.3)
                 planned += self._propose(level, math.ceil(due / max(steps, 1)))
         return planned
 
     def _due(self, level: str) -> int:
         """How many runs a cheap level should have made before the next expensive batch is chosen."""
-        spec, budget = self.spec, self.spec.budgets[level]
+        spec, budget = self.spec, self.spec.runs[level]
         if spec.top not in self.solvers:
             return budget
-        top, done = spec.budgets[spec.top], self.state.count(spec.top, "ok")
+        top, done = spec.runs[spec.top], self.state.count(spec.top, "ok")
         pairs, first = min(top, budget // 2), self._first_batch()
         share = 0.0 if done < first else min((done - first + self.batch) / max(top - first, 1), 1)
         ahead = (budget - pairs) * (EARLY + (1 - EARLY) * share)

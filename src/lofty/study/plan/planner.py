@@ -1,7 +1,7 @@
 """Which runs a study makes next, and when it has made enough."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,6 @@ from lofty.study.plan.level import Level
 from lofty.study.run.loop import Plan, Room
 from lofty.study.spec.spec import Spec
 from lofty.study.store.state import Record, State, Status
-from lofty.study.tables import columns
 from lofty.surrogate.methods import get_method
 
 HOPELESS = 5
@@ -43,7 +42,7 @@ class Planner(Plan):
     max_failures: int | None
     before_round: Callable[[Room], None]
 
-    def resume(self, excuse: bool) -> list[Record]:
+    def resume(self, excuse: bool, under_way: Collection[int] = ()) -> list[Record]:
         """The runs that were planned or started before, less those that the study no longer wants."""
         state = self.state
         with state.editing():
@@ -51,7 +50,8 @@ class Planner(Plan):
                 if excuse and self._hopeless(level):  # Whoever starts it again has mended the solver.
                     state.excuse(level)
                 for record in reversed(self._own(level, "pending")):
-                    if not state.started(record) and (self._left(level) < 0 or not self._is_wanted(record)):
+                    started = record.run in under_way or state.started(record)
+                    if not started and (self._left(level) < 0 or not self._is_wanted(record)):
                         state.drop(record.run)
         return [record for level in self.solvers for record in self._own(level, "pending")]
 
@@ -87,11 +87,11 @@ class Planner(Plan):
         for level in self._cheap_levels:
             kept = 0
             if pairs and not finishing and spec.top in self.solvers:
-                kept = min(spec.budgets[spec.top], spec.budgets[level] // 2)
+                kept = min(spec.runs[spec.top], spec.runs[level] // 2)
                 planned += self._pair(level, self._left(level))
                 kept = min(kept, max(self._left(spec.top), 0))
             if (count := self._left(level) - kept) > 0 and not self._reached_target():
-                planned += self._propose(level, count, spec.budgets[level] - kept)
+                planned += self._propose(level, count, spec.runs[level] - kept)
         return planned
 
     def _expensive_runs(self, free: int | None, foresight: Foresight | None = None) -> list[Record]:
@@ -155,7 +155,7 @@ class Planner(Plan):
         horizon = self.fitter.horizon(self._planned(name)) if lags else math.inf
         acquisition, budget = (
             Acquisition(level, self.fitter, horizon, foresight),
-            budget or self.spec.budgets.get(name) or min(self._planned(name), LONGEST_PLAN),
+            budget or self.spec.runs.get(name) or min(self._planned(name), LONGEST_PLAN),
         )
         if isinstance(solver, Recorded):
             candidates = level.untried(solver.points(self.spec.space.only(self.spec.given(name))))
@@ -174,7 +174,7 @@ class Planner(Plan):
             return []
         spec, solver, level = self.spec, self.solvers[name], self._level(name)
         expensive = self._own(spec.top, "ok", "pending")
-        points = columns((record.point for record in expensive), spec.given(name))
+        points = spec.points(name, (record.point for record in expensive))
         points = self._runnable(level, level.untried(points[np.isfinite(points).all(axis=1)]))
         if isinstance(solver, Recorded):
             spelled = map(spec.space.spelled, spec.named(name, points))
@@ -186,13 +186,11 @@ class Planner(Plan):
 
     def _runnable(self, level: Level, points: Array) -> Array:
         """The points as the solver will get them, less those that this spoils."""
-        spec, given, solver = (
-            self.spec,
-            self.spec.given(level.name),
-            self.solvers[level.name],
-        )
+        spec = self.spec
+        given = spec.given(level.name)
+        solver = self.solvers[level.name]
         named = spec.named(level.name, points)
-        written = columns((spec.as_written(solver, point) for point in named), given)
+        written = spec.space.array(spec.as_written(solver, point) for point in named)[:, level.given]
         if np.array_equal(written, points):
             return points
         fixed = np.isin(given, list(spec.space.constants))
@@ -201,8 +199,11 @@ class Planner(Plan):
     def _is_wanted(self, record: Record) -> bool:
         """The bounds, the constraints or the template may have changed since it was planned."""
         level, solver = record.level, self.solvers[record.level]
-        point = columns([record.point], self.spec.given(level))
-        if self.spec.as_written(solver, record.point) != record.point:
+        point = self.spec.points(level, [record.point])
+        if (
+            record.point.keys() != {*self.spec.given(level)}
+            or self.spec.as_written(solver, record.point) != record.point
+        ):
             return False
         inside = isinstance(solver, Recorded) or self._in_bounds(level, point)[0]
         return bool(inside and self.spec.allows(level, point)[0])

@@ -40,7 +40,10 @@ class Results:
     @cached_property
     def attained(self) -> Attained:
         cheap = [r for level in self.spec.levels[:-1] for r in self.state.at(level, "ok")]
-        return Attained.among(self.problem, *self.rows, self._rows(cheap if self.problem.equal.any() else []))
+        measured = np.array([r.origin != "solver" for r in self.records for _ in r.rows], dtype=bool)
+        return Attained.among(
+            self.problem, *self.rows, self._rows(cheap if self.problem.equal.any() else []), measured
+        )
 
     def best_designs(self) -> Array:
         """The best few that were run, with the infeasible that come nearest to beating them."""
@@ -52,4 +55,5 @@ class Results:
     def _rows(self, records: list[Record]) -> tuple[Array, Array]:
         rows = [cells(row) | record.point for record in records for row in record.rows]
         y = columns(rows, self.problem.outputs).astype(float)
-        return columns(rows, self.problem.space.names).astype(float), np.where(failure_marks(y), np.nan, y)
+        space = self.problem.space
+        return space.completed(space.array(rows)), np.where(failure_marks(y), np.nan, y)

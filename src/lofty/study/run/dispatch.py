@@ -49,8 +49,17 @@ class Dispatch:
         return runners
 
     def job(self, record: Record) -> Job:
-        spec, solver = self.spec, self.solvers[record.level]
+        spec, level = self.spec, record.level
         folder = self.state.journal(record).folder if self.state.folder else None
-        swept, optional = spec.swept(record.level), spec.optional(record.level)
         point = spec.space.spelled(record.point)
-        return Job(solver, point, spec.outputs, swept, folder, record.key, optional)
+        if not point.keys() >= {*spec.given(level)}:  # It was planned before an input was added.
+            point = spec.space.spelled(spec.named(level, spec.points(level, [record.point]))[0])
+        return Job(
+            self.solvers[level],
+            point,
+            spec.outputs,
+            spec.swept(level),
+            folder,
+            record.key,
+            spec.optional(level),
+        )

@@ -4,7 +4,7 @@ import contextlib
 import statistics
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ from lofty.solvers.job import Job
 from lofty.solvers.outcome import Outcome
 from lofty.solvers.queues import cancel_job
 from lofty.solvers.runners import Runner
+from lofty.study.marks import reconsider_marks
 from lofty.study.run.dispatch import Dispatch
 from lofty.study.store.state import Record
 
@@ -40,8 +41,12 @@ class Plan:
         """New pending runs, which are in the state. If there are none, it is asked again after a result."""
         return []
 
+    def revised(self, under_way: Collection[int]) -> list[Record] | None:
+        """If the study's settings have changed, all the pending runs that it wants now."""
+        return None
+
     def reason_to_stop(self, level: str) -> str:
-        """Asked at the start, and after each failure."""
+        """Asked at the start, after each failure, and after a revision."""
         return ""
 
 
@@ -56,11 +61,14 @@ class Loop:
     once: bool = False
 
     def __post_init__(self) -> None:
-        self.state, self._runners = self.dispatch.state, self.dispatch.runners()
+        self.state = self.dispatch.state
+        self._runners = self.dispatch.runners()
         self._waiting: dict[str, deque[Record]] = {level: deque() for level in self._runners}
         self._underway: dict[Future[Outcome], Record] = {}
         self._unstored: list[tuple[int, Outcome]] = []
-        self._stored_at, self._spare, self._stop = 0.0, 0, ""
+        self._stored_at = 0.0
+        self._spare = 0
+        self._stop = ""
 
     def run(self, pending: Sequence[Record]) -> str:
         """Make these runs, and those that the plan adds. Returns the plan's reason, if it stopped early."""
@@ -110,6 +118,7 @@ class Loop:
 
     def _fill(self) -> None:
         """Give every free worker a run: first those that are planned, then new ones."""
+        self._revise()
         while not self._stop:
             for level, queue in self._waiting.items():
                 while queue and self._free(level) + self._runners[level].backlog(self._spare) > 0:
@@ -118,15 +127,27 @@ class Loop:
                         if not self._runners[level].in_background:
                             _call(self.on_change)
                         self._start(record)
-            if any(self._waiting.values()) or not self._plan():
+            planned = not any(self._waiting.values()) and self._plan()
+            if not self._revise() and not planned:
                 return
+
+    def _revise(self) -> bool:
+        """Take up any change of the settings, and say whether there was one."""
+        busy = {record.run for record in self._underway.values()} | {run for run, _ in self._unstored}
+        if (wanted := self.plan.revised(busy)) is None:
+            return False
+        for level in self._waiting:
+            self._waiting[level] = deque(r for r in wanted if r.level == level and r.run not in busy)
+        self._stop = self._stop or next(filter(None, map(self.plan.reason_to_stop, self._runners)), "")
+        return True
 
     def _plan(self) -> bool:
         self._store()
         free = {level: self._free(level) + self._spare for level in self._runners}
         if not any(count > 0 for count in free.values()):
             return False
-        widths, start = {level: runner.width for level, runner in self._runners.items()}, time.monotonic()
+        widths = {level: runner.width for level, runner in self._runners.items()}
+        start = time.monotonic()
         planned = self.plan.next_runs(Room(free, widths, idle=not self._underway))
         for record in planned:
             self._waiting[record.level].append(record)
@@ -157,7 +178,8 @@ class Loop:
         return outcome
 
     def _finish(self, future: Future[Outcome]) -> None:
-        level, failed = self._underway[future].level, self._collect(future).reason
+        level = self._underway[future].level
+        failed = self._collect(future).reason
         if failed or not self.state.folder or time.monotonic() > self._stored_at + QUICK:
             self._store()
         if failed:
@@ -168,7 +190,10 @@ class Loop:
             with self.state.editing():
                 for run, outcome in self._unstored:
                     self.state.finish(run, outcome)
-            self._unstored, self._stored_at = [], time.monotonic()
+                for level in self._runners:
+                    reconsider_marks(self.dispatch.spec, self.state, level)
+            self._unstored = []
+            self._stored_at = time.monotonic()
 
     def _rescue(self, patient: bool) -> None:
         """After an error, store what has finished. If `patient`, wait for the rest too."""

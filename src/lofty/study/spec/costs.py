@@ -48,9 +48,9 @@ class Costs:
             raise DataError(
                 f"costs names {level!r}, which is no level.{advice} The levels are: {listed(levels)}."
             )
-        amounts = [*costs.values(), *[budget] * (budget is not None)]
-        given = {level: _amount(cost, f"The cost of level {level}") for level, cost in costs.items()}
-        total = None if budget is None else _amount(budget, "The budget")
+        amounts = [*costs.values(), *([] if budget is None else [budget])]
+        given = {level: checked_amount(cost, f"The cost of level {level}") for level, cost in costs.items()}
+        total = None if budget is None else checked_amount(budget, "The budget")
         if len({isinstance(amount, str) for amount in amounts}) > 1:
             raise DataError(
                 'The budget and the costs must all be numbers, or all be times such as "200 h". '
@@ -64,12 +64,9 @@ class Costs:
             )
         return cls(given, total, all(isinstance(amount, str) for amount in amounts))
 
-    def stored(self) -> dict[str, Any]:
-        def amount(value: float) -> Amount:
-            return f"{value!r} s" if self.timed else value
-
-        costs = {level: amount(cost) for level, cost in self.given.items()}
-        return {"costs": costs, "budget": self.budget and amount(self.budget)}
+    def stored(self) -> dict[str, Amount]:
+        """By level, as `checked` takes them."""
+        return {level: f"{cost!r} s" if self.timed else cost for level, cost in self.given.items()}
 
     def of(self, state: State, level: str) -> float | None:
         """What the next run at a level will cost, if that is known."""
@@ -105,7 +102,7 @@ class Costs:
         return f"{amount / SECONDS[unit]:.3g} {unit}"
 
 
-def _amount(given: Any, what: str) -> float:
+def checked_amount(given: Any, what: str) -> float:
     value = math.nan
     if isinstance(given, Real) and not isinstance(given, bool):
         value = float(given)

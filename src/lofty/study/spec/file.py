@@ -1,14 +1,20 @@
-"""The study file: its keys, and one clear message for each mistake in it."""
+"""The study file, and one clear message for each mistake in it.
+
+Its keys are the settings of a `Spec`, and those declared here, which say how the runs are made.
+"""
 
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from lofty.errors import DataError
+from lofty.fields.tables import declared_fields
 from lofty.names import listed, suggestion
+from lofty.study.spec.spec import PerLevel, Spec
+from lofty.study.spec.values import GOAL_KEYS
 
 LARGEST_BYTES = 1_000_000
 _EXCESSES = {
@@ -20,24 +26,18 @@ Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 Text = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 
+PER_LEVEL = {
+    mark.key: name
+    for name, field in Spec.model_fields.items()
+    for mark in field.metadata
+    if isinstance(mark, PerLevel)
+}
+"""By their keys in a level's table, the settings that are given there."""
+AT_THE_TOP = tuple(name for name in Spec.model_fields if name not in ("space", "levels", *PER_LEVEL.values()))
+
 EXAMPLES = {
-    "outputs": '["CL", "CD"]',
-    "constraints": '["camber + thickness <= 0.18"]',
     "command": '["sh", "run.sh", "{alpha}"]',
     "python": '"models.py:panel"',
-    "sweep": '["alpha"]',
-    "fields": '["Cp"]',
-    "values": "[2, 3, 4]",
-    "choices": '["E387", "S1223"]',
-    "symmetry": '{ inputs = ["beta"], odd = ["CY", "Cn"] }',
-    "limits": "{ eta = [0, 1], CD = [0, inf] }",
-    "runs": "15",
-    "goal": '{ minimize = "CD", subject_to = ["CL >= 0.6"] }',
-    "minimize": '"CD", or ["CD", "mass"]',
-    "maximize": '"CL / CD"',
-    "subject_to": '["CL >= 0.6"]',
-    "fix": "{ Re = 5e5 }",
-    "conditions": '{ cruise = { Re = 1e6, alpha = "free" } }',
     "timeout": "7200 (seconds)",
     "target": "0.05",
     "columns": '{ CM = "CMz" }',
@@ -48,31 +48,19 @@ EXAMPLES = {
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True)
+    model_config = ConfigDict(strict=True, frozen=True, extra="allow")
+    settings: ClassVar[tuple[str, ...]] = ()
+    """Its further keys, which the `Spec` checks."""
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, keys: Any) -> Any:
-        known = list(cls.model_fields)
+        known = [*cls.settings, *cls.model_fields]
         for key in keys if isinstance(keys, dict) else ():
             if key not in known:
                 advice = _misplaced(key) or suggestion(key, known) or f" The keys here are: {listed(known)}."
                 raise ValueError(f"{key} is no key of lofty's here.{advice}")
         return keys
-
-
-class InputTable(_Table):
-    bounds: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
-    values: list[float] | None = None
-    choices: list[Any] | None = None
-    step: float | None = None
-    scale: Literal["linear", "log"] = "linear"
-    unit: Text | None = None
-
-
-class SymmetryTable(_Table):
-    inputs: list[str]
-    odd: list[str] = []
 
 
 class ConvergedTable(_Table):
@@ -96,36 +84,9 @@ class FieldTable(_Table):
     coords: list[Text] = []
 
 
-class GoalTable(_Table):
-    minimize: list[str] = []
-    maximize: list[str] = []
-    subject_to: list[str] = []
-    fix: dict[str, Any] = {}
-    conditions: dict[str, dict[str, Any]] = {}
-
-    @field_validator("minimize", "maximize", "subject_to", mode="before")
-    @classmethod
-    def _listed(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
-
-    @model_validator(mode="after")
-    def _has_objective(self) -> Self:
-        if not self.minimize and not self.maximize:
-            raise ValueError('give an objective, as in minimize = "CD" or maximize = "CL / CD".')
-        return self
-
-    def arguments(self) -> dict[str, Any]:
-        """TOML has no None, so an input that a condition leaves free is given as "free"."""
-        conditions = {
-            name: {key: None if value == "free" else value for key, value in settings.items()}
-            for name, settings in self.conditions.items()
-        }
-        return self.model_dump() | {"conditions": conditions}
-
-
 class LevelTable(_Table):
-    runs: Annotated[int, Field(ge=0)] | None = None
-    cost: Any = None
+    settings = tuple(PER_LEVEL)
+
     table: Text | None = None
     python: Text | None = None
     options: dict[str, Any] = {}
@@ -136,7 +97,6 @@ class LevelTable(_Table):
     converged: ConvergedTable | None = ConvergedTable()
     timeout: Positive | None = None
     queue: QueueTable | None = None
-    sweep: list[str] = []
     fields: dict[str, FieldTable] = {}
 
     @field_validator("fields", mode="before")
@@ -168,30 +128,17 @@ class LevelTable(_Table):
                 raise ValueError(
                     f"{key} must name a file inside the run's own folder, where the command runs."
                 )
-            if key != "results" and (unnamed := [name for name in self.sweep if f"{{{name}" not in file]):
-                raise ValueError(
-                    f'{key} needs a file for each row of the sweep, as in "cp_{{{unnamed[0]}}}.csv".'
-                )
         return self
 
 
 class StudyFile(_Table):
-    outputs: Annotated[list[str], Field(min_length=1)]
-    inputs: Annotated[dict[str, InputTable], Field(min_length=1)]
+    settings = AT_THE_TOP
+
+    inputs: Annotated[dict[str, Any], Field(min_length=1)]
     levels: Annotated[dict[str, LevelTable], Field(min_length=1)]
-    method: str = "auto"
-    options: dict[str, Any] = {}
     batch: Count = 2
-    initial: Count | None = None
-    seed: Annotated[int, Field(ge=0)] = 0
-    constraints: list[str] = []
     target: Positive | None = None
-    goal: GoalTable | None = None
-    budget: Any = None
     max_failures: Count | None = None
-    symmetry: SymmetryTable | None = None
-    limits: dict[str, list[float]] = {}
-    fields: list[Text] | dict[str, list[Text]] = []
 
     @field_validator("inputs", mode="before")
     @classmethod
@@ -200,15 +147,30 @@ class StudyFile(_Table):
             raise ValueError("give each input a line under [inputs], as in alpha = [-4, 12].")
         return {name: _input(name, value) for name, value in inputs.items()}
 
-    @property
-    def all_fields(self) -> dict[str, list[str]]:
-        """Those that are declared at the top, and those whose file a level names."""
+    def spec(self) -> Spec:
+        given = dict(self.model_extra or {})
+        if "outputs" not in given:
+            raise DataError('outputs is missing. For example: outputs = ["CL", "CD"]')
+        for key, name in PER_LEVEL.items():
+            tables = self.levels.items()
+            given[name] = {level: getattr(table, key) for level, table in tables if hasattr(table, key)}
+        # A level that names a field's file declares that field.
         named = {name: keys.coords for level in self.levels.values() for name, keys in level.fields.items()}
-        return named | (self.fields if isinstance(self.fields, dict) else {name: [] for name in self.fields})
+        given["fields"] = named | declared_fields(given.get("fields"))
+        if "goal" in given:
+            given["goal"] = _goal(given["goal"])
+        spec = Spec.of(given | {"bounds": self.inputs, "levels": list(self.levels)})
+        self._check_field_files(spec)
+        return spec
 
-    @property
-    def bounds(self) -> dict[str, dict[str, Any]]:
-        return {name: table.model_dump() for name, table in self.inputs.items()}
+    def _check_field_files(self, spec: Spec) -> None:
+        for level, table in self.levels.items():
+            for name, keys in table.fields.items():
+                for swept in (swept for swept in spec.swept(level) if f"{{{swept}" not in keys.file):
+                    raise DataError(
+                        f"levels.{level}: fields.{name} needs a file for each row of the sweep, as in "
+                        f'"cp_{{{swept}}}.csv".'
+                    )
 
 
 def read_study_file(path: Path) -> StudyFile:
@@ -247,9 +209,8 @@ def _input(name: str, value: Any) -> Any:
     if isinstance(value, dict):
         return value
     ends = value if isinstance(value, list) else [value, value]
-    if (advice := _misplaced(name)) and (
-        not isinstance(value, list) or all(isinstance(v, str) for v in value)
-    ):
+    numbers = isinstance(value, list) and not all(isinstance(item, str) for item in value)
+    if (advice := _misplaced(name)) and not numbers:
         raise ValueError(f"{name} is taken for an input here.{advice}")
     if len(ends) == 3 and ends[2] in ("log", "linear"):
         return {"bounds": ends[:2], "scale": ends[2]}
@@ -261,12 +222,24 @@ def _input(name: str, value: Any) -> Any:
     return {"bounds": ends}
 
 
+def _goal(table: Any) -> Any:
+    """TOML has no None, so an input that a flight condition leaves free is given as "free"."""
+    if not isinstance(table, dict):
+        return table
+    if not any(table.values()):
+        raise DataError('goal: give an objective, as in minimize = "CD" or maximize = "CL / CD".')
+    conditions = table.get("conditions")
+    for settings in conditions.values() if isinstance(conditions, dict) else ():
+        if isinstance(settings, dict):
+            settings.update({name: None for name, value in settings.items() if value == "free"})
+    return table
+
+
 def _misplaced(key: str) -> str:
-    if key in ("minimize", "maximize", "subject_to"):
+    if key in GOAL_KEYS:
         return " Put it under [goal]."
-    return (
-        " Move it to the top of the file, above the first [table]." if key in StudyFile.model_fields else ""
-    )
+    at_the_top = key in (*AT_THE_TOP, *StudyFile.model_fields)
+    return " Move it to the top of the file, above the first [table]." if at_the_top else ""
 
 
 def _explained(error: Any) -> str:

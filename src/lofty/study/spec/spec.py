@@ -1,161 +1,177 @@
-"""What a study is about."""
+"""A study's settings. The arguments of `Study`, the keys of a study file and the stored form follow these."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from numbers import Integral
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
-from lofty import limits as sizes
 from lofty.acquisition.designs import draw
 from lofty.arrays import Array, Mask
 from lofty.data.points import held_values
 from lofty.data.runs import Limit, Symmetry
 from lofty.errors import DataError
-from lofty.fields.tables import Declared, declared_fields
-from lofty.names import as_names, listed, suggestion
+from lofty.fields.tables import declared_fields
 from lofty.optimization.goal import Goal
 from lofty.optimization.problem import Problem
 from lofty.rows.knowledge import checked_limits, checked_symmetry, mirror_signs
 from lofty.solvers.base import Point, Solver
 from lofty.space.region import Region
-from lofty.space.space import Bounds, Space
+from lofty.space.space import Space
+from lofty.study.spec import values
 from lofty.study.spec.costs import Amount, Costs
 from lofty.study.store.state import Settings
 from lofty.surrogate.methods import METHODS, get_method
 
-RESERVED = ("run", "level", "status", "seconds", "reason")
-FIRST_BATCH, FIRST_OF_SEARCH = 5, 3
+FIRST_BATCH = 5
+FIRST_OF_SEARCH = 3
 """A search gains more from one more round than from a larger first batch."""
-Sweeps = Sequence[str] | Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Spec:
-    """The one description of a study, whether it came from Python, from a study file or from a store."""
+class PerLevel:
+    """Marks a setting that a study file gives in each level's table, under this key."""
 
-    space: Space
-    outputs: tuple[str, ...]
-    levels: tuple[str, ...]
-    budgets: dict[str, int]
-    sweeps: dict[str, tuple[str, ...]]
-    initial: int | None
-    method: str
-    seed: int
-    options: Any
-    fields: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """The outputs that were declared to be fields, with the names of their coordinates in tables."""
-    symmetry: Symmetry | None = None
-    limits: tuple[Limit, ...] = ()
-    goal: Goal | None = None
-    costs: Costs = field(default_factory=Costs)
+    key: str
+
+
+class Planning:
+    """Marks a setting that decides which runs are made, and has no bearing on their model."""
+
+
+def checked_by(check: Callable[..., Any], *earlier: str) -> PlainValidator:
+    """`check` turns what a user or the store gives into the setting. It also gets these `earlier` ones."""
+
+    def validate(value: Any, info: ValidationInfo) -> Any:
+        if info.data.keys() >= set(earlier):  # Otherwise a mistake in one of those is reported.
+            return check(value, *(info.data[name] for name in earlier))
+        return value
+
+    return PlainValidator(validate)
+
+
+def stored_as(plain: Callable[[Any], Any]) -> PlainSerializer:
+    """For a setting that JSON cannot hold as it is. `plain` gives what its check turns back into it."""
+    return PlainSerializer(plain, when_used="unless-none")
+
+
+def setting(default: Any, description: str) -> Any:
+    """The default is what a user would give, and goes through the check."""
+    return Field(default, description=description, validate_default=True)
+
+
+class Spec(BaseModel):
+    """A new setting is one more field, with a default and a description. It needs no new format."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
+
+    constraints: Annotated[tuple[str, ...], checked_by(values.constraints)] = setting(
+        (), "Inequalities on the inputs, or linear equalities. No run is made outside them."
+    )
+    space: Annotated[Space, checked_by(values.space, "constraints"), stored_as(Space.as_bounds)] = Field(
+        alias="bounds", description="The inputs, as for `fit`."
+    )
+    fields: Annotated[dict[str, tuple[str, ...]], checked_by(declared_fields)] = setting(
+        None,
+        "As for `fit`. One that is named here may come from tables, and cheap levels may lack it.",
+    )
+    outputs: Annotated[tuple[str, ...], checked_by(values.outputs, "fields", "space")] = Field(
+        description="Their names. One is a field if its solver gives a `Field` for it."
+    )
+    levels: Annotated[tuple[str, ...], checked_by(values.levels)] = setting(
+        ("low", "high"), "Their names, cheapest first."
+    )
+    runs: Annotated[dict[str, int], checked_by(values.runs, "levels"), PerLevel("runs"), Planning] = setting(
+        None, "Each level's budget of successful runs, as in `{'low': 100, 'high': 15}`."
+    )
+    initial: Annotated[int | None, checked_by(values.initial), Planning] = setting(
+        None, "The size of the first expensive batch. By default it is 5, or 3 with a goal."
+    )
+    method: Annotated[str, checked_by(values.method)] = setting("auto", "As for `fit`.")
+    seed: Annotated[int, checked_by(values.seed)] = setting(0, "As for `fit`.")
+    options: Annotated[Any, checked_by(values.options, "method"), stored_as(asdict)] = setting(
+        None, "As for `fit`."
+    )
+    sweep: Annotated[
+        dict[str, tuple[str, ...]], checked_by(values.sweep, "levels", "space"), PerLevel("sweep")
+    ] = setting((), "The inputs that one run covers by itself, for all levels or in a dict by level.")
+    symmetry: Annotated[
+        Symmetry | None, checked_by(checked_symmetry, "space", "outputs"), stored_as(asdict)
+    ] = setting(None, "As for `fit`.")
+    limits: Annotated[
+        tuple[Limit, ...], checked_by(checked_limits, "outputs", "symmetry"), stored_as(values.plain_limits)
+    ] = setting(None, "As for `fit`.")
+    goal: Annotated[Goal | None, checked_by(values.goal), stored_as(asdict), Planning] = setting(
+        None, "A goal, as for `set_goal`."
+    )
+    budget: Annotated[Amount | None, checked_by(values.budget), Planning] = setting(None, "As for `run`.")
+    costs: Annotated[
+        Costs,
+        checked_by(Costs.checked, "budget", "levels"),
+        stored_as(Costs.stored),
+        PerLevel("cost"),
+        Planning,
+    ] = setting(None, "As for `run`.")
 
     @classmethod
-    def checked(
-        cls,
-        bounds: Bounds,
-        outputs: Sequence[str],
-        levels: Sequence[str],
-        runs: Mapping[str, int] | int | None,
-        initial: int | None,
-        constraints: Sequence[str],
-        method: str,
-        seed: int,
-        options: Any,
-        sweep: Sweeps,
-        fields: Declared = None,
-        symmetry: Any = None,
-        limits: Any = None,
-        goal: Mapping[str, Any] | None = None,
-        costs: Mapping[str, Amount] | None = None,
-        budget: Amount | None = None,
-    ) -> Self:
-        space = Space.from_bounds(bounds, constraints)
-        declared, levels = declared_fields(fields), as_names(levels, "levels")
-        outputs = as_names(outputs, "outputs") if len(outputs) or not declared else ()
-        outputs = (*outputs, *(name for name in declared if name not in outputs))
-        sizes.check(len(space), sizes.INPUTS, "inputs", "The study")
-        sizes.check(len(outputs), sizes.OUTPUTS, "outputs", "The study")
-        for name in (*space.names, *outputs):
-            if name in RESERVED:
-                raise DataError(
-                    f"{name} cannot name an input or output: runs.csv has such a column. Rename it."
-                )
-            if name in space.names and name in outputs:
-                raise DataError(f"{name} is both an input and an output. Remove one of them.")
-        if len(space.constants) == len(space):
-            raise DataError("Every input is fixed, so all runs would be the same. Give one of them bounds.")
-        for cheap, dear in (("low", "high"), ("coarse", "fine"), ("cheap", "expensive"), ("lf", "hf")):
-            if {cheap, dear} <= set(levels) and levels.index(cheap) > levels.index(dear):
-                raise DataError(
-                    f"Levels go cheapest first, and the last is modelled. Put {cheap} before {dear}."
-                )
-        sweeps = sweep if isinstance(sweep, Mapping) else dict.fromkeys(levels, sweep)
-        mirror = checked_symmetry(symmetry, space, outputs)
-        spec = cls(
-            space,
-            outputs,
-            levels,
-            budgets_of(runs, levels),
-            {
-                level_among(level, levels): _swept(names, space)
-                for level, names in sweeps.items()
-                if len(names)
-            },
-            None if initial is None else whole(initial, "initial"),
-            method,
-            whole(seed, "seed", least=0),
-            get_method(method).checked(options),
-            declared,
-            mirror,
-            checked_limits(limits, outputs, mirror),
-        )
-        if space.constraints:  # This raises if they leave no room.
-            draw(1, len(space), spec.region(levels[-1]), np.random.default_rng(0))
-        return spec.aiming(goal).costing(costs, budget)
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        """From Python's arguments, a study file's keys or a stored form. Raises for the first mistake."""
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as errors:
+            error = errors.errors()[0]
+            cause = error.get("ctx", {}).get("error")
+            if isinstance(cause, DataError):
+                raise cause from None
+            raise DataError(f"{'.'.join(map(str, error['loc']))}: {error['msg']}.") from None
 
-    def aiming(self, given: Mapping[str, Any] | None) -> Self:
-        """With the goal that these arguments of `Goal.of` describe, if they describe any."""
-        if not given or all(value is None or value in ((), [], {}) for value in given.values()):
-            return replace(self, goal=None)
-        self._require_posterior("search for a goal")
-        spec = replace(self, goal=Goal.of(**given))
-        problem, space = spec.problem(), self.space
-        if not any(
-            at >= 0 and self.is_given(self.top)[column] for column, at in enumerate(problem.variable.max(0))
-        ):
-            raise DataError("The goal holds every input that a run is given, which leaves nothing to search.")
-        for row, at in np.argwhere((problem.fixed < space.lower) | (problem.fixed > space.upper)):
-            raise DataError(
-                f"The goal holds {space.names[at]} at {problem.fixed[row, at]:g}, outside its bounds "
-                f"[{space.lower[at]:g}, {space.upper[at]:g}]."
-            )
-        return spec
-
-    def costing(self, costs: Mapping[str, Amount] | None, budget: Amount | None) -> Self:
-        spec = replace(self, costs=Costs.checked(costs, budget, self.levels))
-        if budget is not None:
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if self.constraints:  # This raises if they leave no room.
+            draw(1, len(self.space), self.region(self.top), np.random.default_rng(0))
+        if self.budget is not None:
             self._require_posterior("choose a level by its cost")
-        return spec
+        if self.goal:
+            self._require_posterior("search for a goal")
+            self._check_goal()
+        return self
+
+    def stored(self) -> Settings:
+        """Plain values, from which `of` makes it again."""
+        stored: Settings = json.loads(
+            json.dumps(self.model_dump(by_alias=True, warnings=False), default=float)
+        )
+        return stored
+
+    def changed(self, **settings: Any) -> Self:
+        return self.of(self.stored() | settings)
 
     def budgeted(
         self, runs: Mapping[str, int] | int | None, costs: Mapping[str, Amount] | None, budget: Amount | None
     ) -> Self:
         """Counts of runs and a total budget, if given one without the other, each replace the other."""
-        counts, before = budgets_of(runs, self.levels), self.costs.stored()
+        counts = values.runs(runs, self.levels)
         if budget is None:
-            counts, budget = self.budgets | counts, None if counts else before["budget"]
-        return replace(self, budgets=counts).costing(before["costs"] if costs is None else costs, budget)
+            budget = None if counts else self.budget
+            counts = self.runs | counts
+        return self.changed(runs=counts, budget=budget, costs=self.costs.stored() if costs is None else costs)
 
-    def _require_posterior(self, job: str) -> None:
-        if not get_method(self.method).weighs_levels:
-            able = " or ".join(name for name, method in METHODS.items() if method.weighs_levels)
-            raise DataError(
-                f"The method {self.method} cannot {job}, since it places its runs by its own rule. "
-                f"Use {able}."
-            )
+    def gives_same_model(self, other: Self) -> bool:
+        planning = {name for name, field in Spec.model_fields.items() if Planning in field.metadata}
+        ours, theirs = self.stored(), other.stored()
+        # As text, since the order of the inputs matters.
+        return all(repr(ours[name]) == repr(theirs[name]) for name in ours.keys() - planning)
 
     def problem(self, held: Mapping[int, float] | None = None) -> Problem:
         """The goal in numbers, with only the outputs that it names, and with some inputs `held` by column."""
@@ -168,10 +184,6 @@ class Spec:
     def runs_per_design(self) -> int:
         return self.problem().runs_per_design(~self.is_given(self.top)) if self.goal else 1
 
-    @classmethod
-    def from_stored(cls, stored: Settings) -> Self:
-        return cls.checked(**stored | {"options": options_from(stored["method"], stored["options"])})
-
     @property
     def top(self) -> str:
         return self.levels[-1]
@@ -181,10 +193,10 @@ class Spec:
         return self.initial or (FIRST_OF_SEARCH if self.goal else FIRST_BATCH)
 
     def level(self, name: str | None) -> str:
-        return self.top if name is None else level_among(name, self.levels)
+        return self.top if name is None else values.level_among(name, self.levels)
 
     def swept(self, level: str) -> tuple[str, ...]:
-        return self.sweeps.get(level, ())
+        return self.sweep.get(level, ())
 
     def optional(self, level: str) -> tuple[str, ...]:
         """The outputs that a run may lack: at a cheap level, the fields, if it has anything else to give."""
@@ -198,9 +210,12 @@ class Spec:
         return np.isin(self.space.names, self.given(level))
 
     def named(self, level: str, points: Array) -> list[Point]:
-        """A level's points, (count, given inputs), as solvers and records have them."""
-        names = self.given(level)
-        return [dict(zip(names, point, strict=True)) for point in points.tolist()]
+        """A level's points, (count, given inputs), as records have them."""
+        return [self.space.named(x) for x in self.padded(level, points)]
+
+    def points(self, level: str, named: Iterable[Point]) -> Array:
+        """The reverse of `named`, with the blanks that `when` and `was` allow filled in."""
+        return self.space.completed(self.space.array(named))[:, self.is_given(level)]
 
     def as_written(self, solver: object, point: Point) -> Point:
         """A record's point, rounded as the solver's input file will have it."""
@@ -226,75 +241,20 @@ class Spec:
         """Which of a level's points the constraints allow. A sweep passes if any part of it does."""
         return self.region(level).meets_constraints(self.padded(level, points))
 
-    def stored(self) -> Settings:
-        """The arguments of `checked`, in plain values. A new one with a default needs no new format."""
-        return {
-            "bounds": self.space.as_bounds(),
-            "outputs": list(self.outputs),
-            "levels": list(self.levels),
-            "runs": self.budgets,
-            "initial": self.initial,
-            "constraints": list(self.space.constraints),
-            "method": self.method,
-            "seed": self.seed,
-            "options": json.loads(json.dumps(asdict(self.options))),
-            "sweep": {level: list(names) for level, names in self.sweeps.items()},
-            "fields": {name: list(axes) for name, axes in self.fields.items()},
-            "symmetry": self.symmetry and {key: list(names) for key, names in asdict(self.symmetry).items()},
-            "limits": {name: [None if np.isinf(end) else end for end in ends] for name, *ends in self.limits},
-            "goal": self.goal and json.loads(json.dumps(asdict(self.goal), default=float)),
-            **self.costs.stored(),
-        }
-
-
-def options_from(method: str, values: Mapping[str, Any]) -> Any:
-    """A method's options, from the plain values of a study file or a store."""
-    from pydantic import TypeAdapter, ValidationError
-
-    try:
-        return TypeAdapter(get_method(method).options).validate_python(values, extra="forbid")
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise DataError(
-            f"options.{'.'.join(map(str, first['loc']))}, for method {method}: {first['msg']}."
-        ) from None
-
-
-def budgets_of(runs: Mapping[str, int] | int | None, levels: Sequence[str]) -> dict[str, int]:
-    """Each level's budget. A lone number is the highest level's."""
-    budgets = {} if runs is None else runs if isinstance(runs, Mapping) else {levels[-1]: runs}
-    return {
-        level_among(level, levels): whole(n, f"runs at level {level}", least=0)
-        for level, n in budgets.items()
-    }
-
-
-def level_among(name: str, levels: Sequence[str]) -> str:
-    if name not in levels:
-        raise DataError(
-            f"There is no level {name!r}.{suggestion(str(name), levels)} The levels are: {listed(levels)}."
-        )
-    return name
-
-
-def whole(value: Any, what: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= (
-        2**63 if what == "seed" else sizes.ROWS
-    ):
-        raise DataError(f"{what} must be a whole number from {least} to {sizes.ROWS:,}, not {value!r}.")
-    return int(value)
-
-
-def _swept(names: Sequence[str], space: Space) -> tuple[str, ...]:
-    swept = as_names(names, "sweep")
-    for name in swept:
-        if name not in space.names:
-            raise DataError(f"sweep names {name}, which is no input.{suggestion(name, space.names)}")
-        at = space.names.index(name)
-        if space.choices[at] or space.equalities[0][:, at].any():
+    def _require_posterior(self, job: str) -> None:
+        if not get_method(self.method).weighs_levels:
+            able = " or ".join(name for name, method in METHODS.items() if method.weighs_levels)
             raise DataError(
-                f"sweep names {name}, but a run cannot sweep a choice, or an input of an equality."
+                f"The method {self.method} cannot {job}, since it places its runs by its own rule. "
+                f"Use {able}."
             )
-    if len(swept) == len(space):
-        raise DataError("sweep names every input, which leaves nothing to choose. Remove one, or the key.")
-    return swept
+
+    def _check_goal(self) -> None:
+        problem, space = self.problem(), self.space
+        if not (problem.variable[:, self.is_given(self.top)] >= 0).any():
+            raise DataError("The goal holds every input that a run is given, which leaves nothing to search.")
+        for row, at in np.argwhere((problem.fixed < space.lower) | (problem.fixed > space.upper)):
+            raise DataError(
+                f"The goal holds {space.names[at]} at {problem.fixed[row, at]:g}, outside its bounds "
+                f"[{space.lower[at]:g}, {space.upper[at]:g}]."
+            )

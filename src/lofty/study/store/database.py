@@ -29,7 +29,8 @@ class Store(State):
     def __init__(self, folder: Path, create: bool = False, results: bool = True) -> None:
         """Without `results`, the records have no rows, and must not be edited."""
         super().__init__(folder.absolute())
-        self._path, self._results = folder / STORE, results
+        self._path = folder / STORE
+        self._results = results
         self._seen: int | None = None
         if not self._path.is_file():
             if not create:
@@ -70,15 +71,9 @@ class Store(State):
 
     def refresh(self) -> None:
         with self._explained():
-            if self._pragma("data_version") == self._seen:
-                return
-            self._db.execute("SAVEPOINT reading")  # So that all tables are read as of one moment.
-            try:
-                with self.parsing():
-                    self._reset(*schema.read(self._db, self._format(), self._results))
-                self._seen = self._pragma("data_version")
-            finally:
-                self._db.execute("RELEASE reading")
+            if self._pragma("data_version") != self._seen:
+                self._read()
+        super().refresh()
 
     @contextlib.contextmanager
     def editing(self) -> Iterator[None]:
@@ -114,6 +109,15 @@ class Store(State):
                 f"There is not enough memory to read {self._path}. Give lofty more; or, if the study "
                 "is small, the file is damaged: restore it from a copy."
             ) from None
+
+    def _read(self) -> None:
+        self._db.execute("SAVEPOINT reading")  # So that all tables are read as of one moment.
+        try:
+            with self.parsing():
+                self._reset(*schema.read(self._db, self._format(), self._results))
+            self._seen = self._pragma("data_version")
+        finally:
+            self._db.execute("RELEASE reading")
 
     def _migrate(self) -> None:
         with driving(self._path.parent):  # An earlier lofty that is still at work could not read the result.

@@ -8,15 +8,15 @@ from typing import Any, get_args
 
 from lofty.study.store.state import Notes, Record, Status
 
-FORMAT = 2
+FORMAT = 3
 TABLES = {
     1: [
         "CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE TABLE runs (run INTEGER PRIMARY KEY, record TEXT NOT NULL)",
     ],
     2: [
-        # Row 0 of a run is its point, and the others are its results. A value is a number, a text, or the
-        # bytes of an array.
+        # Row 0 of a run is its point, those above are its results, and those below are its `marked` rows.
+        # A value is a number, a text, or the bytes of an array.
         "CREATE TABLE cells (run INTEGER NOT NULL, row INTEGER NOT NULL, place INTEGER NOT NULL, "
         "name TEXT NOT NULL, value NOT NULL, PRIMARY KEY (run, row, place)) WITHOUT ROWID",
         # Each field of `Notes`, as JSON.
@@ -26,6 +26,7 @@ TABLES = {
         "folder TEXT NOT NULL, key TEXT NOT NULL, excused INTEGER NOT NULL)",
     ],
 }
+TABLES[3] = TABLES[2]  # A choice is stored as its name, and no longer as its position.
 _COLUMNS = ("run", "level", "origin", "status", "reason", "seconds", "round", "folder", "key", "excused")
 _STATUSES = get_args(Status)
 
@@ -40,7 +41,7 @@ def read(db: Connection, version: int, results: bool) -> tuple[list[Record], Not
         numbers = {type(record.run), type(record.round), type(record.seconds or 0)}
         if record.status not in _STATUSES or not numbers <= {int, float}:
             raise ValueError(record)
-    return records, notes
+    return (records if version >= 3 else [_with_names(record, notes) for record in records]), notes
 
 
 def write(db: Connection, record: Record) -> None:
@@ -50,7 +51,7 @@ def write(db: Connection, record: Record) -> None:
     db.execute(f"INSERT INTO runs VALUES ({', '.join(f':{name}' for name in _COLUMNS)})", values)
     cells = (
         (record.run, number, place, *cell)
-        for number, row in enumerate([record.point, *record.rows])
+        for number, row in enumerate([*record.marked, record.point, *record.rows], -len(record.marked))
         for place, cell in enumerate(row.items())
     )
     db.executemany("INSERT INTO cells VALUES (?, ?, ?, ?, ?)", cells)
@@ -62,7 +63,7 @@ def erase(db: Connection, run: int) -> None:
 
 
 def make_tables(db: Connection) -> None:
-    for old in ("notes", "runs"):
+    for old in ("cells", "notes", "runs"):
         db.execute(f"DROP TABLE IF EXISTS {old}")
     for statement in (*TABLES[FORMAT], f"PRAGMA user_version = {FORMAT}"):
         db.execute(statement)
@@ -77,9 +78,21 @@ def _records(db: Connection, results: bool) -> list[Record]:
         rows[run][row][name] = value
     records = []
     for values in db.execute("SELECT * FROM runs ORDER BY run"):
-        keys, own = dict(zip(_COLUMNS, values, strict=True)), rows[values[0]]
-        records.append(Record(point=own.pop(0, {}), rows=list(own.values()), **keys))
+        own = rows[values[0]]
+        keys = dict(zip(_COLUMNS, values, strict=True))
+        keys["rows"] = [row for number, row in own.items() if number > 0]
+        keys["marked"] = [row for number, row in own.items() if number < 0]
+        records.append(Record(point=own[0], **keys))
     return records
+
+
+def _with_names(record: Record, notes: Notes) -> Record:
+    """A record of format 1 or 2, with each choice's name in place of its position."""
+    point = dict(record.point)
+    for name, bounds in notes.definition["bounds"].items():
+        if "choices" in bounds and name in point:
+            point[name] = bounds["choices"][int(point[name])]
+    return replace(record, point=point)
 
 
 def _format_1(db: Connection, stored: dict[str, Any]) -> tuple[list[Record], Notes]:

@@ -3,10 +3,10 @@
 import contextlib
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from lofty.solvers.base import Point
 from lofty.solvers.job import Journal
@@ -16,6 +16,11 @@ Status = Literal["ok", "failed", "rejected", "pending"]
 Origin = Literal["solver", "hand", "table"]
 Settings = dict[str, Any]
 """Plain values, by name."""
+T = TypeVar("T")
+
+
+class SettingsChanged(Exception):
+    """Another holder of the study has changed the settings on which some work relied."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Record:
 
     level: str
     point: Point
-    """The inputs that it was given. Those that it sweeps are in its rows."""
+    """The inputs that it was given. A choice is its name. Those that it sweeps are in its rows."""
     origin: Origin
     status: Status = "pending"
     rows: list[Row] = field(default_factory=list)
@@ -41,6 +46,8 @@ class Record:
     """Of its `Journal`."""
     excused: bool = False
     """Whether it failed under a solver that has since been mended, and so says nothing of its point."""
+    marked: list[Row] = field(default_factory=list)
+    """Its rows as they were given, if a value in them was taken for a mark of failure."""
 
     def ended(self, outcome: Outcome) -> Self:
         return replace(self, status="failed" if outcome.reason else "ok", **vars(outcome))
@@ -52,6 +59,8 @@ class Notes:
 
     definition: Settings = field(default_factory=dict)
     """As `Spec.stored` gives it."""
+    overridden: Settings = field(default_factory=dict)
+    """For each setting that a call such as `set_goal` has changed, the value that it was declared with."""
     study_file: list[str] = field(default_factory=list)
     """Where it was last seen: from the study's folder, and in full."""
     solvers: dict[str, Settings] = field(default_factory=dict)
@@ -83,6 +92,7 @@ class State:
         """Where runs are made, as an absolute path."""
         self.version = 0
         """Changes whenever a record does."""
+        self._assumed: Settings | None = None
         self._reset([], Notes())
 
     def at(self, level: str, *statuses: Status) -> list[Record]:
@@ -144,14 +154,41 @@ class State:
 
     def refresh(self) -> None:
         """Take in what other processes have written."""
+        # As text, since the order of the inputs matters.
+        if self._assumed is not None and repr(self._assumed) != repr(self.notes.definition):
+            raise SettingsChanged
 
     @contextlib.contextmanager
     def editing(self) -> Iterator[None]:
         """Every change is made inside this. They are stored all together, or not at all."""
+        self.refresh()
         yield
 
+    @contextlib.contextmanager
+    def assuming(self, settings: Settings | None) -> Iterator[None]:
+        """Within this, `refresh` and `editing` raise `SettingsChanged` if the stored settings are others."""
+        outer, self._assumed = self._assumed, settings
+        try:
+            yield
+        finally:
+            self._assumed = outer
+        State.refresh(self)  # Other settings may have come in meanwhile.
+
+    def consistently(self, work: Callable[[], T]) -> T:
+        """Do some work under the stored settings, and begin again if they change before it has written.
+
+        Choosing points or fitting takes too long to keep other processes locked out meanwhile.
+        """
+        if self._assumed is not None:
+            return work()
+        while True:
+            self.refresh()
+            with contextlib.suppress(SettingsChanged), self.assuming(self.notes.definition):
+                return work()
+
     def _reset(self, records: Iterable[Record], notes: Notes) -> None:
-        self.records, self.notes = {record.run: record for record in records}, notes
+        self.records = {record.run: record for record in records}
+        self.notes = notes
         self._runs: dict[tuple[str, Status], set[int]] = defaultdict(set)
         for record in self.records.values():
             self._runs[record.level, record.status].add(record.run)
