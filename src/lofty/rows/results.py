@@ -66,12 +66,18 @@ def result_rows(
     return [row for row, marked in zip(good, marks, strict=True) if not marked.any()]
 
 
+def failure_reason(row: Mapping[str, Any], used: Sequence[str]) -> str | None:
+    """Why a row disowns its results, if it does, as with `converged = false`."""
+    words = {at: {0: value} for at, value in enumerate(row.values()) if isinstance(value, str)}
+    numbers = np.array([[as_number(value) for value in row.values()]])
+    return failure_reasons(Table("the results", tuple(row), numbers, words), used).get(0)
+
+
 def _numbers(row: Mapping[str, Any], needed: Sequence[str]) -> dict[str, float]:
     """Every usable number of a row: those that are not needed yet may be made outputs later."""
-    keys, numbers = list(row), {key: as_number(value) for key, value in row.items()}
-    words = {at: {0: value} for at, value in enumerate(row.values()) if isinstance(value, str)}
-    table = Table("the results", tuple(keys), np.array([list(numbers.values())]), words)
-    if reason := failure_reasons(table, needed).get(0):
+    keys = list(row)
+    numbers = {key: as_number(value) for key, value in row.items()}
+    if reason := failure_reason(row, needed):
         raise RunFailed(reason)
     found = match(needed, keys, "the results")
     for name, at in zip(needed, found, strict=True):

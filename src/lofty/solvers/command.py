@@ -158,11 +158,11 @@ class Command(Solver):
     def collect(self, folder: Path) -> Result:
         if not self.outputs and not self.swept:
             return {}
-        if not self.results.files(folder):
+        if lacking := self.results.lacking(folder):
             given = {place.parts[0] for _, place in self.template.files()} if self.template else set()
             made = sorted({path.name for path in folder.glob("[!.]*")} - given - {LOG})
             others = f" (`results` may name one of {listed(made)})" if made else ""
-            reason = f"the command wrote no {self.results.pattern}{others}"
+            reason = f"the command wrote no {lacking[0]}{others}"
             raise RunFailed(with_last_lines(reason, folder / LOG))
         return self.results.read(folder, self.outputs, self.swept)
 
@@ -184,7 +184,7 @@ class Command(Solver):
         args: list[str] = []
         for arg in self.args:
             arg = _FIELD.sub(lambda found: filled(found["name"], point) or found[0], arg)
-            patterns = [self.results.pattern, *(file.pattern for file in self.fields.values())]
+            patterns = [*self.results.patterns, *(file.pattern for file in self.fields.values())]
             written = arg in patterns or args[-1:] in (["-o"], ["--output"], ["--out"])
             with contextlib.suppress(OSError):  # Too long for the name of a file.
                 if (folder / arg).is_file():

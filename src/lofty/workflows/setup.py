@@ -11,13 +11,12 @@ from typing import Self
 from lofty.data.table import Table
 from lofty.errors import DataError, LoftyError
 from lofty.io.readers import read_table
-from lofty.names import suggestion
 from lofty.solvers.base import Solver
 from lofty.solvers.command import Command
 from lofty.solvers.field_files import FieldFile
 from lofty.solvers.imported import Imported
 from lofty.solvers.queues import Queued
-from lofty.solvers.results import Convergence, Results
+from lofty.solvers.results import Column, Convergence, Results
 from lofty.solvers.schedulers import Queue
 from lofty.solvers.template import Template
 from lofty.study.intake import telling
@@ -130,23 +129,21 @@ class Setup:
         outputs = tuple(output for output in self.spec.outputs if output not in self.spec.fields)
         swept = self.spec.swept(name)
         if level.command:
-            for key in level.columns.keys() - {*outputs, *swept}:
-                raise DataError(
-                    f"columns names {key}, which is no output.{suggestion(key, outputs)} Write output "
-                    '= "column".'
-                )
             if lacking := [*self.spec.fields.keys() - {*level.fields, *self.spec.optional(name)}]:
                 raise DataError(
                     f'say where its field is written, as in fields = {{ {lacking[0]} = "surface.csv" }}.'
                 )
             converged = Convergence(**level.converged.model_dump()) if level.converged else None
+            columns = {key: Column(**place.model_dump()) for key, place in level.columns.items()}
+            results = Results(level.results, columns, converged)
+            results.check(self.spec.space.names, outputs, swept)
             return Command(
                 tuple(level.command),
                 self.spec.given(name),
                 outputs,
                 self.home,
                 Template(self.home / level.template) if level.template else None,
-                Results(level.results, level.columns, converged),
+                results,
                 swept,
                 level.timeout,
                 fields={

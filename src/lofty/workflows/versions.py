@@ -30,7 +30,7 @@ class Version:
         self._solver = replace(solver, scripts=fingerprints(solver.script_files()))
         self._template = solver.template if isinstance(solver, Command) else None
         self._digests = self._template.digests() if self._template else {}
-        written = [self._table.results, *(keys.file for keys in self._table.fields.values())]
+        written = [*self._table.result_files, *(keys.file for keys in self._table.fields.values())]
         parts: Settings = {"python": self._table.python, "command": self._table.command}
         parts |= {f"option {key}": value for key, value in self._table.options.items()}
         parts |= {

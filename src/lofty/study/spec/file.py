@@ -8,7 +8,15 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from lofty.errors import DataError
 from lofty.fields.tables import declared_fields
@@ -84,6 +92,13 @@ class FieldTable(_Table):
     coords: list[Text] = []
 
 
+class ColumnTable(_Table):
+    column: Text | None = None
+    file: Text | None = None
+    rows: list[str] = []
+    adjoint: Literal["discrete", "continuous"] = "discrete"
+
+
 class LevelTable(_Table):
     settings = tuple(PER_LEVEL)
 
@@ -92,12 +107,40 @@ class LevelTable(_Table):
     options: dict[str, Any] = {}
     command: Annotated[list[Annotated[str, Field(pattern=r"^[^\x00]*$")]], Field(min_length=1)] | None = None
     template: Text | None = None
-    results: Text = "results.json"
-    columns: dict[str, str] = {}
+    results: Annotated[list[Text], Field(min_length=1)] = ["results.json"]
+    columns: dict[str, ColumnTable] = {}
     converged: ConvergedTable | None = ConvergedTable()
     timeout: Positive | None = None
     queue: QueueTable | None = None
     fields: dict[str, FieldTable] = {}
+
+    @property
+    def result_files(self) -> list[str]:
+        return [*self.results, *(place.file for place in self.columns.values() if place.file)]
+
+    @field_validator("results", mode="before")
+    @classmethod
+    def _one_or_more(cls, files: Any) -> Any:
+        return [files] if isinstance(files, str) else files
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _places(cls, columns: Any) -> Any:
+        if not isinstance(columns, dict):
+            return columns
+        return {name: {"column": keys} if isinstance(keys, str) else keys for name, keys in columns.items()}
+
+    @field_serializer("results")
+    def _short_results(self, files: list[str]) -> Any:
+        """A study stores how its results were read, and reads them again if that has changed."""
+        return files[0] if len(files) == 1 else files
+
+    @field_serializer("columns")
+    def _short_columns(self, columns: dict[str, ColumnTable]) -> Any:
+        return {
+            name: place.column if place == ColumnTable(column=place.column) else place.model_dump()
+            for name, place in columns.items()
+        }
 
     @field_validator("fields", mode="before")
     @classmethod
@@ -120,10 +163,8 @@ class LevelTable(_Table):
         for key in sorted(self.model_fields_set & needs.keys()):
             if not self.model_fields_set.intersection(needs[key]):
                 raise ValueError(f"{key} goes with {' or '.join(needs[key])}. Add that, or remove {key}.")
-        files = {"results": self.results} | {
-            f"fields.{name}": keys.file for name, keys in self.fields.items()
-        }
-        for key, file in files.items():
+        files = [("results", file) for file in self.result_files]
+        for key, file in [*files, *((f"fields.{name}", keys.file) for name, keys in self.fields.items())]:
             if Path(file).is_absolute() or ".." in Path(file).parts or not Path(file).name:
                 raise ValueError(
                     f"{key} must name a file inside the run's own folder, where the command runs."
