@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import lofty
 from lofty import DataError
 from lofty.data.fields import Field
 from lofty.fields.files import read_field
@@ -146,3 +147,32 @@ def test_a_cheap_level_may_lack_the_field_and_a_run_may_too():
 def test_a_mistake_gets_one_message(make, message):
     with pytest.raises(DataError, match=message):
         make()
+
+
+def test_limits_hold_at_every_point_of_a_field(tmp_path):
+    alpha, span = np.linspace(0, 4, 6), np.linspace(0, 1, 9)
+    runs = ({"alpha": alpha}, {"load": Field(np.maximum(alpha[:, None] - 4 * span, 0), span)})
+    between = {"alpha": np.linspace(0, 4, 23)}
+    assert lofty.fit(runs, method="hk").field("load", between).lower.min() < 0
+    lofty.fit(runs, method="hk", limits={"load": (0, None)}).save(tmp_path / "model.npz")
+    field = lofty.load(tmp_path / "model.npz").field("load", between)
+    assert (field.lower.min(), field.values.min()) == (0, 0)
+    with pytest.warns(
+        lofty.DataWarning, match=r"load is outside its limits \[0, 3\] in 2 of 6 runs, as far as 4"
+    ):
+        assemble([runs], limits={"load": (0, 3)})
+
+
+def test_a_symmetry_is_never_taken_to_hold_for_a_field():
+    beta = X[:, 0] - 4
+    for results, odd in [({"CY": beta}, ["CY", "Cp"]), ({}, [])]:
+        with pytest.raises(DataError, match="symmetry: Cp is a field"):
+            assemble(
+                [({"beta": beta}, results | {"Cp": Field(CP, TAPS)})],
+                symmetry={"inputs": ["beta"], "odd": odd},
+            )
+    with pytest.warns(lofty.DataWarning, match="scalar outputs only: Cp is a field"):
+        assemble(
+            [({"beta": beta}, {"CY": beta, "Cp": Field(CP, TAPS)})],
+            symmetry={"inputs": ["beta"], "odd": ["CY"]},
+        )

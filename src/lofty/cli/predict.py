@@ -16,10 +16,14 @@ def predict(
         bool, typer.Option("--derivatives", help="Add the exact slopes, such as dCL_dalpha.")
     ] = False,
     field: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Write this field alone, with a row for each point.")
+        str | None,
+        typer.Option(metavar="NAME", help="Write this field alone: a row for each point, or a mesh."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option("-o", "--out", help="The CSV file, if not standard output.")
+        Path | None,
+        typer.Option(
+            "-o", "--out", help="The CSV file, if not standard output; or a .vtu, .vtk or .vtp mesh."
+        ),
     ] = None,
 ) -> None:
     """Predict each output, with its 95 % interval, at given points."""

@@ -10,17 +10,13 @@ from lofty.arrays import Array, Indices, Mask
 from lofty.errors import DataError
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, repr=False)
 class Mesh:
-    """The cells that join a field's points, as VTK describes them."""
+    """The points and cells that a field lies on."""
 
-    points: Array
-    """(points, 3)."""
-    types: Indices
-    """VTK's number for the shape of each cell."""
-    offsets: Indices
-    """(cells + 1,): where each cell starts in `connectivity`."""
-    connectivity: Indices
+    xml: str
+    """A VTK unstructured grid with no values, as in a .vtu file. Only writing a mesh needs to read it."""
+    points: int
     on_cells: bool = False
     """The field has a value for each cell, and not for each point."""
 
@@ -61,7 +57,7 @@ class Field:
                 "(points, dimensions)."
             )
         limits.check(
-            len(self.mesh.points if self.mesh else coords), limits.FIELD_POINTS, "points", "The field"
+            self.mesh.points if self.mesh else len(coords), limits.FIELD_POINTS, "points", "The field"
         )
         if not coords.size:
             raise DataError("A field needs at least one point, with its coordinates.")
@@ -146,3 +142,5 @@ class FieldData:
     """Cheapest first. A level that lacks the field has no runs."""
     mesh: Mesh | None = None
     """The cells that join the expensive level's points, if they came from a mesh file."""
+    limits: tuple[float, float] = (-np.inf, np.inf)
+    """The least and the most that it can be at any point."""

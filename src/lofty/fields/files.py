@@ -13,7 +13,9 @@ from lofty.data import roles
 from lofty.data.fields import Field
 from lofty.data.table import Table
 from lofty.errors import DataError
-from lofty.names import folded, listed, match, plain, split_unit
+from lofty.fields.meshes import AXES, read_mesh
+from lofty.io.writing import MESHES
+from lofty.names import folded, listed, match, plain, split_unit, suggestion
 
 SIDES = {"upper": 1.0, "top": 1.0, "u": 1.0, "lower": -1.0, "bottom": -1.0, "l": -1.0}
 _AXES = ("x", "x/c", "x_c", "s", "y", "y/c", "eta", "z", "z/c", "side", "surface")
@@ -26,13 +28,15 @@ _PRESSURE_COEFFICIENT = ("Pressure_Coefficient", "pressure-coefficient")
 
 
 def read_field(path: str | os.PathLike[str], name: str = "Cp", coords: Sequence[str] = ()) -> Field:
-    """One run's field, from a table with a row for each point, such as SU2's surface CSV or XFOIL's Cp file.
+    """One run's field, from a mesh (.vtu, .vtk, .vtp) or from a table with a row for each point.
 
     Args:
         path: The file.
         name: The column of values. SU2's and Fluent's pressure coefficients are found as `Cp`.
         coords: The columns of coordinates. By default those with names such as x, y, z and side.
     """
+    if Path(path).suffix.lower() in MESHES:
+        return _on_mesh(Path(path).expanduser(), name, coords)
     from lofty.io.readers import read_table  # Arrays need no pandas.
 
     table = read_table(path)
@@ -47,6 +51,21 @@ def read_field(path: str | os.PathLike[str], name: str = "Cp", coords: Sequence[
     _check_one_run(table, axes)
     return _with_zones(
         table, Field(table.results([column])[:, 0], coordinates(table, axes), axis_names(table, axes))
+    )
+
+
+def _on_mesh(path: Path, name: str, coords: Sequence[str]) -> Field:
+    """A solver that writes a field at both points and cells has solved for the cells, so those come first."""
+    places = read_mesh(path)
+    for mesh, table in places:
+        if (column := value_column(table, name)) is not None:
+            axes = table.locate(coords or AXES)
+            return Field(
+                table.results([column])[:, 0], coordinates(table, axes), axis_names(table, axes), mesh
+            )
+    names = dict.fromkeys(own for _, table in places for own in table.names if own not in AXES)
+    raise DataError(
+        f"{path} has no field {name!r}.{suggestion(name, names)} It has: {listed(names) or 'none'}."
     )
 
 

@@ -12,6 +12,7 @@ from lofty.fields.lines import Line, find_lines, is_airfoil
 
 MOST_DEFORMATION = 0.1
 """If the steps between its points change by less than this share, a mesh was deformed and not remade."""
+_TARGETS_AT_A_TIME = 100_000
 
 
 def resample(values: Array, coords: Array, target: Array) -> Array | None:
@@ -60,6 +61,8 @@ def _along(position: Array, values: Array, at: Array) -> Array:
 
 def _scattered(values: Array, coords: Array, target: Array) -> Array:
     """A plane through the nearest points, which count for more the nearer they are."""
+    if len(target) > _TARGETS_AT_A_TIME:
+        return np.hstack([_scattered(values, coords, half) for half in np.array_split(target, 2)])
     count = min(len(coords), 3 * (coords.shape[1] + 1))
     distances, nearest = nearest_points(coords, target, count)
     reach = distances[:, -1:] + 1e-300

@@ -1,17 +1,18 @@
 """One run's field as text, so that it is a cell of a row like any number: in an outcome, and in the store.
 
-The text is a mark, a line of JSON with the axes and the shape of the coordinates, and then the values and
-the coordinates as little-endian doubles in Base64. Nothing is rounded.
+The text is a mark, a line of JSON with the axes, the shape of the coordinates and any mesh, and then the
+values and the coordinates as little-endian doubles in Base64. Nothing is rounded.
 """
 
 import base64
 import json
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from lofty.data.fields import Field, Snapshot
+from lofty.data.fields import Field, Mesh, Snapshot
 from lofty.errors import DataError, RunFailed
 from lofty.names import match
 
@@ -26,7 +27,8 @@ def is_packed(cell: object) -> bool:
 
 def packed(snapshot: Snapshot) -> str:
     numbers = np.concatenate([snapshot.values, snapshot.coords.ravel()]).astype("<f8")
-    header = json.dumps({"axes": snapshot.axes, "shape": snapshot.coords.shape})
+    mesh = {"mesh": asdict(snapshot.mesh)} if snapshot.mesh else {}
+    header = json.dumps({"axes": snapshot.axes, "shape": snapshot.coords.shape, **mesh})
     return f"{MARK}{header}\n{base64.b64encode(numbers.tobytes()).decode()}"
 
 
@@ -35,7 +37,8 @@ def unpacked(cell: str) -> Snapshot:
     try:
         layout = json.loads(header)
         values, coords = np.split(np.frombuffer(base64.b64decode(numbers), "<f8"), layout["shape"][:1])
-        return Field(values, coords.reshape(layout["shape"]), layout["axes"]).snapshots()[0]
+        mesh = Mesh(**layout["mesh"]) if "mesh" in layout else None
+        return Field(values, coords.reshape(layout["shape"]), layout["axes"], mesh).snapshots()[0]
     except (ValueError, LookupError, TypeError) as error:
         raise DataError("A stored field is damaged. Restore the study from a copy.") from error
 

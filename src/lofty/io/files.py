@@ -11,7 +11,7 @@ import pandas as pd
 from lofty import limits
 from lofty.errors import DataError
 from lofty.io.formats import aerodyn, avl, curves, delimited, headings, histories, polars, tecplot, workbook
-from lofty.io.writing import WORKBOOKS
+from lofty.io.writing import MESHES, WORKBOOKS
 
 _FORMATS = [(kind.recognises, kind.read) for kind in (polars, tecplot, avl, aerodyn, curves, histories)]
 _BYTES_TO_DETECT = 2**20
@@ -31,6 +31,12 @@ def read_blocks(path: Path) -> Iterator[pd.DataFrame]:
     if path.is_file() and workbook.recognises(path):
         yield workbook.read(path, sheet)
         return
+    if path.suffix.lower() in MESHES:
+        raise DataError(
+            f"{path} is a mesh, which holds one run's fields and no table of runs. List the meshes in an "
+            "inputs.csv beside them, with a column named file and a column for each input, and name the "
+            "field, as in --field Cp (in Python, fields=['Cp'])."
+        )
     lines = _lines(path)
     head = list(islice(lines, _LINES_TO_RECOGNISE))
     read = next((read for recognises, read in _FORMATS if recognises(head)), delimited.read)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+MESHES = (".vtu", ".vtk", ".vtp")
 _KINDS = {".csv", ".npz", ".html", ".toml", ".db", ".pol"}
 
 

@@ -22,7 +22,13 @@ from lofty.infer.columns import name_columns
 from lofty.infer.sweeps import find_sweeps
 from lofty.names import as_names, listed, locate, match
 from lofty.rows.intake import Rows, checked_rows
-from lofty.rows.knowledge import checked_limits, checked_symmetry, contradictions
+from lofty.rows.knowledge import (
+    check_fields_are_not_mirrored,
+    checked_limits,
+    checked_symmetry,
+    contradictions,
+    with_knowledge,
+)
 from lofty.rows.levels import separated
 from lofty.rows.sources import one_table, opened
 from lofty.space.space import Bounds, Space
@@ -81,8 +87,9 @@ def assemble(
         in_units(rows.table, replace(space, units=()))  # Only now are the ranges of angles known.
 
     data = with_fields(Dataset(space, columns.outputs, sources, runs), list(map(_good_fields, taken)), notes)
-    data = replace(data, symmetry=checked_symmetry(symmetry, space, data.outputs))
-    data = replace(data, limits=checked_limits(limits, data.outputs, data.symmetry))
+    mirror = checked_symmetry(symmetry, space, columns.outputs)
+    check_fields_are_not_mirrored(mirror, [field.name for field in data.fields], columns.outputs)
+    data = with_knowledge(data, mirror, checked_limits(limits, columns.outputs, mirror))
     messages = [*columns.warnings, *unit_warnings(data), *contradictions(data)]
     for message in messages:
         warnings.warn(message, DataWarning, stacklevel=3)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,10 @@ _SIGMAS = 4.0
 """Scatter hardly ever carries a value further than this many standard deviations."""
 _GROSS = 0.25
 """Where the scatter is not known, mirror images that differ by this share of an output's size contradict."""
+_NO_MIRROR = (
+    "is a field, and lofty does not know which of its points are each other's mirror images. Give it runs "
+    "on both sides, and declare the symmetry for scalar outputs alone."
+)
 _DECISIVE = 8.0
 """A log Bayes factor."""
 
@@ -70,6 +75,28 @@ def checked_limits(given: Any, outputs: Sequence[str], symmetry: Symmetry | None
     return tuple(sorted(limits, key=lambda limit: outputs.index(limit[0])))
 
 
+def with_knowledge(data: Dataset, symmetry: Symmetry | None, limits: Sequence[Limit]) -> Dataset:
+    """The data with its symmetry and limits, which may name fields. Each field keeps its own limits."""
+    ends = {name: (lower, upper) for name, lower, upper in limits}
+    return replace(
+        data,
+        symmetry=symmetry
+        and replace(symmetry, odd=tuple(name for name in symmetry.odd if name in data.outputs)),
+        limits=tuple(limit for limit in limits if limit[0] in data.outputs),
+        fields=tuple(replace(field, limits=ends.get(field.name, field.limits)) for field in data.fields),
+    )
+
+
+def check_fields_are_not_mirrored(
+    symmetry: Symmetry | None, fields: Sequence[str], outputs: Sequence[str]
+) -> None:
+    """Refuse a symmetry that names a field, or that has only fields to hold for."""
+    if symmetry and fields:
+        meant = [name for name in fields if name in symmetry.odd or set(outputs) <= set(fields)]
+        for name in meant:
+            raise DataError(f"symmetry: {name} {_NO_MIRROR}")
+
+
 def mirror_signs(symmetry: Symmetry, space: Space) -> Array:
     """Multiply points in the user's units by this for their mirror images."""
     return np.where(np.isin(space.names, symmetry.inputs), -1.0, 1.0)
@@ -87,6 +114,18 @@ def contradictions(data: Dataset) -> Iterator[str]:
                 f"{data.level_names[-1]}: {name} is outside its limits [{lower:g}, {upper:g}] in {count} of "
                 f"{len(y)} rows, as far as {y[excess.argmax()]:g}. Predictions keep to the limits."
             )
+    for field in data.fields:
+        lower, upper = field.limits
+        values = field.levels[-1].values
+        excess = np.nan_to_num(np.maximum(lower - values, values - upper) - 1e-6 * abs(values), neginf=0)
+        if count := int((excess > 0).any(axis=1).sum()):
+            yield (
+                f"{data.level_names[-1]}: {field.name} is outside its limits [{lower:g}, {upper:g}] in "
+                f"{count} of {len(values)} runs, as far as {values.flat[excess.argmax()]:g}. Predictions "
+                "keep to the limits."
+            )
+        if data.symmetry:
+            yield f"The symmetry holds for the scalar outputs only: {field.name} {_NO_MIRROR}"
     if not data.symmetry:
         return
     signs = mirror_signs(data.symmetry, data.space)

@@ -16,7 +16,7 @@ from lofty.fields.gathering import with_fields
 from lofty.fields.packing import is_packed, unpacked_fields
 from lofty.infer.sweeps import find_sweeps
 from lofty.rows.intake import stored_runs
-from lofty.rows.knowledge import contradictions
+from lofty.rows.knowledge import contradictions, with_knowledge
 from lofty.solvers.outcome import Row
 from lofty.study.spec.spec import Spec
 from lofty.study.store.state import Record, State
@@ -52,8 +52,7 @@ def dataset(spec: Spec, records: Sequence[Record], units: Mapping[str, str]) -> 
     named = zip(spec.space.names, spec.space.units, strict=True)
     space = replace(spec.space, units=tuple(unit or units.get(name, "") for name, unit in named))
     data = with_fields(Dataset(space, spec.outputs, spec.levels, levels), fields, notes)
-    limits = tuple(limit for limit in spec.limits if limit[0] in data.outputs)
-    data = replace(data, symmetry=spec.symmetry, limits=limits)
+    data = with_knowledge(data, spec.symmetry, spec.limits)
     return replace(data, notes=tuple(dict.fromkeys([*notes, *contradictions(data)])))
 
 

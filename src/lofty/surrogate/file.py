@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lofty.arrays import Array
-from lofty.data.fields import Field, FieldData, FieldRuns
+from lofty.data.fields import Field, FieldData, FieldRuns, Mesh
 from lofty.data.runs import Dataset, Runs, Symmetry
 from lofty.discrepancy.guards import Guards
 from lofty.errors import DataError
@@ -60,6 +60,9 @@ def write_model(path: Path, contents: Contents, fitted: Fitted) -> None:
                 "name": field.name,
                 "axes": field.axes,
                 "levels": [{key: getattr(runs, key) for key in FIELD_KEYS} for runs in field.levels],
+                "mesh": field.mesh
+                and vars(field.mesh) | {"xml": np.frombuffer(field.mesh.xml.encode(), np.uint8)},
+                "limits": field.limits,
             }
             for field in data.fields
         ],
@@ -127,8 +130,11 @@ def _field(stored: dict[str, Any], array: Reader, inputs: int) -> FieldData:
     for runs in levels:
         if (runs.x.shape, runs.values.shape) != ((*runs.run.shape, inputs), (len(runs), len(runs.coords))):
             raise ValueError("a field's arrays do not match")
-    axes = Field(levels[-1].values[0], levels[-1].coords, stored["axes"]).axes
-    return FieldData(str(stored["name"]), axes, levels)
+    if mesh := stored.get("mesh"):
+        mesh = Mesh(**mesh | {"xml": array(mesh["xml"]).tobytes().decode()})
+    axes = Field(levels[-1].values[0], levels[-1].coords, stored["axes"], mesh).axes
+    lower, upper = map(float, stored.get("limits", FieldData.limits))
+    return FieldData(str(stored["name"]), axes, levels, mesh, (lower, upper))
 
 
 def _options(kind: type[Any], stored: dict[str, Any]) -> Any:

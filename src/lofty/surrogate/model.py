@@ -97,7 +97,8 @@ class Surrogate:
         unit = self.data.space.to_unit(self._points(X, field_reach(self.data, data)))
         with one_thread():
             mean, half = self.field_models[at].predict(unit, level)
-        return FieldPrediction(mean, mean - half, mean + half, data.levels[-1].coords.copy(), data.axes)
+        values, lower, upper = (part.clip(*data.limits) for part in (mean, mean - half, mean + half))
+        return FieldPrediction(values, lower, upper, data.levels[-1].coords.copy(), data.axes)
 
     @cached_property
     def field_models(self) -> tuple[FieldModel, ...]:

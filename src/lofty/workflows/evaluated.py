@@ -14,6 +14,7 @@ from lofty.data.points import input_cells
 from lofty.data.table import Table
 from lofty.errors import DataError
 from lofty.fields.files import read_field
+from lofty.fields.meshes import write_mesh
 from lofty.fields.packing import is_packed, packed, unpacked
 from lofty.io.readers import read
 from lofty.io.writing import write_csv
@@ -49,13 +50,24 @@ def _with_files(row: Row, spec: Spec, out: Path | None) -> Row:
     """The row with each field written beside `out`, and that file's name in its place."""
     row = dict(row)
     for name in (name for name in spec.outputs if is_packed(row.get(name))):
-        file = f"{out.name}.fields/{hashlib.sha256(row[name].encode()).hexdigest()[:16]}.csv" if out else None
-        if out and file and not (out.parent / file).exists():
-            field = unpacked(row[name])
-            cells = np.column_stack([field.coords, field.values])
-            write_csv(pd.DataFrame(cells, columns=[*field.axes, name]), out.parent / file)
+        file = _written(row[name], name, out) if out else None
         row[name] = file
     return row
+
+
+def _written(cell: str, name: str, out: Path) -> str:
+    field = unpacked(cell)
+    file = (
+        f"{out.name}.fields/{hashlib.sha256(cell.encode()).hexdigest()[:16]}.{'vtu' if field.mesh else 'csv'}"
+    )
+    if (out.parent / file).exists():
+        return file
+    if field.mesh:
+        write_mesh(out.parent / file, field.mesh, field.coords, {name: field.values}, {})
+    else:
+        cells = np.column_stack([field.coords, field.values])
+        write_csv(pd.DataFrame(cells, columns=[*field.axes, name]), out.parent / file)
+    return file
 
 
 def _from_file(cell: Any, name: str, out: Path) -> Any:
@@ -63,7 +75,8 @@ def _from_file(cell: Any, name: str, out: Path) -> Any:
         return float(cell)
     if not (path := out.parent / cell).is_file():
         return np.nan
-    return packed(read_field(path, name, [*map(str, read(path))][:-1]).snapshots()[0])
+    axes = [] if path.suffix == ".vtu" else [*map(str, read(path))][:-1]
+    return packed(read_field(path, name, axes).snapshots()[0])
 
 
 def read_records(out: Path, spec: Spec, level: str) -> dict[str, Record]:
