@@ -38,7 +38,9 @@ def main(folder):
         for name, slope in zip(INPUTS, (ahead - behind) / (2 * steps.diagonal()), strict=True):
             print(f"d{output}_d{name}: {runs[f'd{output}_d{name}'][0] / slope - 1:+.3%} from the difference")
 
-    test = evaluated(qmc.scale(qmc.Sobol(4, seed=1).random(32), *np.transpose([*BOUNDS.values()])), folder, "test")
+    test = evaluated(
+        qmc.scale(qmc.Sobol(4, seed=1).random(32), *np.transpose([*BOUNDS.values()])), folder, "test"
+    )
     subprocess.run(["lofty", "run", STUDY, "--out", "study"], cwd=folder, check=True, capture_output=True)
     runs = pd.read_csv(folder / "study/runs.csv")
     for label, table in {"values alone": runs[INPUTS + OUTPUTS], "with derivatives": runs}.items():
