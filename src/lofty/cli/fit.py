@@ -101,7 +101,8 @@ def _bounds(options: list[str] | None) -> dict[str, dict[str, Any]]:
 
     bounds: dict[str, dict[str, Any]] = {}
     for name, text in _assignments(options, "--bounds flap=0:30:5 or --bounds airfoil=E387,S1223").items():
-        items, ends = split_commas([text]), text.split(":")
+        items = split_commas([text])
+        ends = text.split(":")
         if len(items) == 1 and len(ends) in (2, 3):
             third = {"scale" if part.isalpha() else "step": part for part in ends[2:]}
             bounds[name] = {"bounds": ends[:2], **third}

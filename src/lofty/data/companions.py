@@ -71,9 +71,11 @@ def in_usual_spelling(
     row: Mapping[str, Any], inputs: Sequence[str], outputs: Sequence[str]
 ) -> dict[str, Any]:
     """A solver's row, with `cl_sigma` as `CL_std`: as the same row would be if it came from a table."""
-    keys, spelled = list(row), dict(row)
+    keys = list(row)
+    spelled = dict(row)
     for column, (owner, by) in companion_columns(keys).items():
-        key, unit = keys[column], split_unit(keys[column])[1]
+        key = keys[column]
+        unit = split_unit(keys[column])[1]
         if by and (at := _position(by, inputs)) is not None:
             by = inputs[at]
         # The row has each output under its own name too, which tells `cl` for lift from `Cl` for roll.
@@ -128,7 +130,8 @@ def _scatter(table: Table, column: int, owner: int) -> Array:
 
 def _derivative_input(table: Table, column: int, by: str, space: Space) -> int | None:
     """The input that a derivative is by. None if it is by a column that the user left out of the inputs."""
-    name, at = table.names[column], _position(by, space.names)
+    name = table.names[column]
+    at = _position(by, space.names)
     if at is None and _position(by, table.names) is None:
         raise DataError(
             f"{table.source}: column {name} is a derivative by {by}, which is no input."

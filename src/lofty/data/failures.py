@@ -78,7 +78,8 @@ def failure_marks(y: Array, known: Array | None = None) -> Mask:
     if not suspect.any():
         return suspect
     real = np.where(suspect, np.nan, y)
-    largest, lowest = np.fmax.reduce(abs(real)), np.fmin.reduce(real)
+    largest = np.fmax.reduce(abs(real))
+    lowest = np.fmin.reduce(real)
     with np.errstate(all="ignore"):
         typed = np.where(
             size < _HUGE, np.isin((size % 1).round(4), (0, 0.9, 0.99, 0.999)), np.log10(size) % 1 == 0

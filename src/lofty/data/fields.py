@@ -49,7 +49,8 @@ class Field:
     mesh: Mesh | None = None
 
     def __post_init__(self) -> None:
-        values, coords = _numbers(self.values, "values"), _numbers(self.coords, "coordinates")
+        values = _numbers(self.values, "values")
+        coords = _numbers(self.coords, "coordinates")
         if values.ndim not in (1, 2) or coords.ndim not in (1, 2) or values.shape[-1] != len(coords):
             raise DataError(
                 f"A field's values have shape {values.shape} and its coordinates {coords.shape}, which do "

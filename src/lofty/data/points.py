@@ -90,7 +90,8 @@ def _positions(table: Table, column: int, choices: Sequence[str]) -> Array:
 
 def bad_input(table: Table, row: int, space: Space, at: int) -> DataError:
     """Why `input_cells` gave no number for a cell."""
-    column, choices = table.locate([space.names[at]])[0], space.choices[at]
+    column = table.locate([space.names[at]])[0]
+    choices = space.choices[at]
     if not choices:
         return table.no_number(row, column)
     word = table.words(column)[row]
@@ -110,7 +111,9 @@ def held_values(settings: Any, space: Space) -> dict[int, float | None]:
 
 
 def _held(value: Any, space: Space, at: int) -> float:
-    name, choices, number = space.names[at], space.choices[at], as_number(value)
+    name = space.names[at]
+    choices = space.choices[at]
+    number = as_number(value)
     if choices:
         if np.isnan(position := _positions(Table.of({name: str(value)}, name), 0, choices)[0]):
             raise DataError(

@@ -162,7 +162,8 @@ class Table:
         """With these rows emptied, but for the columns to keep."""
         if not rows:
             return self
-        values, emptied = self.values.copy(), set(rows)
+        values = self.values.copy()
+        emptied = set(rows)
         values[np.ix_(rows, [at not in keep for at in range(len(self.names))])] = np.nan
         text = {
             column: {row: word for row, word in words.items() if column in keep or row not in emptied}
@@ -265,7 +266,8 @@ def _renumbered(
 def _numbers(cells: Any) -> tuple[Array, dict[int, str]]:
     if cells.dtype.kind in "fiub":
         return cells.astype(float), {}
-    numbers, text = np.full(len(cells), np.nan), {}
+    numbers = np.full(len(cells), np.nan)
+    text = {}
     for row, word in enumerate(map(str, cells)):
         try:
             # Python would read the label 1_2 as twelve.
@@ -277,5 +279,6 @@ def _numbers(cells: Any) -> tuple[Array, dict[int, str]]:
         return numbers, {}
     for row in np.flatnonzero(numbers % 1 == 0).tolist() if text else ():
         if naming.is_padded(word := str(cells[row])):
-            numbers[row], text[row] = np.nan, word
+            numbers[row] = np.nan
+            text[row] = word
     return numbers, text

@@ -46,18 +46,21 @@ def in_units(
 
 def matched_units(table: Table, units: Mapping[str, str]) -> Table:
     """The table, with a column such as `V (m/s)` renamed for a `V` that is known to be in m/s."""
-    names, found = list(table.names), table.match(list(units))
+    names = list(table.names)
+    found = table.match(list(units))
     stems = ["" if at in found else split_unit(name)[0] for at, name in enumerate(names)]
     written = dict(table.units)
     for (name, unit), column in zip(units.items(), found, strict=True):
-        stem, unit = split_unit(name)[0], split_unit(name)[1] or unit_spelling(unit)
+        stem = split_unit(name)[0]
+        unit = split_unit(name)[1] or unit_spelling(unit)
         if column is None and (column := match([stem], stems, table.source)[0]) is not None:
             if not (unit and table.unit(column)):
                 raise DataError(
                     f"{table.source} has no column {name!r}. Did you mean {names[column]!r}? If they are in "
                     "the same unit, give them one name. If not, convert one."
                 )
-            names[column], written[name] = name, unit
+            names[column] = name
+            written[name] = unit
         if column is not None:
             check_same_unit(table, column, unit, name)
     return table if tuple(names) == table.names else replace(table, names=tuple(names), units=written)

@@ -71,7 +71,8 @@ def _on_mesh(path: Path, name: str, coords: Sequence[str]) -> Field:
 
 def _column_names(table: Table, name: str, coords: Sequence[str]) -> list[str]:
     """For a file with no header."""
-    path, width = Path(table.source), len(table.names)
+    path = Path(table.source)
+    width = len(table.names)
     if path.suffix == ".xy" and re.search(r"_[A-Za-z][^_]*$", path.stem):
         return _sampled_by_openfoam(path, width, name, coords)
     if not coords and width > 2:

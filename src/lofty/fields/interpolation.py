@@ -17,17 +17,22 @@ _TARGETS_AT_A_TIME = 100_000
 
 def resample(values: Array, coords: Array, target: Array) -> Array | None:
     """Finite values (runs, points) at the target's points. None if the coordinates are of another kind."""
-    coords, target = coords.reshape(len(coords), -1), target.reshape(len(target), -1)
+    coords = coords.reshape(len(coords), -1)
+    target = target.reshape(len(target), -1)
     if np.array_equal(coords, target):
         return values
-    lines, wanted = find_lines(coords), find_lines(target)
+    lines = find_lines(coords)
+    wanted = find_lines(target)
     if pairs := _paired(lines, wanted):
         result = np.empty((len(values), len(target)))
         nose = min(line.position[0] for line in [*lines, *wanted])
         for line, onto in pairs:
-            position, points, at = line.position, line.points, onto.position
+            position = line.position
+            points = line.points
+            at = onto.position
             if is_airfoil(lines):
-                (position, points), at = _round_the_nose(line, lines, nose), np.sqrt(at - nose)
+                (position, points) = _round_the_nose(line, lines, nose)
+                at = np.sqrt(at - nose)
             result[:, onto.points] = _along(position, values[:, points], at)
         return result
     return _scattered(values, coords, target) if coords.shape[1] == target.shape[1] else None
@@ -44,7 +49,8 @@ def _paired(lines: list[Line], wanted: list[Line]) -> list[tuple[Line, Line]]:
 
 def _round_the_nose(line: Line, sides: list[Line], nose: float) -> tuple[Array, Indices]:
     """A side against the root of x, in which a round nose is smooth. The other side leads up to it."""
-    root, other = np.sqrt(line.position - nose), sides[sides[0] is line]
+    root = np.sqrt(line.position - nose)
+    other = sides[sides[0] is line]
     lead = slice(2 if root[0] > 0 else 0)
     return np.r_[-np.sqrt(other.position[lead] - nose), root], np.r_[other.points[lead], line.points]
 
@@ -79,7 +85,8 @@ def nearest_points(coords: Array, target: Array, count: int) -> tuple[Array, Ind
     """The distance to each target's nearest points, and which they are: both (targets, count)."""
     from scipy.spatial import KDTree
 
-    coords, target = coords.reshape(len(coords), -1), target.reshape(len(target), -1)
+    coords = coords.reshape(len(coords), -1)
+    target = target.reshape(len(target), -1)
     sizes = _sizes(coords)
     distances, nearest = KDTree(coords / sizes).query(target / sizes, list(range(1, count + 1)))
     return np.asarray(distances), np.asarray(nearest)
@@ -110,12 +117,14 @@ def common_points(snapshots: Sequence[Snapshot]) -> Array:
 
 def on_points(snapshot: Snapshot, target: Array) -> Array | None:
     """One run's values at the common points, with NaN where it lacks them. None if they do not fit."""
-    values, coords = snapshot.values, snapshot.coords
+    values = snapshot.values
+    coords = snapshot.coords
     if coords.shape == target.shape and (np.array_equal(coords, target) or _is_deformed(coords, target)):
         return values
     if coords.shape[1:] == target.shape[1:]:
         distances, found = nearest_points(coords, target, 1)
-        shared, nearest = distances[:, 0] < 1e-9, found[:, 0]
+        shared = distances[:, 0] < 1e-9
+        nearest = found[:, 0]
         if len(np.unique(nearest[shared])) == len(coords) > 0.75 * len(target):
             return np.where(shared, values[nearest], np.nan)
     live = np.isfinite(values)
@@ -127,6 +136,7 @@ def _is_deformed(coords: Array, target: Array) -> bool:
     """Whether these are the target's points, moved with a change of shape. Lines are better interpolated."""
     if coords.ndim == 1 or len(find_lines(target)) in (1, 2):
         return False
-    steps, usual = np.diff(coords, axis=0), np.diff(target, axis=0)
+    steps = np.diff(coords, axis=0)
+    usual = np.diff(target, axis=0)
     change = np.linalg.norm(steps - usual, axis=1)
     return bool(np.mean(change <= MOST_DEFORMATION * np.linalg.norm(usual, axis=1)) > 0.5)

@@ -28,7 +28,8 @@ def find_lines(coords: Array) -> list[Line]:
     """The lines that hold each point once. Empty if the points are scattered."""
     coords = coords.reshape(len(coords), -1)
     counts = np.array([len(np.unique(column)) for column in coords.T])
-    axis, varying = int(counts.argmax()), np.flatnonzero(counts > 1)
+    axis = int(counts.argmax())
+    varying = np.flatnonzero(counts > 1)
     if len(varying) < 2 and (upper := _sides_by_order(coords[:, axis])) is not None:
         return _sides(coords, axis, upper)
     others = np.delete(coords, axis, axis=1)
@@ -66,7 +67,8 @@ def _sides_by_order(x: Array) -> Mask | None:
     if len(x) < 2 * LEAST_POINTS:
         return None
     steps = np.diff(x)
-    jump, nose = int(abs(steps).argmax()) + 1, int(x.argmin())
+    jump = int(abs(steps).argmax()) + 1
+    nose = int(x.argmin())
     # The foremost point is on the side of its farther neighbour.
     nose += 0 < nose < len(x) - 1 and bool(x[nose - 1] >= x[nose + 1])
     for split in (nose, int(x.argmax()), jump):
@@ -92,8 +94,10 @@ def _sides_by_shape(x: Array, y: Array) -> Mask | None:
     """
     if not 4 * LEAST_POINTS <= len(x) <= MOST_CONTOUR_POINTS:
         return None
-    order, chord = np.lexsort([y, x]), np.ptp(x)
-    root, height = np.sqrt((x - x.min()) / chord), (y - y[order[0]]) / chord
+    order = np.lexsort([y, x])
+    chord = np.ptp(x)
+    root = np.sqrt((x - x.min()) / chord)
+    height = (y - y[order[0]]) / chord
     upper = np.ones(len(x), dtype=bool)
     tracks = [(0.0, 0.0, -1e-9), (0.0, 0.0, 1e-9)]  # The root, height and slope at which each has arrived.
     for point in order[1:]:

@@ -114,7 +114,8 @@ def _runs(
         split = _split(run, own)
         # A column that has a new value at nearly every point is another field.
         if not follows_place and (split.max() == run.max() or (not inputs and 3 * split.max() < len(table))):
-            run, kept = split, [*kept, column]
+            run = split
+            kept = [*kept, column]
     return run, sorted(kept)
 
 

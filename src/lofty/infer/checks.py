@@ -48,10 +48,12 @@ def files_disagree(table: Table, inputs: Sequence[str], outputs: Sequence[str]) 
     """A message, if files differ in something that only their names tell."""
     if table.files is None or table.files.nunique() < 2:
         return None
-    x, y = table.only(inputs), table.only(outputs)
+    x = table.only(inputs)
+    y = table.only(outputs)
     if not x.names or not y.names:
         return None
-    points, results = x.coded_values(), np.where(failure_marks(y.values), np.nan, y.values)
+    points = x.coded_values()
+    results = np.where(failure_marks(y.values), np.nan, y.values)
     output = disagreeing_output(points, results)
     if output is None:
         output = _disagreeing_sweeps(points, results, table.files.factorize()[0])
@@ -83,7 +85,8 @@ def _disagreeing_sweeps(x: Array, y: Array, file: Indices) -> int | None:
 
 
 def _curves_differ(x: Array, y: Array, other_x: Array, other_y: Array) -> bool:
-    x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+    x = x[np.isfinite(y)]
+    y = y[np.isfinite(y)]
     if len(x) < 3 or (shared := (x[0] <= other_x) & (other_x <= x[-1]) & np.isfinite(other_y)).sum() < 3:
         return False
     gap = np.median(abs(np.interp(other_x[shared], x, y) - other_y[shared]))

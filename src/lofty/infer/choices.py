@@ -100,7 +100,8 @@ def _evidence(table: Table, column: int, inputs: Sequence[str], outputs: Sequenc
     words, kind = np.unique([folded(word) for word in table.words(column)], return_inverse=True)
     if not 1 < len(words) <= min(len(table) / 2, limits.CHOICES):
         return None
-    x, y = table.only(inputs).coded_values(), table.only(outputs).values
+    x = table.only(inputs).coded_values()
+    y = table.only(outputs).values
     first = np.unique(kind, return_index=True)[1]
     described = x[first][:, (x == x[first][kind]).all(axis=0)]
     if not y.size or (described.size and len(np.unique(described, axis=0)) == len(words)):

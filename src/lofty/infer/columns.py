@@ -206,7 +206,8 @@ def _in_one_spelling(tables: Sequence[Table], outputs: Names) -> list[Table]:
 def _open_space(inputs: Names, tables: Sequence[Table]) -> Space:
     choices = tuple(choices_in(tables, name) for name in inputs)
     counts = np.array([len(names) for names in choices])
-    lower, upper = np.where(counts, 0, -np.inf), np.where(counts, counts - 1, np.inf)
+    lower = np.where(counts, 0, -np.inf)
+    upper = np.where(counts, counts - 1, np.inf)
     return Space(inputs, lower, upper, np.zeros(len(inputs), dtype=bool), choices=choices)
 
 

@@ -22,7 +22,8 @@ def explained_share(others: Array, values: Array) -> float:
     best = 0.0
     for scaled in (rows, np.log(rows, out=rows.copy(), where=rows.min(axis=0) > 0)):
         unit = (scaled - scaled.min(axis=0)) / np.maximum(np.ptp(scaled, axis=0), np.finfo(float).tiny) - 0.5
-        x, y = unit[:, :-1], unit[:, -1]
+        x = unit[:, :-1]
+        y = unit[:, -1]
         linear = np.c_[np.ones(len(x)), x]
         designs = [linear]
         if x.shape[1] <= _MOST_TO_PAIR:
@@ -49,7 +50,8 @@ def evidence_of_kinds(x: Array, kind: Indices, y: Array) -> float:
     for values in np.where(failure_marks(y), np.nan, y).T:
         rows = _sample(np.c_[x, kind], values)
         if len(rows) > 3 and np.ptp(values[rows]):
-            same, unit = kind[rows, None] == kind[rows], _scaled(x[rows])
+            same = kind[rows, None] == kind[rows]
+            unit = _scaled(x[rows])
             kernels = [1 + _matern(unit, unit, length) for length in _LENGTHS]
             apart = [
                 kernel * np.where(same, 1, shared) for kernel in kernels for shared in (0.7, 0.99, 0.9999)
@@ -62,7 +64,8 @@ def evidence_of_kinds(x: Array, kind: Indices, y: Array) -> float:
 def evidence_against_symmetry(x: Array, y: Array, signs: Array, parity: int) -> float:
     """The log Bayes factor for any smooth function, against one with y(signs x) = parity y(x)."""
     rows = _sample(x, y)
-    unit, values = _scaled(x[rows]), y[rows] - (y[rows].mean() if parity > 0 else 0)
+    unit = _scaled(x[rows])
+    values = y[rows] - (y[rows].mean() if parity > 0 else 0)
     if len(rows) < 4 or not np.ptp(values):
         return 0.0
     pairs = [[1 + _matern(unit, other, length) for other in (unit, unit * signs)] for length in _LENGTHS]
@@ -92,7 +95,8 @@ def _matern(first: Array, second: Array, length: float) -> Array:
 
 def _evidence(kernels: list[Array], y: Array, least_noise: float) -> float:
     """The highest log likelihood of y under a Gaussian process with one of the kernels, and any noise."""
-    best, y = -np.inf, y / abs(y).max()
+    best = -np.inf
+    y = y / abs(y).max()
     for kernel in kernels:
         variances, axes = np.linalg.eigh(kernel)
         noisy = variances.clip(0) + np.geomspace(least_noise, 100, 21)[:, None] * max(

@@ -77,7 +77,8 @@ def remaining_results(table: Table, inputs: Sequence[str]) -> tuple[str, ...]:
 
 
 def _no_input(table: Table, column: int) -> str | None:
-    name, numbers = table.names[column], np.isfinite(table.values[:, column]).sum()
+    name = table.names[column]
+    numbers = np.isfinite(table.values[:, column]).sum()
     if column in table.fields:
         return "result"
     if roles.is_label(name):

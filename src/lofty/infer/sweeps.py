@@ -37,7 +37,8 @@ def find_sweeps(x: Array, among: Sequence[bool] | None = None) -> tuple[int, Ind
         _, run, lengths = np.unique(whole - parts[:, swept], return_inverse=True, return_counts=True)
         long = lengths[lengths >= _SHORTEST_SWEEP]
         if len(lengths) < fewest and 2 * long.sum() > len(points):
-            best, fewest = (swept, run[point.ravel()]), len(lengths)
+            best = (swept, run[point.ravel()])
+            fewest = len(lengths)
     # To hold out all the rows of a choice would leave nothing to say how it differs.
     kinds = 0 if among is None or all(among) else len(np.unique(points[:, np.logical_not(among)], axis=0))
     return best if fewest >= max(_FEWEST_SWEEPS, kinds + 1) else None

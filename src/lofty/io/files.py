@@ -42,7 +42,8 @@ def read_blocks(path: Path) -> Iterator[pd.DataFrame]:
     read = next((read for recognises, read in _FORMATS if recognises(head)), delimited.read)
     if read not in (delimited.read, histories.read):
         limits.check(path.stat().st_size, limits.POLAR_BYTES, "bytes in a polar or Tecplot file", str(path))
-    if read is delimited.read and (sections := headings.find_sections(enumerate(_lines(path), 1))):
+    states_values = read is delimited.read and any(headings.parse(line, 0).values for line in head)
+    if states_values and (sections := headings.find_sections(enumerate(_lines(path), 1))):
         kept = ("\n" if at in sections.skipped else line for at, line in enumerate(chain(head, lines), 1))
         yield from (sections.with_values(block, str(path)) for block in read(kept, str(path)))
     else:
@@ -56,7 +57,8 @@ def read_file(path: Path) -> pd.DataFrame:
     is_text = path.is_file() and not workbook.recognises(path)
     foreseen = _count_lines(path) - _ROOM_FOR_HEADERS if is_text else 0
     limits.check(foreseen, limits.ROWS, "rows", str(path))
-    blocks, rows = [], 0
+    blocks = []
+    rows = 0
     for block in read_blocks(path):
         blocks.append(block)
         rows += len(block)

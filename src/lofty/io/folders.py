@@ -41,7 +41,8 @@ def join(paths: Sequence[Path], source: str) -> pd.DataFrame:
             f"{source} holds no tables. To look in subfolders, give a pattern such as 'polars/**/*.txt'."
         )
     limits.check(sum(path.stat().st_size for path in paths), limits.TEXT_BYTES, "bytes", source)
-    frames, rows = {}, 0
+    frames = {}
+    rows = 0
     for path in paths:
         frames[path] = read_file(path)
         rows += len(frames[path])
@@ -134,7 +135,8 @@ def _renamed(frame: pd.DataFrame, units: dict[str, str], path: Path) -> pd.DataF
         str(path), tuple(map(str, frame)), np.empty((0, frame.shape[1])), units=frame.attrs.get("units", {})
     )
     header = matched_units(header, units)
-    own, names = header.names, list(units)
+    own = header.names
+    names = list(units)
     if len(set(own)) < len(own):
         raise DataError(f"{path} has two columns of one name: {listed(own)}. Rename one.")
     found = match(own, names, str(path))

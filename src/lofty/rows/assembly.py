@@ -160,7 +160,8 @@ def _good_runs(rows: Rows, group: str | None, expensive: bool, notes: list[str])
     if group and (column := table.locate([group])[0] if expensive else table.match([group])[0]) is not None:
         return replace(runs, run=_groups(table, column)[good])
     if sweeps := find_sweeps(runs.x, among=[not choices for choices in rows.space.choices]):
-        swept, run = rows.space.names[sweeps[0]], sweeps[1]
+        swept = rows.space.names[sweeps[0]]
+        run = sweeps[1]
         if expensive:
             notes.append(
                 f"{table.source} is {run.max() + 1} sweeps of {swept}: each is cross-validated whole."

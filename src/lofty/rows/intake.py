@@ -124,7 +124,8 @@ def take_rows(
         warnings.warn(message, DataWarning, stacklevel=3)
     taken = {}
     for name, part in parts.items():
-        swept, earlier = (sweeps or {}).get(name, ()), (known or {}).get(name)
+        swept = (sweeps or {}).get(name, ())
+        earlier = (known or {}).get(name)
         rows = checked_rows(part, space, outputs, name == levels[-1], swept, units, earlier)
         if len(rows) or level:
             taken[name] = replace(rows, notes=(*notes, *rows.notes))
@@ -145,7 +146,8 @@ def checked_rows(
     limits.check(len(table), limits.ROWS, "rows", table.source)
     table, notes = finished(in_units(table, space, outputs, units), outputs)
     columns = table.match([*space.names, *outputs])
-    has_x, has_y = columns[: len(space)], columns[len(space) :]
+    has_x = columns[: len(space)]
+    has_y = columns[len(space) :]
     given = input_cells(table, space)
     x = _completed(table, given, space)
     varied = needed_inputs(space, x)
@@ -253,7 +255,8 @@ def stored_runs(
 
 def _warn_of_mismatches(rows: Rows) -> None:
     """Both are allowed, and both are more often a slip: a column under another name, or in other units."""
-    space, source = rows.space, rows.table.source
+    space = rows.space
+    source = rows.table.source
     for at, (name, unit) in enumerate(zip(space.names, space.to_unit(rows.x).T, strict=True)):
         if len(rows) and name in rows.lacking:
             message = f"{source} has no {name}: its runs are taken not to depend on it."

@@ -59,7 +59,9 @@ def checked_limits(given: Any, outputs: Sequence[str], symmetry: Symmetry | None
     for at, ends in zip(
         locate(list(map(str, given)), outputs, "limits: the model", "output"), given.values(), strict=True
     ):
-        name, lower, upper = outputs[at], math.nan, math.nan
+        name = outputs[at]
+        lower = math.nan
+        upper = math.nan
         if isinstance(ends, list | tuple | np.ndarray) and len(ends) == 2:
             lower, upper = (
                 sign * math.inf if end is None else as_number(end)
@@ -131,7 +133,8 @@ def contradictions(data: Dataset) -> Iterator[str]:
     signs = mirror_signs(data.symmetry, data.space)
     for source, level in zip(data.level_names, data.levels, strict=True):
         for output, name in enumerate(data.outputs):
-            runs, parity = level.output(output), -1 if name in data.symmetry.odd else 1
+            runs = level.output(output)
+            parity = -1 if name in data.symmetry.odd else 1
             if (
                 len(runs)
                 and np.isfinite(runs.x[:, signs < 0]).all()
@@ -145,7 +148,9 @@ def contradictions(data: Dataset) -> Iterator[str]:
 
 
 def _breaks_symmetry(runs: Runs, signs: Array, parity: int) -> bool:
-    x, y, scatter = np.nan_to_num(runs.x), runs.y[:, 0], _scatter(runs)
+    x = np.nan_to_num(runs.x)
+    y = runs.y[:, 0]
+    scatter = _scatter(runs)
     row_at = {tuple(point): row for row, point in enumerate(x.tolist())}
     mirror = np.array([row_at.get(tuple(point), -1) for point in (x * signs).tolist()])
     allowed = _SIGMAS * (scatter + scatter[mirror]) + 1e-9 * abs(y).max()

@@ -67,11 +67,13 @@ def one_table(level: Table | Pair, space: Space, outputs: Sequence[str], source:
     """A table with a name for each column. Those without are taken in order: inputs, then outputs."""
     if isinstance(level, Table):
         return level.named((*space.names, *outputs))
-    x, y = as_table(level[0], space.names, f"{source}: X"), as_table(level[1], outputs, f"{source}: Y")
+    x = as_table(level[0], space.names, f"{source}: X")
+    y = as_table(level[1], outputs, f"{source}: Y")
     if len(x) != len(y):
         raise DataError(f"{source}: X has {len(x)} rows but Y has {len(y)}. Give one row a run in each.")
     # Either may be a whole table. The inputs come from X, and the results from Y.
-    inputs, results = x.match(space.names), {*y.match(outputs), *companion_columns(y.names)}
+    inputs = x.match(space.names)
+    results = {*y.match(outputs), *companion_columns(y.names)}
     in_y = y.match(space.names)
     from_y = [at for at in range(len(y.names)) if at in results or at not in in_y]
     taken = {y.names[at] for at in from_y}

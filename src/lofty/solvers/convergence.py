@@ -42,7 +42,8 @@ def _end(name: str, values: Array, window: int, tolerance: float) -> Array:
     if len(values) < SHORTEST:
         raise Unsettled(f"not converged: the history ends after {len(values)} rows")
     half = values[len(values) // 2 :]
-    last, judged = half[-window:], half[-max(window, len(values) // 4) :]
+    last = half[-window:]
+    judged = half[-max(window, len(values) // 4) :]
     if (wild := ~(abs(judged) < LARGEST)).any():
         raise Unsettled(f"diverged: {name} reached {judged[wild][-1]:g}")
     mean = float(last.mean())

@@ -51,7 +51,8 @@ class Su2(AirfoilSolver):
         reynolds = float(flow["Re"])
         if len(angles) == 1:
             return {angles[0]: self._solve_angle(section, angles[0], reynolds, folder)}
-        polar, reasons = {}, []
+        polar = {}
+        reasons = []
         for alpha in angles:
             (subfolder := angle_folder(folder, alpha)).mkdir(exist_ok=True)
             try:
@@ -65,7 +66,8 @@ class Su2(AirfoilSolver):
     def pressure(self, folder: Path) -> Field:
         wall = np.genfromtxt(folder / "surface.csv", delimiter=",", names=True)
         # The wall runs clockwise from the trailing edge. The flow has unit density and speed.
-        x, cp = np.r_[wall["x"], 1.0], 2 * np.r_[wall["Pressure"], wall["Pressure"][0]]
+        x = np.r_[wall["x"], 1.0]
+        cp = 2 * np.r_[wall["Pressure"], wall["Pressure"][0]]
         cells = len(wall) // 2
         return at_stations(x, np.arange(len(x)) >= cells, cp, chord_stations(cells))
 

@@ -72,10 +72,12 @@ class Xfoil(AirfoilSolver):
             header="airfoil",
             comments="",
         )
-        program, environment = str(require_program("xfoil")), _without_traps()
+        program = str(require_program("xfoil"))
+        environment = _without_traps()
         polar: Polar = {}
         for attempt, route in enumerate(_routes(angles, polar), 1):
-            text, dump = folder / f"polar{attempt}.txt", folder / f"polar{attempt}.bin"
+            text = folder / f"polar{attempt}.txt"
+            dump = folder / f"polar{attempt}.bin"
             for old in (text, dump, folder / "panels.dat"):
                 old.unlink(missing_ok=True)  # XFOIL would append to it, or ask what to do.
             script = self._script(route, flow, text.name, dump.name)
@@ -134,7 +136,8 @@ def _routes(angles: list[float], solved: Polar) -> Iterator[list[float]]:
 def _keep_pressure(written: Path, folder: Path) -> None:
     """Keep XFOIL's Cp beside its panels' exact places. Its own five decimals of x blur the nose."""
     with suppress(OSError, ValueError):  # The forces hold even if XFOIL crashed just after them.
-        panels, cp = np.loadtxt(written.with_name("panels.dat")), np.loadtxt(written)[:, -1]
+        panels = np.loadtxt(written.with_name("panels.dat"))
+        cp = np.loadtxt(written)[:, -1]
         folder.mkdir(exist_ok=True)
         np.savetxt(folder / "cp.txt", np.column_stack([panels, cp]), "%.7g", header="x y Cp", comments="")
 

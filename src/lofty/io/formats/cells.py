@@ -37,7 +37,8 @@ _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 
 def readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes a number of it."""
-    found, cell = {}, _usual(cell)
+    found = {}
+    cell = _usual(cell)
     for mark, spelling in _SPELLINGS.items():
         if parts := spelling.fullmatch(cell):
             sign, whole, fraction, exponent, bare_exponent, per_cent = parts.groups("")

@@ -114,7 +114,8 @@ def _whole_records(lines: Iterator[str], count: int) -> list[str]:
 
 def _plain_numbers(block: list[str], delimiter: str, body: Body, start: int) -> pd.DataFrame | None:
     """The quick way, for a block that holds nothing else."""
-    layout, lines = body.layout, with_points(block, body.marks)
+    layout = body.layout
+    lines = with_points(block, body.marks)
     if lines and lines[0].strip() and not body.footer:
         with suppress(ValueError):
             values = np.loadtxt(lines, delimiter=delimiter.strip(" ") or None, comments=None, ndmin=2)
@@ -128,20 +129,23 @@ def _rows(
 ) -> Iterator[Row]:
     at = 0
     while at < len(lines):
-        line, number = lines[at], start + at
+        line = lines[at]
+        number = start + at
         at += 1
         comment = _COMMENT.match(line)
         if comment and not (comment["quote"] and surveying and number == 1):
             text = comment["quote"] + line[comment.end() :]
         else:
-            comment, text = None, line
+            comment = None
+            text = line
         # A cell in quotes may run over several lines.
         if not comment and delimiter != " " and '"' in text and _opens_quote(text, delimiter):
             rest = lines[at : at + _LINES_IN_A_CELL]
             more = next((count + 1 for count, later in enumerate(rest) if later.count('"') % 2), 0)
             if not more:
                 raise DataError(f"{source}: line {number} opens a quote that is never closed.")
-            text, at = text + "".join(rest[:more]), at + more
+            text = text + "".join(rest[:more])
+            at = at + more
         if any(cells := _split(text, delimiter)):
             yield Row(
                 number, cells, bool(comment), _header_splits(text, line, delimiter) if surveying else ()

@@ -24,10 +24,10 @@ _BEFORE_A_NAME = {
     ":": re.compile(r'.*(?:[,;:"\t|#%!]|^\W+)'),
     "=": re.compile(r'.*(?:[,;:"\t|#%!]|^\W+|\b(?:at|for|with|and)\s|\d\S*\s+(?=[^\W\d]))'),
 }
-_STARTS_WITH_A_NUMBER = re.compile(r'[\s,;|"]*[-+−]?[.,]?\d')
 _MULTIPLES = {"million": 1e6, "millions": 1e6, "mio": 1e6, "thousand": 1e3}
 _REYNOLDS_MULTIPLES = {"k": 1e3, "m": 1e6}
-_LONGEST = 500
+_LONGEST_HEADING = 500
+_LONGEST_PREAMBLE = 1_000
 WORDS = "case"
 """The column for whatever else the headings say, where that differs."""
 
@@ -48,10 +48,11 @@ class Heading:
 
 def parse(text: str, line: int) -> Heading:
     """What one line states. It has no values if it is anything else, such as a row with a label."""
-    if len(text) > _LONGEST or ("=" not in text and ":" not in text):
+    if len(text) > _LONGEST_HEADING or ("=" not in text and ":" not in text):
         return Heading()
     heading = Heading(lines=[line])
-    rest, end = "", 0
+    rest = ""
+    end = 0
     for found in _VALUE.finditer(text):
         before, name = _split_name(text[end : found.start()], found["sign"])
         if not name:
@@ -121,14 +122,18 @@ def find_sections(lines: Iterable[tuple[int, str]]) -> Sections | None:
                 stated.append([])
             stated[-1].append(heading)
             in_table = False
-        elif (in_table and _STARTS_WITH_A_NUMBER.match(text)) or _is_row(text):
+        elif in_table and text.strip() not in titles:
+            continue
+        elif _is_row(text):
             in_table = True
             if not stated[0]:
                 return None
-        elif len(stated) == 1 and not in_table:
-            titles.add(text.strip())
-        elif text.strip() in titles:
+        elif text.strip() in titles and (in_table or len(stated) > 1):
             repeats.add(number)
+        elif len(stated) == 1:
+            titles.add(text.strip())
+            if number > _LONGEST_PREAMBLE:
+                return None
     sections = [_joined(headings) for headings in (stated if in_table else stated[:-1])]
     if not any(len(set(values)) > 1 for values in _columns(sections).values()):
         return None

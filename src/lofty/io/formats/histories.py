@@ -24,7 +24,8 @@ def read(lines: Iterable[str], source: str) -> Iterator[pd.DataFrame]:
     lines = iter(lines)
     head = list(islice(lines, _LINES_TO_HEADER))
     at = next(at for at, line in enumerate(head) if recognises([line]))
-    header, sums = head[at].strip()[1:], dict[str, list[str]]()
+    header = head[at].strip()[1:]
+    sums = dict[str, list[str]]()
     if _FLUENT_HEADER.match(head[at]):
         header = header[:-1]
     else:

@@ -209,16 +209,20 @@ def _excel_extent(sheet: bytes) -> tuple[int, int]:
 
 def _open_document_sheets(content: bytes) -> list[Sheet]:
     """One tag may stand for any number of rows or cells."""
-    sheets, row, column = [Sheet()], 0, 0
+    sheets = [Sheet()]
+    row = 0
+    column = 0
     for tag in _OPEN_TAG.finditer(content):
         kind, attributes = tag.groups()
         count = int(repeats[1]) if (repeats := _REPEATS.search(attributes)) else 1
         if kind == b"table":
-            sheets, row = [*sheets, Sheet()], 0
+            sheets = [*sheets, Sheet()]
+            row = 0
         elif kind == b"table-row":
             if re.search(rb'visibility="(collapse|filter)"', attributes):
                 sheets[-1].hidden.append(range(row + 1, row + count + 1))
-            row, column = row + count, 0
+            row = row + count
+            column = 0
         else:
             if span := _SPANS.search(attributes):
                 sheets[-1].merged.append((row - 1, row + int(span[1]) - 2, column))
