@@ -37,6 +37,12 @@ def test_a_column_is_found_in_whichever_file_has_it(tmp_path):
     assert {"CL": 0.5, "dCL_dmach": 0.3, "T": 300, "T_std": 2, "dCL_da": 4}.items() <= row.items()
 
 
+def test_lift_is_not_read_from_an_earlier_files_rolling_moment(tmp_path):
+    files = {"a.csv": "Cl,Cn\n0.01,0.02\n", "b.json": {"CL": 0.7, "SLOPE": 0.1}}
+    row = read(tmp_path, files, Results(list(files), {"dCL_dalpha": "slope"}), ["CL", "Cl"])
+    assert (row["CL"], row["Cl"], row["dCL_dalpha"]) == (0.7, 0.01, 0.1)
+
+
 def test_named_scatter_takes_the_place_of_the_historys_own(tmp_path):
     assert read(tmp_path, {"h.csv": FLOW}, Results("h.csv", {"CL_std": "CD"}))["CL_std"] == 0.02
 

@@ -73,7 +73,7 @@ def _column_names(table: Table, name: str, coords: Sequence[str]) -> list[str]:
     """For a file with no header."""
     path = Path(table.source)
     width = len(table.names)
-    if path.suffix == ".xy" and re.search(r"_[A-Za-z][^_]*$", path.stem):
+    if path.suffix.lower() == ".xy" and re.search(r"_[A-Za-z][^_]*$", path.stem):
         return _sampled_by_openfoam(path, width, name, coords)
     if not coords and width > 2:
         raise DataError(

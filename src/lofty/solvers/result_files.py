@@ -10,7 +10,7 @@ from lofty.data.companions import companion_columns, companion_name
 from lofty.data.roles import VERDICTS
 from lofty.data.table import Table
 from lofty.errors import DataError, RunFailed
-from lofty.names import locate
+from lofty.names import locate, match
 from lofty.solvers.base import Result
 from lofty.solvers.convergence import Unsettled, settled
 from lofty.space.bounds import as_number
@@ -82,7 +82,13 @@ class _Json:
         swept: Sequence[str],
         converged: tuple[int, float] | None,
     ) -> Result:
-        renamed = {name: column for name, column in columns.items() if name != column}
+        keys = self.names
+        found = match(list(columns.values()), keys, self.path.name)
+        renamed = {
+            name: column if at is None else keys[at]
+            for (name, column), at in zip(columns.items(), found, strict=True)
+            if name != column
+        }
         if isinstance(self.content, list):
             return [_renamed(row, renamed) for row in self.content]
         result: Result = _renamed(self.content, renamed)

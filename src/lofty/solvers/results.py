@@ -150,7 +150,10 @@ def _from_sens_aoa(columns: Mapping[str, str]) -> list[str]:
 
 def _home(files: Mapping[str, "ResultFile"], name: str, column: str, is_output: bool) -> str:
     """The file to read a column from. For an output it is the first, as an adjoint may repeat the forces."""
-    holders = [pattern for pattern, file in files.items() if match([column], file.names, pattern) != [None]]
+    # An exact spelling comes first, so that lift CL is not read from a file with a rolling moment Cl.
+    holders = [pattern for pattern, file in files.items() if column in file.names] or [
+        pattern for pattern, file in files.items() if any(match([column], [own]) == [0] for own in file.names)
+    ]
     if len(holders) > 1 and not is_output:
         raise RunFailed(
             f"{listed(holders)} each have {column}. Say which is meant, as in "
