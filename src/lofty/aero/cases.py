@@ -89,7 +89,11 @@ class Case:
 
 CASES = {
     "airfoil": Case(
-        AIRFOIL_BOUNDS, {"low": Xfoil(), "high": Su2()}, "airfoil-designs", "airfoil-xfoil", "airfoil-su2"
+        AIRFOIL_BOUNDS,
+        {"low": Xfoil(transition="tripped"), "high": Su2()},
+        "airfoil-designs",
+        "airfoil-xfoil",
+        "airfoil-su2",
     ),
     "airfoil-free": Case(
         AIRFOIL_BOUNDS,
