@@ -132,7 +132,6 @@ def test_a_job_that_can_never_start_is_withdrawn_and_fails_no_run(program, job, 
     [
         ("QOSMaxJobsPerUserLimit", None),
         ("AssocGrpCpuLimit", None),
-        ("PartitionNodeLimit", None),
         ("ReqNodeNotAvail", None),
         ("Constraints", None),
         ("PartitionTimeLimit", "short,long"),
@@ -144,6 +143,23 @@ def test_a_job_that_may_yet_start_says_why_it_waits(program, job, submit, reason
     future = submit(partition=partition)
     until(lambda: reason in waiting_reason(job.journal))
     assert not future.done()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "state"),
+    [
+        ("1-infinite|8", "PENDING"),
+        ("4|4", "PENDING"),
+        ("", "PENDING"),
+        ("1-2|8", "STUCK"),
+        ("1-infinite|3", "STUCK"),
+        ("6-8|8", "STUCK"),
+    ],
+)
+def test_a_job_of_four_nodes_waits_if_it_would_fit_with_all_nodes_up(program, sizes, state):
+    program("squeue", 'case "$*" in *%D*) echo "main|4";; *) echo "7|PENDING|PartitionNodeLimit|x";; esac')
+    program("sinfo", f"echo '{sizes}'")
+    assert Slurm().listing(["7"])["7"].state == state
 
 
 def test_a_refusal_has_the_commands_own_words(program, submit):

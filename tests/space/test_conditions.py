@@ -236,9 +236,11 @@ def test_an_input_is_added_to_a_study_that_has_runs(tmp_path, keys, was, correct
 
 def test_was_does_not_stand_in_for_a_value_that_was_asked_for():
     study = lofty.Study({"a": (0, 1), "Ncrit": {"bounds": (4, 11), "was": 9}}, ["y"], method="hk")
-    points = study.ask(2, fix={"Ncrit": 5})
+    points = study.ask(2, candidates=[[0.314, 5], [0.628, 5]])
     with pytest.raises(lofty.DataError, match="do not give its Ncrit"):
         study.tell({"a": points[:, 0], "y": [1, 2]})
     with pytest.raises(lofty.DataError, match="Ncrit"):
         study.tell({"a": [0.1, 0.2], "Ncrit": [5, "five"], "y": [1, 2]})
     assert study.table().status.tolist() == ["pending"] * 2
+    with pytest.warns(lofty.DataWarning, match="1 of the new runs give no Ncrit"):
+        study.tell({"a": [1.0], "y": [1]})

@@ -122,6 +122,6 @@ def _best(descent: Descent, pool: Array, complete: bool) -> Array:
     where = " and away from where runs fail" if descent.clearance else ""
     raise Infeasible(
         f"No feasible design was found within the model's bounds{where}{sureness}. The nearest "
-        f"({shown(problem.inputs(problem.points(best)[0]))}) misses {' and '.join(sorted(unmet))}. "
+        f"({shown(problem.active_inputs(problem.points(best)[0]))}) misses {' and '.join(sorted(unmet))}. "
         "Relax a constraint, or add runs."
     )

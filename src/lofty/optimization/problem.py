@@ -170,6 +170,11 @@ class Problem:
         spelled = [self.space.spelled(dict(zip(self.space.names, row, strict=True))) for row in x.tolist()]
         return self.by_name(np.array([list(point.values()) for point in spelled], dtype=object))
 
+    def active_inputs(self, x: Array) -> dict[str, Any]:
+        """Those of `inputs` that have an effect."""
+        active = self.by_name(self.space.active(x))
+        return {name: value for name, value in self.inputs(x).items() if active[name]}
+
     def by_name(self, cells: Any) -> dict[str, Any]:
         """Of something that is known for each of (conditions, inputs)."""
         return {

@@ -153,7 +153,8 @@ def _plots(findings: Findings, output: int, most_slices: int) -> dict[str, dict[
 
 def _table(model: Surrogate) -> pd.DataFrame:
     top = model.data.levels[-1]
-    return pd.DataFrame(model.data.space.columns(top.x) | dict(zip(model.outputs, top.y.T, strict=True)))
+    space = model.data.space
+    return pd.DataFrame(space.columns(space.blanked(top.x)) | dict(zip(model.outputs, top.y.T, strict=True)))
 
 
 def _expensive_first(runs: pd.DataFrame, model: Surrogate) -> pd.DataFrame:

@@ -178,6 +178,9 @@ def checked_rows(
     for row, at in np.argwhere(gaps & ~excused[:, None])[:1]:
         raise bad_input(table, row, space, at)
 
+    for name, was, column in zip(space.names, space.was, has_x, strict=True):
+        if was is not None and column is None:
+            notes.append(f"{table.source} has no {name}, so its rows take the value of `was`.")
     kept = np.flatnonzero(~gaps.any(axis=1))
     lacking = (*compress(space.names, absent), *compress(outputs, [at is None for at in has_y]))
     why = tuple(map(reasons.get, kept.tolist(), repeat("")))

@@ -43,7 +43,8 @@ ENDINGS = {
 MISHAPS = ("NODE_FAIL", "BOOT_FAIL", "PREEMPTED")
 """Endings that say nothing about the point, so that its job is submitted again."""
 REPEATS = 3
-TICK, SLOWEST_POLL = 0.5, 30.0
+TICK = 0.5
+SLOWEST_POLL = 30.0
 
 
 @dataclass(frozen=True)
@@ -106,10 +107,14 @@ class Queueing(Runner):
 
     def __init__(self, queued: Queued, width: int, overflow: int) -> None:
         """`overflow` more jobs are submitted if they were chosen together, as the first design is."""
-        self.width, self.pool, self._queued, self._overflow = width, self, queued, overflow
+        self.width = width
+        self.pool = self
+        self._queued = queued
+        self._overflow = overflow
         self._scheduler = SCHEDULERS[queued.queue.kind](queued.queue, queued.timeout)
         self._jobs: dict[Journal, Job] = {}
-        self._closed, self._acting = threading.Event(), threading.Lock()
+        self._closed = threading.Event()
+        self._acting = threading.Lock()
         self._error: Exception | None = None
         self._submitted = time.monotonic()
         threading.Thread(target=self._poll, daemon=True).start()
@@ -127,7 +132,8 @@ class Queueing(Runner):
                 raise self._error
             if not job.journal.outcome():
                 self._attach(job)
-            self._jobs[job.journal], self._submitted = job, time.monotonic()
+            self._jobs[job.journal] = job
+            self._submitted = time.monotonic()
         return in_thread(lambda: self._outcome(job.journal))
 
     def close(self, abort: bool) -> None:
@@ -153,8 +159,10 @@ class Queueing(Runner):
                 self._send(job, ticket.repeats)
 
     def _send(self, job: Job, repeats: int) -> None:
-        journal, ticket = job.journal, Ticket(self._queued.queue.kind, repeats=repeats)
-        script, log = journal.file("sh"), journal.file("log")
+        journal = job.journal
+        ticket = Ticket(self._queued.queue.kind, repeats=repeats)
+        script = journal.file("sh")
+        log = journal.file("log")
         script.parent.mkdir(parents=True, exist_ok=True)
         require_room(journal.folder.parent)
         write_job(job)

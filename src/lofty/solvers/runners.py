@@ -68,13 +68,16 @@ class Delegated(Runner):
 
     def __init__(self, executor: Executor | None, width: int, elastic: bool) -> None:
         """With `elastic`, the width follows the executor's workers, which a cluster gains and loses."""
-        self._executor, self.width, self._elastic = executor, width, elastic
+        self._executor = executor
+        self.width = width
+        self._elastic = elastic
         self._counted = -math.inf
         self._futures: list[Future[Outcome]] = []
 
     def room(self) -> int:
         if self._elastic and time.monotonic() > self._counted + 2:
-            self.width, self._counted = _workers_of(self._executor) or self.width, time.monotonic()
+            self.width = _workers_of(self._executor) or self.width
+            self._counted = time.monotonic()
         return self.width
 
     def backlog(self, spare: int) -> int:
@@ -155,7 +158,8 @@ class Workers(Runner):
     def _follow(self, job: Job, may_repeat: bool = True) -> Outcome:
         while job.journal.is_running() and not self._closed.wait(0.05):
             pass
-        start, worker = time.perf_counter(), self._hire()
+        start = time.perf_counter()
+        worker = self._hire()
         assert worker.stdin is not None and worker.stdout is not None
         try:
             pickle.dump(job, worker.stdin)

@@ -7,7 +7,7 @@ import os
 import re
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -119,9 +119,10 @@ class Slurm(Scheduler):
             answer = _ask("squeue", "--me", "--all", "-h", "-t", "all", "-o", "%i|%T|%r|%j", *where)
             for number, state, reason, name in re.findall(r"(?m)^(\d+)\|(\w+)\|(.*?)\|(.*)$", answer):
                 reason = reason if state == "PENDING" else ""
-                state = "STUCK" if self._NEVER.match(reason) and not has_choice else state
-                if reason == "PartitionNodeLimit":
-                    reason += " (nodes are down, or `nodes` or `cores` is more than the partition allows)"
+                never = self._NEVER.match(reason) or (
+                    reason == "PartitionNodeLimit" and _exceeds_partition(number, where)
+                )
+                state = "STUCK" if never and not has_choice else state
                 listing[f"{number};{cluster}" if cluster else number] = Listed(state, name, reason)
         return listing
 
@@ -148,6 +149,19 @@ class Slurm(Scheduler):
     def _flag(self, key: str, value: object) -> list[str]:
         words = super()._flag(key, value)
         return ["-" + "=".join(words)] if len(key) > 1 else words
+
+
+def _exceeds_partition(number: str, where: Sequence[str]) -> bool:
+    """Whether a Slurm job's count of nodes would not suit its partition even with all of them up."""
+    with contextlib.suppress(SchedulerError):
+        job = re.search(r"(?m)^([^|,\n]+)\|(\d+)$", _ask("squeue", "-h", "-j", number, "-o", "%P|%D", *where))
+        answer = _ask("sinfo", "-h", "-p", job[1], "-o", "%s|%D", *where) if job else ""
+        if job and (
+            sizes := re.fullmatch(r"(\d+)(?:-(\d+|infinite))?\|(\d+)", answer.strip().split("\n")[-1])
+        ):
+            most = math.inf if sizes[2] == "infinite" else int(sizes[2] or sizes[1])
+            return not int(sizes[1]) <= int(job[2]) <= min(most, int(sizes[3]))
+    return False
 
 
 def signalled_by_preemption() -> bool:

@@ -75,13 +75,17 @@ def _settings(name: str, given: Mapping[str, Any]) -> Input:
         checked = _range(name, given["bounds"], scale)
     if "step" in given:
         checked = _stepped(name, checked, given["step"])
-    return checked._replace(unit=str(given.get("unit", "")))
+    if not isinstance(unit := given.get("unit", ""), str):
+        raise DataError(f"The unit of {name} must be text, such as 'm/s', not {unit!r:.60}.")
+    return checked._replace(unit=unit)
 
 
 def _range(name: str, ends: Any, usual_scale: str = "linear") -> Input:
     try:
         lower, upper, *scale = [] if isinstance(ends, str) else ends
-        lower, upper, scale = float(lower), float(upper), scale or [usual_scale]
+        lower = float(lower)
+        upper = float(upper)
+        scale = scale or [usual_scale]
     except (TypeError, ValueError):
         raise DataError(
             f"The bounds of {name} must be two numbers, not {ends!r}. For names, give them as its choices."
@@ -100,7 +104,8 @@ def _range(name: str, ends: Any, usual_scale: str = "linear") -> Input:
 
 def _stepped(name: str, checked: Input, given: Any) -> Input:
     """The upper bound comes down to the last step."""
-    step, width = as_number(given), checked.upper - checked.lower
+    step = as_number(given)
+    width = checked.upper - checked.lower
     if not 0 < step <= (width or step) * (1 + 1e-9) < math.inf:
         raise DataError(
             f"The step of {name} must be above 0 and at most its range, {width:g}, not {given!r}."

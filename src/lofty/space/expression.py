@@ -115,7 +115,9 @@ class Constraint:
 
         One that also reads what that condition reads tells the cases apart by itself, and always applies.
         """
-        greater, lesser, columns = self.greater.steps, self.lesser.steps, self.margin.columns
+        greater = self.greater.steps
+        lesser = self.lesser.steps
+        columns = self.margin.columns
         for condition in (conditions[at] for at in sorted(columns & conditions.keys())):
             if not condition.columns <= columns:
                 greater = (*condition.steps, *greater, float(not self.equality), "Where")

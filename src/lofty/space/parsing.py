@@ -197,7 +197,8 @@ class _Parser:
         return column
 
     def _translated(self, token: re.Match[str]) -> str:
-        text, names = self.text, self.names
+        text = self.text
+        names = self.names
         if token["number"]:
             if not np.isfinite(number := float(token["number"])):
                 raise DataError(f"{token['number']} in {text!r} is too large a number.")

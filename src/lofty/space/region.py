@@ -61,7 +61,8 @@ class Region:
 
     def meets_constraints(self, x: Array) -> Mask:
         """A sweep does if any part of it does."""
-        space, allowed = self.space, np.full(len(x), not self.space.rules)
+        space = self.space
+        allowed = np.full(len(x), not self.space.rules)
         for share in np.linspace(0, 1, PARTS_OF_A_SWEEP if self.swept.any() else 1) if space.rules else ():
             allowed |= space.allows(np.where(self.swept, space.from_unit(np.full(len(space), share)), x))
         return allowed

@@ -81,7 +81,8 @@ class Space:
 
     def updated(self, bounds: Bounds) -> Self:
         """The space, with new bounds for some of its inputs."""
-        inputs, columns = self._inputs, locate(list(bounds), self.names, "bounds: the model", "input")
+        inputs = self._inputs
+        columns = locate(list(bounds), self.names, "bounds: the model", "input")
         for at, given in zip(columns, bounds.values(), strict=True):
             inputs[at] = checked_input(self.names[at], given)
         return self._of(self.names, inputs, self.constraints)
@@ -95,7 +96,8 @@ class Space:
         """Bounds that JSON can hold, and from which `from_bounds` makes this space again."""
         bounds: dict[str, Any] = {}
         for at, name in enumerate(self.names):
-            ends, scale = [float(self.lower[at]), float(self.upper[at])], "log" if self.log[at] else ""
+            ends = [float(self.lower[at]), float(self.upper[at])]
+            scale = "log" if self.log[at] else ""
             keys = {
                 "bounds": [] if self.values[at] or self.choices[at] else ends,
                 "values": list(self.values[at]),
@@ -283,6 +285,10 @@ class Space:
                 positions = np.nan_to_num(columns[name], nan=-1).round().astype(int)
                 columns[name] = np.array([*choices, None], dtype=object)[positions]
         return columns
+
+    def blanked(self, x: Array) -> Array:
+        """Runs as a table shows them, with NaN for each inactive input."""
+        return np.where(self.active(x), x, np.nan)
 
     def spelled(self, point: Mapping[str, float | str]) -> dict[str, Any]:
         """A point for a solver or a person: a choice is text, and an input of whole numbers an int."""

@@ -26,7 +26,8 @@ class Walk:
         self.log = space.log & ~matrix.any(axis=0)
         self.lower, upper = (np.log(end, out=end.copy(), where=self.log) for end in (lower, upper))
         self.width = upper - self.lower
-        self.matrix, self.totals = matrix * self.width, totals - matrix @ self.lower
+        self.matrix = matrix * self.width
+        self.totals = totals - matrix @ self.lower
         self.directions = null_space(self.matrix).T if len(matrix) else np.eye(len(space))
         self.margins = [rule.margin for rule in space.rules if not rule.equality]
 
@@ -52,7 +53,8 @@ class Walk:
         return self.space.imputed(x)
 
     def _allows(self, places: Array) -> Mask:
-        x, allowed = self._points(places), np.ones(len(places), dtype=bool)
+        x = self._points(places)
+        allowed = np.ones(len(places), dtype=bool)
         for margin in self.margins:
             allowed &= margin(x) >= 0
         return allowed
@@ -71,14 +73,16 @@ class Walk:
         ends = (np.array([0.0, 1.0])[:, None, None] - places) / np.where(moving, lines, 1)
         back = np.where(moving, ends.min(axis=0), -np.inf).max(axis=1)
         forth = np.where(moving, ends.max(axis=0), np.inf).min(axis=1)
-        places, waiting = places.copy(), np.arange(count)
+        places = places.copy()
+        waiting = np.arange(count)
         for _ in range(SHRINKS):
             jump = back + (forth - back) * rng.random(len(waiting))
             tried = places[waiting] + jump[:, None] * lines[waiting]
             allowed = self._allows(tried)
             places[waiting[allowed]] = tried[allowed]
             # As in slice sampling, a miss shortens the line, which leaves the points uniform.
-            back, forth = np.where(jump < 0, jump, back)[~allowed], np.where(jump < 0, forth, jump)[~allowed]
+            back = np.where(jump < 0, jump, back)[~allowed]
+            forth = np.where(jump < 0, forth, jump)[~allowed]
             waiting = waiting[~allowed]
         return places
 
@@ -95,7 +99,8 @@ class Walk:
         rules = [{"type": "ineq", "fun": lambda z: np.r_[margins(z[1:]) / slopes, z[1:], 1 - z[1:]] - z[0]}]
         if len(self.matrix):
             # An orthonormal basis, since equalities may repeat each other.
-            across, on = null_space(self.directions).T, np.linalg.lstsq(self.matrix, self.totals)[0]
+            across = null_space(self.directions).T
+            on = np.linalg.lstsq(self.matrix, self.totals)[0]
             rules.append({"type": "eq", "fun": lambda z: across @ (z[1:] - on)})
         bounds = [(None, 0.5), *[(0, 1)] * len(start)]
         found = scipy.optimize.minimize(

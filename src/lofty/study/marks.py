@@ -24,7 +24,7 @@ def fits_the_others(spec: Spec, state: State, level: str, rows: Sequence[Row]) -
 
 def reconsider_marks(spec: Spec, state: State, level: str) -> None:
     """Give their results back to the runs whose values fit the others. Call it inside `editing`."""
-    if not (marked := [record for record in state.at(level, "ok", "failed") if record.marked]):
+    if not (marked := state.marked(level)):
         return
     values = columns((cells(row) for record in marked for row in record.marked), spec.outputs)
     runs = np.array([record.run for record in marked for _ in record.marked])

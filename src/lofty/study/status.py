@@ -26,15 +26,19 @@ def status(folder: Path) -> str:
 
 def advice(state: State, solved: Collection[str], targeted: bool, study_file: Path, out: Path) -> str:
     """What is left to do once `lofty run` has done what it can."""
-    spec, lines = state.notes.definition, []
-    file, folder = shlex.quote(str(study_file)), shlex.quote(str(out))
-    top, total = spec["levels"][-1], spec.get("budget")
+    settings = state.notes.definition
+    lines = []
+    file = shlex.quote(str(study_file))
+    folder = shlex.quote(str(out))
+    top = settings["levels"][-1]
+    total = settings.get("budget")
     if any(
         r.origin == "solver" and r.status == "pending" and r.level in solved for r in state.records.values()
     ):
         return "Runs are still under way. The same command collects them, and starts the next."
-    for level in spec["levels"]:
-        done, budget = state.at(level, "ok"), spec["runs"].get(level)
+    for level in settings["levels"]:
+        done = state.at(level, "ok")
+        budget = settings["runs"].get(level)
         options = f"--out {folder}" + ("" if level == top else f" --level {shlex.quote(level)}")
         if state.at(level, "pending"):
             lines.append(f"Level {level} waits for results: lofty tell {file} RESULTS {options}")
@@ -49,7 +53,7 @@ def advice(state: State, solved: Collection[str], targeted: bool, study_file: Pa
                 if targeted
                 else f"Level {level} has no untried point left."
             )
-        for name in spec["outputs"]:
+        for name in settings["outputs"]:
             if lacking := sum(all(name not in row for row in record.rows) for record in done):
                 more = (
                     " A model needs at least one: raise `runs`."
@@ -63,19 +67,20 @@ def advice(state: State, solved: Collection[str], targeted: bool, study_file: Pa
 
 
 def _levels(state: State) -> str:
-    spec = state.notes.definition
+    settings = state.notes.definition
     rows: list[list[object]] = [["level", "ok", "budget", *STATUSES, "solver time"]]
-    for level in spec["levels"]:
-        done, others = state.count(level, "ok"), [state.count(level, status) for status in STATUSES]
+    for level in settings["levels"]:
+        done = state.count(level, "ok")
+        others = [state.count(level, status) for status in STATUSES]
         seconds = sum(record.seconds or 0 for record in state.at(level))
         spent = f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
-        rows.append([level, done, spec["runs"].get(level, "-"), *others, spent])
+        rows.append([level, done, settings["runs"].get(level, "-"), *others, spent])
     return _aligned(rows)
 
 
 def _spending(state: State) -> list[str]:
-    spec = state.notes.definition
-    costs = Costs.checked(spec.get("costs"), spec.get("budget"), spec["levels"])
+    settings = state.notes.definition
+    costs = Costs.checked(settings.get("costs"), settings.get("budget"), settings["levels"])
     if not costs.budget and not costs.given:
         return []
     of = f" of the budget of {costs.shown(costs.budget)}" if costs.budget else ""
@@ -83,7 +88,8 @@ def _spending(state: State) -> list[str]:
 
 
 def _errors(notes: Notes) -> str:
-    outputs, history = notes.definition["outputs"], notes.history
+    outputs = notes.definition["outputs"]
+    history = notes.history
     if not history:
         return ""
     shown = history[:: -math.ceil(len(history) / SHOWN)][::-1]

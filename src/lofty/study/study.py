@@ -166,10 +166,13 @@ class Study:
             Y: Their outputs, (rows, outputs). A row of NaN, or one that `fit` would skip, is a failed run.
             level: By default the one that each row names in a column `level`, or else the most expensive.
         """
-        with self.state.editing():
+
+        def enter() -> int:
             units = self.state.notes.all_units()
             told = Told.read(self.spec, X if Y is None else (X, Y), level, "hand", units, self.state)
-            news = told.enter(self.spec, self.state)
+            return told.enter(self.spec, self.state)
+
+        news = self.state.consistently(enter)
         self.save()
         return news
 

@@ -116,4 +116,4 @@ def with_inputs(spec: Spec, rows: Iterable[Row], table: pd.DataFrame) -> pd.Data
     """The table with the rows' inputs: a choice as text, `was` filled in, and blank where inactive."""
     space = spec.space
     x = space.completed(space.array(rows))
-    return table.assign(**space.columns(np.where(space.active(x), x, np.nan)))
+    return table.assign(**space.columns(space.blanked(x)))

@@ -167,7 +167,8 @@ def _forget(state: State, records: Iterable[Record]) -> None:
 def _planned(state: State, level: str, wanted: Iterable[Record]) -> list[Record]:
     """Those of the runs that are still to be made, as the state has them."""
     with state.editing():
-        stored, names = _by_name(state.at(level)), _by_name(wanted)
+        stored = _by_name(state.at(level))
+        names = _by_name(wanted)
         for name in (name for name in names if name not in stored):
             # A run that lofty 0.1 started has a journal with no key.
             stored[name] = state.add(

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from lofty.data.table import Table
 from lofty.errors import DataError, LoftyError, RunFailed
 from lofty.io.readers import read_table
 from lofty.names import listed
@@ -19,6 +20,7 @@ from lofty.study.intake import amending, telling
 from lofty.study.run.checks import check_budget
 from lofty.study.run.dispatch import Dispatch
 from lofty.study.run.loop import Loop, Plan
+from lofty.study.spec.spec import Spec
 from lofty.study.status import advice
 from lofty.study.store.database import Store
 from lofty.study.store.folder import STORE, driving, update_copy
@@ -89,19 +91,22 @@ def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
             read_results(setup.spec, table, level, "hand", {})  # A bad file must not leave a new study.
         lines.append(f"Started a new study in {out}.")
     study = setup.open(out)
-    with study.state.editing():
-        spec = study.spec
-        before = _good(study.state)
-        told = read_results(spec, table, level, "hand", study.state.notes.all_units(), study.state)
-        news = told.enter(spec, study.state)
-        repeated = telling.repeated(spec, before, _good(study.state))
+    lines += study.state.consistently(lambda: _enter(study.spec, study.state, table, level))
     study.save()
     _refresh_report(study, create=False)
+    return "\n".join(lines)
+
+
+def _enter(spec: Spec, state: State, table: Table, level: str | None) -> list[str]:
+    told = read_results(spec, table, level, "hand", state.notes.all_units(), state)
+    with state.editing():
+        before = _good(state)
+        news = told.enter(spec, state)
 
     records = [record for records in told.records.values() for record in records]
     known = f"; the study had the other {len(records) - news} already" if news < len(records) else ""
-    lines += [*told.notes, f"Stored {news} of {len(records)} runs{known}."]
-    if list(told.records) != [level or setup.spec.top]:
+    lines = [*told.notes, f"Stored {news} of {len(records)} runs{known}."]
+    if list(told.records) != [level or spec.top]:
         counts = (f"{len(records)} {name}" for name, records in told.records.items())
         lines.append(f"The file names their levels: {listed(counts)}.")
     if reasons := [record.reason for record in records if record.status == "failed"]:
@@ -109,7 +114,7 @@ def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
             f"Rows with no usable outputs: {len(reasons)} ({listed(dict.fromkeys(reasons))}). "
             "They count as failed runs until their results are told."
         )
-    if repeated:
+    if repeated := telling.repeated(spec, before, _good(state)):
         lines.append(
             f"These runs now have a second result at the same point: {listed(map(str, repeated))}. "
             "Both count. If the new one is a correction, take the old one out with `lofty reject`."
@@ -119,7 +124,7 @@ def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
             f"The file gives these runs as failed: {listed(map(str, disowned))}. "
             "They keep their earlier results until `lofty reject` takes them out."
         )
-    return "\n".join(lines)
+    return lines
 
 
 def _good(state: State) -> list[Record]:
@@ -155,10 +160,7 @@ def run_point(folder: Path, point: Mapping[str, float]) -> list[Row]:
     """Run one point at the highest level, beyond the budget, and add it. A point is never run twice."""
     setup = Setup.of(folder)
     top = setup.spec.top
-    space = setup.spec.space
-    asked = space.named(
-        np.array([np.nan if n in setup.spec.swept(top) else point[n] for n in space.names], dtype=float)
-    )
+    (asked,) = setup.spec.named(top, np.array([[point[name] for name in setup.spec.given(top)]]))
     given = setup.spec.as_written(setup.checked_solver(top, folder), asked)
     with driving(folder):
         study = setup.open(folder)

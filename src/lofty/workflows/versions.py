@@ -69,7 +69,8 @@ class Version:
             (place, (stat := source.stat()).st_mtime_ns, stat.st_mode) for source, place in template.files()
         ]
         copies = state.folder / ".templates" / _short(self._level)
-        copy, draft = copies / _short((files, self._digests)), copies / "draft"
+        copy = copies / _short((files, self._digests))
+        draft = copies / "draft"
         if not any(map(state.started, state.at(self._level, "pending"))):
             for old in set(copies.glob("*")) - {copy}:
                 shutil.rmtree(old, ignore_errors=True)

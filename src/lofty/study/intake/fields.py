@@ -9,7 +9,8 @@ from lofty.study.run.dispatch import Dispatch
 
 def add_fields(dispatch: Dispatch) -> None:
     """A run whose folder cannot be read stays as it is, and `lofty status` counts it."""
-    state, outputs = dispatch.state, dispatch.spec.outputs
+    state = dispatch.state
+    outputs = dispatch.spec.outputs
     for level in dispatch.solvers if state.folder else ():
         for record in state.at(level, "ok"):
             if record.origin != "solver" or all(name in row for row in record.rows for name in outputs):

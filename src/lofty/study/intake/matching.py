@@ -34,12 +34,14 @@ def settled_by(region: Region, pending: Sequence[Record], told: Array, news: Mas
     """
     if not pending or not len(told):
         return [0] * len(told)
-    space, asked = region.space, coordinates(region.space, pending)
+    space = region.space
+    asked = coordinates(region.space, pending)
     these, those = (np.nan_to_num(space.to_unit(_as_set(region, x))) for x in (told, asked))
     neighbours = range(1, min(_NEIGHBOURS, len(pending)) + 1)
     gaps, nearest = KDTree(those).query(these, neighbours, p=np.inf, distance_upper_bound=COARSEST)
     rows, ranks = np.nonzero(np.isfinite(gaps))
-    runs, gaps = nearest[rows, ranks], gaps[rows, ranks]
+    runs = nearest[rows, ranks]
+    gaps = gaps[rows, ranks]
 
     rounded = ~(abs(told[rows] - asked[runs]) > _half_units(space, told))
     near = (abs(these[rows] - those[runs]) <= NEAR) & news[rows, None]
@@ -63,7 +65,8 @@ def unrounded(space: Space, told: Sequence[Record], stored: Sequence[Record]) ->
         these, those = (np.nan_to_num(space.to_unit(coordinates(space, side))) for side in (told, stored))
         gaps, nearest = map(np.asarray, KDTree(those).query(these, p=np.inf))
         for index in np.flatnonzero(gaps < NEAR).tolist():
-            new, old = told[index], stored[nearest[index]]
+            new = told[index]
+            old = stored[nearest[index]]
             if _agree(new.point, old.point):
                 rows = [_restored(row, old.rows) for row in new.rows]
                 records[index] = replace(new, point=_restored(new.point, [old.point]), rows=rows)

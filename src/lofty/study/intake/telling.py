@@ -1,5 +1,6 @@
 """Enter results that were obtained outside the study: by hand, or in a table."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lofty.errors import DataError
+from lofty.errors import DataError, DataWarning
 from lofty.rows.intake import Rows, take_rows
 from lofty.space.space import Space
 from lofty.study.intake.matching import coordinates, settled_by, unrounded
@@ -83,7 +84,8 @@ def _records(rows: Rows, level: str, swept: Sequence[str], origin: Origin) -> li
 
 def _news(spec: Spec, state: State, level: str, told: Sequence[Record]) -> list[Record]:
     """The records to store. One that settles or completes a run has its number."""
-    space, stored = spec.space, state.at(level, "ok", "failed", "rejected")
+    space = spec.space
+    stored = state.at(level, "ok", "failed", "rejected")
     known: dict[Hashable, list[Record]] = defaultdict(list)
     for place, record in zip(_places(space, stored), stored, strict=True):
         known[place].append(record)
@@ -101,7 +103,7 @@ def _news(spec: Spec, state: State, level: str, told: Sequence[Record]) -> list[
         elif same:
             copies.append(record)
         elif lesser:
-            completed.append(replace(record, run=lesser[0].run, origin=lesser[0].origin))
+            completed.append(replace(record, run=lesser[0].run))
             here[here.index(lesser[0])] = record
         else:
             fresh.append(record)
@@ -117,7 +119,8 @@ def _settling(
     Late in a search, a rounded result may look just like an earlier one. Such rows are results if each
     of them answers a pending run. Otherwise they are an old file that is being told again.
     """
-    region, pending = spec.region(level), state.at(level, "pending")
+    region = spec.region(level)
+    pending = state.at(level, "pending")
     for records in ([*fresh, *copies, *retold], [*fresh, *copies]):
         is_fresh = np.arange(len(records)) < len(fresh)
         runs = settled_by(region, pending, coordinates(spec.space, records), is_fresh)
@@ -133,7 +136,7 @@ def _settling(
 
 
 def _check_omissions(spec: Spec, level: str, told: Sequence[Record], pending: Sequence[Record]) -> None:
-    """Raise if results take an input from `was`, but answer runs that were asked for with another value."""
+    """Warn of new results that take an input from `was`. Raise if they were asked for with another value."""
     space = spec.space
     for name in (name for name, was in zip(space.names, space.was, strict=True) if was is not None):
         silent = coordinates(space, [record for record in told if name not in record.point])
@@ -145,6 +148,9 @@ def _check_omissions(spec: Spec, level: str, told: Sequence[Record], pending: Se
                 f"The results seem to be those of run {run}, but do not give its {name}. Add that column: "
                 "`was` is only for earlier runs."
             )
+        if len(silent):
+            message = f"{len(silent)} of the new runs give no {name}, so they take its value from `was`."
+            warnings.warn(message, DataWarning, stacklevel=2)
 
 
 def repeated(spec: Spec, before: Sequence[Record], after: Sequence[Record]) -> list[int]:
@@ -165,7 +171,9 @@ def disowned(spec: Spec, stored: Sequence[Record], told: Sequence[Record]) -> li
 
 def mirror(spec: Spec, state: State, level: str, table: Sequence[Record]) -> None:
     """Make a level's table records match its table as it is now. What was rejected stays so."""
-    space, stored, distrusted = spec.space, state.at(level), state.at(level, "rejected")
+    space = spec.space
+    stored = state.at(level)
+    distrusted = state.at(level, "rejected")
     table = unrounded(space, table, distrusted)
     wanted = {(place, _content(r)): r for place, r in zip(_places(space, table), table, strict=True)}
     rejected = dict(zip(_places(space, distrusted), distrusted, strict=True))

@@ -130,10 +130,11 @@ class Standing:
             lines.append(f"The best is {self._described(attained.best[0])}.")
         if self.optima and not several:
             objective, optimum = self.problem.goal.objectives[0], self.optima[0]
-            inputs = {
-                name: optimum[name]
-                for name in self.problem.inputs(self.problem.points(np.zeros((1, self.problem.size)))[0])
-            }
+            prefixes, space = self.problem.prefixes, self.problem.space
+            points = (
+                {n: optimum.get(prefix + n, optimum.get(n)) for n in space.names} for prefix in prefixes
+            )
+            inputs = self.problem.active_inputs(space.array(points))
             lines.append(
                 f"The model's own optimum, which is a prediction, has {objective} = {optimum[objective]:.5g} "
                 f"at {shown(inputs)}."
@@ -167,7 +168,7 @@ class Standing:
         )
         figures = listed(f"{name} = {value:.5g}" for name, value in values.items())
         numbers = f"run{'s' * (len(runs) > 1)} {listed(map(str, runs))}"
-        return f"{numbers}, with {figures} at {shown(self.problem.inputs(x))}"
+        return f"{numbers}, with {figures} at {shown(self.problem.active_inputs(x))}"
 
     def _objectives(self, figures: Array) -> dict[str, float]:
         values = (figures[: len(self.problem.signs)] * self.problem.signs).tolist()

@@ -29,7 +29,9 @@ class Dispatch:
 
     def runners(self) -> dict[str, Runner]:
         """A new runner for each level. Whoever asks for them closes them."""
-        batch, jobs, executor = self.batch, self.jobs, self.executor
+        batch = self.batch
+        jobs = self.jobs
+        executor = self.executor
         runners: dict[str, Runner] = {}
         width = jobs or (batch if executor else 1)
         here = Delegated(executor, width, elastic=not jobs) if executor or width > 1 else Inline()
@@ -49,7 +51,8 @@ class Dispatch:
         return runners
 
     def job(self, record: Record) -> Job:
-        spec, level = self.spec, record.level
+        spec = self.spec
+        level = record.level
         folder = self.state.journal(record).folder if self.state.folder else None
         point = spec.space.spelled(record.point)
         if not point.keys() >= {*spec.given(level)}:  # It was planned before an input was added.

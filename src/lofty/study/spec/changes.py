@@ -70,7 +70,8 @@ def in_order_of(earlier: Spec, stored: Settings) -> Settings:
 
 def check_change(state: State, spec: Spec) -> None:
     """Raise if the stored runs would mean nothing under the settings."""
-    old, kept = state.notes.definition, [r for r in state.records.values() if _must_be_kept(r)]
+    old = state.notes.definition
+    kept = [r for r in state.records.values() if _must_be_kept(r)]
     if not old or not kept:
         return
     before = Space.from_bounds(old["bounds"])
@@ -159,7 +160,8 @@ def adapt_records(state: State, now: Space) -> None:
 
 def _adapted(record: Record, before: Space, now: Space) -> Record:
     """With each choice spelled as it is now, and with the value of any `was` that is no longer stated."""
-    point, choices = dict(record.point), dict(zip(now.names, now.choices, strict=True))
+    point = dict(record.point)
+    choices = dict(zip(now.names, now.choices, strict=True))
     stated = {name for name, was in zip(now.names, now.was, strict=True) if was is not None}
     for name, was in zip(before.names, before.was, strict=True):
         if was is not None and name not in {*stated, *point} and not any(name in row for row in record.rows):

@@ -250,7 +250,8 @@ class Spec(BaseModel):
             )
 
     def _check_goal(self) -> None:
-        problem, space = self.problem(), self.space
+        problem = self.problem()
+        space = self.space
         if not (problem.variable[:, self.is_given(self.top)] >= 0).any():
             raise DataError("The goal holds every input that a run is given, which leaves nothing to search.")
         for row, at in np.argwhere((problem.fixed < space.lower) | (problem.fixed > space.upper)):

@@ -64,7 +64,9 @@ class Pace:
     def __init__(
         self, chore: Callable[[], bool], subject: Callable[[], object], allowance: float = 0.2
     ) -> None:
-        self._chore, self._subject, self._due = chore, subject, time.monotonic() - 20 * allowance
+        self._chore = chore
+        self._subject = subject
+        self._due = time.monotonic() - 20 * allowance
         self._done = subject()
 
     def __call__(self) -> None:

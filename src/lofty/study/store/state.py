@@ -107,6 +107,11 @@ class State:
         """The failed runs that still count."""
         return [record for record in self.at(level, "failed") if not record.excused]
 
+    def marked(self, level: str) -> list[Record]:
+        """The runs that have lost a value which was taken for a mark of failure."""
+        records = (self.records[run] for run in sorted(self._marked))
+        return [record for record in records if record.level == level and record.status in ("ok", "failed")]
+
     def excuse(self, level: str) -> None:
         for record in self.failures(level):
             self.put(replace(record, excused=True))
@@ -145,10 +150,12 @@ class State:
             self._runs[old.level, old.status].remove(old.run)
         self.records[record.run] = record
         self._runs[record.level, record.status].add(record.run)
+        (self._marked.add if record.marked else self._marked.discard)(record.run)
         self.version += 1
 
     def drop(self, run: int) -> None:
         old = self.records.pop(run)
+        self._marked.discard(run)
         self._runs[old.level, old.status].remove(run)
         self.version += 1
 
@@ -167,7 +174,8 @@ class State:
     @contextlib.contextmanager
     def assuming(self, settings: Settings | None) -> Iterator[None]:
         """Within this, `refresh` and `editing` raise `SettingsChanged` if the stored settings are others."""
-        outer, self._assumed = self._assumed, settings
+        outer = self._assumed
+        self._assumed = settings
         try:
             yield
         finally:
@@ -189,6 +197,7 @@ class State:
     def _reset(self, records: Iterable[Record], notes: Notes) -> None:
         self.records = {record.run: record for record in records}
         self.notes = notes
+        self._marked = {record.run for record in self.records.values() if record.marked}
         self._runs: dict[tuple[str, Status], set[int]] = defaultdict(set)
         for record in self.records.values():
             self._runs[record.level, record.status].add(record.run)
