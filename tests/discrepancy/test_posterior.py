@@ -2,16 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.special import softmax
-from scipy.stats import multivariate_normal
 
 import lofty
-from lofty.data.runs import Runs
-from lofty.discrepancy.fitting import Fit
-from lofty.discrepancy.prior import learnt_prior
-from lofty.discrepancy.sampler import Particles
 from lofty.gp.belief import Belief
-from lofty.gp.hierarchical import fit_level
 
 pytestmark = pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
 BOX = {"a": (0, 1), "b": (0, 1)}
@@ -23,66 +16,6 @@ def cheap(x):
 
 def expensive(x):
     return 1.2 * cheap(x) + 0.4 * x[:, 0] * x[:, 1] + 0.1 * np.sin(9 * x[:, 1])
-
-
-def a_fit(rng, runs=9, slopes=False):
-    low, x = rng.random((20, 2)), rng.random((runs, 2))
-    given = (
-        np.where(rng.random((runs, 1, 2)) < 0.6, rng.normal(size=(runs, 1, 2)), np.nan) if slopes else None
-    )
-    top = Runs.of(x, expensive(x)[:, None], np.full((runs, 1), 0.02), given)
-    return Fit(top, fit_level(Runs.of(low, cheap(low)[:, None]), None, flexible=True), learnt_prior())
-
-
-def from_prior(fit, count, rng):
-    regimes = rng.choice(len(fit.latent.names), count, p=softmax(fit.latent.log_odds))
-    wild = np.zeros((count, fit.rows.values), dtype=bool)
-    return Particles(rng.normal(size=(count, fit.latent.size)), regimes, wild, np.ones(count))
-
-
-@pytest.mark.parametrize(("runs", "slopes"), [(9, False), (40, False), (6, True)])
-def test_the_likelihood_and_its_gradient(runs, slopes):
-    rng = np.random.default_rng(runs)
-    fit = a_fit(rng, runs, slopes)
-    sampler, particles = fit.sampler(), from_prior(fit, 8, rng)
-    at = sampler.likelihood(particles)
-    misfits = fit.rows.y - at.kernel.trust[:, None] * fit.rows.observed(fit.problem.expected)
-    if not slopes:
-        densities = [
-            multivariate_normal(cov=k).logpdf(y) for k, y in zip(at.covariance, misfits, strict=True)
-        ]
-        np.testing.assert_allclose(at.log_density() - runs / 2 * np.log(2 * np.pi), densities, rtol=1e-5)
-    step = 1e-3 * rng.normal(size=particles.vectors.shape)
-    up, down = (sampler.likelihood(particles._replace(vectors=particles.vectors + s)) for s in (step, -step))
-    pull_back = fit.latent.with_pull_back(particles.vectors, fit.latent.seats(particles.regimes))[1]
-    slope = np.vecdot(pull_back(at.gradient()), step)
-    np.testing.assert_allclose(slope, (up.log_density() - down.log_density()) / 2, rtol=0.02, atol=1e-4)
-
-
-def test_the_sampler_agrees_with_weighing_draws_from_the_prior():
-    rng = np.random.default_rng(0)
-    fit, x = a_fit(rng, 5), rng.random((30, 2))
-    drawn = from_prior(fit, 8000, rng)._replace(regimes=np.ones(8000, dtype=int))
-    weights = softmax(fit.sampler().likelihood(drawn).log_density())
-    means, variances = fit.even_transfer(drawn).draws(x)
-    mean = weights @ means
-    spread = np.sqrt(weights @ (variances + (means - mean) ** 2))
-    particles = fit.sampler().from_prior(1200, 6, 10, rng)[0]
-    sampled = fit.even_transfer(particles(np.flatnonzero(particles.regimes == 1)))
-    assert np.median(abs(sampled.mean(x) - mean) / spread) < 0.1
-    assert np.median(np.sqrt(sampled.estimate(x)[1]) / spread) == pytest.approx(1, abs=0.2)
-
-
-@pytest.mark.parametrize("depth", [1, 2])
-def test_the_source_to_each_side_is_read_from_one_kernel(depth):
-    rng = np.random.default_rng(0)
-    source, x, moves = None, 0.1 + 0.8 * rng.random((50, 2)), 0.05 * np.array([[1, 0], [0, -1]])
-    for level in [cheap, expensive][:depth]:
-        runs = rng.random((90, 2))
-        source = fit_level(Runs.of(runs, level(runs)[:, None]), source, flexible=True)
-    moved = source.with_weights(source.moved_weights(moves)).mean(x)
-    true = np.array([level(x + move) for move in moves])
-    assert np.std(moved - true) < 0.05 * np.std(true - level(x))
 
 
 def levels(count=2):

@@ -3,7 +3,9 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal
 
+from lofty.data.runs import Runs
 from lofty.gp import kriging
+from lofty.gp.cokriging import Cokriging
 from lofty.gp.kriging import fit_kriging
 from lofty.gp.left_out import leave_out
 from lofty.gp.likelihood import Likelihood, Observations
@@ -29,9 +31,7 @@ def test_the_likelihood_and_its_gradient(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     x, vector = rng.random((15, 2)), rng.normal(0, 0.5, 10)
     y = wavy(x)
-    data = Observations(
-        x, y, Scaling(y.min(), np.ptp(y)), np.ones(2, bool), np.array([0, 3.0]), *np.zeros((2, 15))
-    )
+    data = Observations(x, y, Scaling(y.min(), np.ptp(y)), np.ones(2, bool), np.array([0, 3.0]), np.zeros(15))
     fit = Likelihood(data, vector)
     target, log_slope = fit.scaling.standardise(y)
     density = multivariate_normal(cov=fit.kernel(x, x) + fit.noise * np.eye(15)).logpdf(target)
@@ -70,10 +70,13 @@ def test_noise_is_learned():
     assert np.sqrt(fit_kriging(x, wavy(x) + rng.normal(0, 0.1, 200)).noise) == pytest.approx(0.1, rel=0.25)
 
 
-def test_a_wild_row_is_discounted():
+@pytest.mark.parametrize("wild", [[], [7], [3, 30, 60]])
+def test_wild_rows_are_found_and_discounted(wild):
     x, test = np.split(np.random.default_rng(0).random((280, 2)), [80])
-    y = wavy(x) + 5 * (np.arange(80) == 7)
-    assert np.std(fit_kriging(x, y, robust=True).mean(test) - wavy(test)) < 0.01
+    y = wavy(x) + 8 * np.isin(np.arange(80), wild)
+    chain = Cokriging().extended(Runs.of(x, y[:, None]), Cokriging())
+    np.testing.assert_array_equal(chain.levels[0].outliers.rows[:, -1], y[wild])
+    assert np.std(chain.read(test).means[0] - wavy(test)) < 0.01
 
 
 def test_rows_past_the_exact_limit_still_count(monkeypatch):
@@ -85,4 +88,4 @@ def test_rows_past_the_exact_limit_still_count(monkeypatch):
     assert len(many.centres) == 60
     misses = many.mean(test) - wavy(test)
     assert np.std(misses) < 0.4 * np.std(few.mean(test) - wavy(test))
-    assert np.mean(misses**2 < 4 * many.error(test).variance()) > 0.8
+    assert np.mean(misses**2 < 4 * many.at(test).paired(many.at(test))) > 0.8

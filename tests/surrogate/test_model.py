@@ -73,8 +73,8 @@ def test_a_process_of_format_1_is_fitted_again_within_its_old_intervals(name):
     "change",
     [
         lambda text: text.replace('"version": 1', '"version": 0'),
-        lambda text: text.replace('"Guards"', '"Path"'),
-        lambda text: text.replace('"beyond_doubt"', '"renamed"'),
+        lambda text: text.replace('"Units"', '"Path"'),
+        lambda text: text.replace('"mean_weights"', '"renamed"'),
     ],
 )
 def test_a_stale_fit_is_made_again_from_the_runs(saved, change, tmp_path):
@@ -86,7 +86,7 @@ def test_a_stale_fit_is_made_again_from_the_runs(saved, change, tmp_path):
 
 
 def test_a_changed_constant_cannot_move_a_stored_model_in_silence(saved, monkeypatch):
-    monkeypatch.setattr("lofty.discrepancy.kernel.REACH", 1.0)
+    monkeypatch.setattr("lofty.discrepancy.kernel.MOST_ENVELOPE", 0.1)
     with pytest.warns(lofty.DataWarning, match="fitted again"):
         lofty.load(saved)
 

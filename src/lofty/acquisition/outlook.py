@@ -7,7 +7,6 @@ from typing import Protocol, Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from lofty.acquisition.typical import typical
 from lofty.arrays import Array, Indices, Mask
 from lofty.data.runs import Dataset
 from lofty.gp.belief import Belief
@@ -74,8 +73,6 @@ class Outlook:
     levels: tuple[str, ...]
     """The study's, of which the model may lack some."""
     squash: Squash
-    cautious: bool = True
-    """Whether the doubt is that of the error bars, or only the usual part of it."""
 
     @classmethod
     def of(cls, model: Fitted, levels: tuple[str, ...]) -> Self:
@@ -116,7 +113,7 @@ class Outlook:
         levels = np.full(len(unit), self.top) if levels is None else levels
         names = self.model.data.level_names
         own = np.array([names.index(name) if name in names else len(names) - 1 for name in self.levels])
-        belief = self._predictor.belief(unit, own[levels])
+        belief = self.model.predictor.belief(unit, own[levels])
         if not self.is_guess:
             return belief
         size = self._error(belief.mean.T).T * (levels == self.top)
@@ -126,12 +123,8 @@ class Outlook:
 
     def std(self, unit: Array) -> Array:
         """(points, outputs): of the squashed outputs, at the expensive level."""
-        std = self._predictor.std(unit)
+        std = self.model.predictor.std(unit)
         return np.hypot(std, self._error(self.model.predictor.mean(unit))) if self.is_guess else std
-
-    @cached_property
-    def _predictor(self) -> Predictor:
-        return self.model.predictor if self.cautious else typical(self.model.predictor)
 
     def _error(self, mean: Array) -> Array:
         """A cheap solver errs most where its output is unusual."""

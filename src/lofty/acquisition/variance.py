@@ -12,11 +12,12 @@ from lofty.acquisition.designs import latin_hypercube, pool
 from lofty.arrays import Array
 from lofty.gp.belief import Belief
 from lofty.gp.kernel import matern, squared_distances
-from lofty.gp.slopes import NUDGE
 
 OPTIONS = 200
 """Runs to choose among. They also stand for the space over which the variance is summed."""
 SWEEP_POINTS = 5
+NUDGE = 0.1
+"""A derivative teaches about as much as another run would, this far along its input."""
 MOST_NUDGES = 20
 LEAST_RUNS = 3
 """With fewer, the model has nothing to say of where it is unsure."""

@@ -1,1 +1,1 @@
-"""The model of `auto`: the cheap level plus a difference, averaged over what that difference may be."""
+"""The model of `auto`: the cheap levels plus a discrepancy (Kennedy and O'Hagan, 2000). See docs/model.md."""

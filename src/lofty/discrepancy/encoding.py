@@ -10,10 +10,7 @@ import numpy as np
 
 from lofty.arrays import Array, Indices
 from lofty.data.runs import Runs
-from lofty.discrepancy.posterior import Posterior
-from lofty.gp.belief import Belief, quantile
-
-MIRRORED_AT_ONCE = 32
+from lofty.discrepancy.observations import Mirror
 
 
 @dataclass(frozen=True)
@@ -43,79 +40,26 @@ class Encoding:
         # Times zero, so that an input which a level lacks stays NaN.
         return np.where(self.marks > 0, 0.25 + 0.5 * (abs(columns) < 0.5) + 0 * columns, columns)
 
-    def mirror(self, columns: Array) -> Array:
-        return (columns - 0.5) * self.flips + 0.5
+    def mirror(self, output: int) -> Mirror | None:
+        return Mirror(self.flips, float(self.parities[output])) if self.symmetric else None
 
     def runs(self, runs: Runs) -> Runs:
-        """Under a symmetry, the mirror images follow the rows. Each is of the same run as its original."""
+        """Under a symmetry, a row on the negative side gives way to its mirror image."""
+        x = self(runs.x)
+        y = runs.y * self.signs
         slopes = runs.slopes
         if slopes is not None:
             slopes = (
                 slopes[..., self.inputs] * self.signs[:, None] / np.where(self.marks, np.nan, self.stretches)
             )
-        runs = replace(runs, x=self(runs.x), y=runs.y * self.signs, slopes=slopes)
-        if not self.symmetric:
-            return runs
-        both = runs[np.tile(np.arange(len(runs)), 2)]
-        both.x[len(runs) :], both.y[len(runs) :] = self.mirror(runs.x), runs.y * self.parities + 0.0
-        if both.slopes is not None:
-            both.slopes[len(runs) :] *= np.outer(self.parities, self.flips)
-        return both
+        if self.symmetric:
+            sides = np.sign(np.nan_to_num(x - 0.5).round(12)) * (self.flips < 0)
+            negative = (sides @ 0.5 ** np.arange(len(self.flips)) < 0)[:, None]
+            x = np.where(negative, Mirror(self.flips, 1)(x), x)
+            y = np.where(negative, y * self.parities + 0.0, y)
+            if slopes is not None:
+                slopes = np.where(negative[..., None], slopes * np.outer(self.parities, self.flips), slopes)
+        return replace(runs, x=x, y=y, slopes=slopes)
 
-
-@dataclass(frozen=True)
-class Encoded:
-    """A posterior as seen from the unit box. Under a symmetry, it is the average with its mirror image."""
-
-    posterior: Posterior
-    encoding: Encoding
-
-    def mean(self, x: Array) -> Array:
-        encoding, columns = self.encoding, self.encoding(x)
-        mean = self.posterior.mean(columns)
-        if encoding.symmetric:
-            mean = (mean + encoding.parities * self.posterior.mean(encoding.mirror(columns))) / 2
-        return mean * encoding.signs
-
-    def gradient(self, x: Array) -> Array:
-        encoding, columns = self.encoding, self.encoding(x)
-        slopes = self.posterior.gradient(columns)
-        if encoding.symmetric:
-            mirrored = self.posterior.gradient(encoding.mirror(columns))
-            slopes = (slopes + np.outer(encoding.parities, encoding.flips) * mirrored) / 2
-        chain = np.eye(x.shape[1])[encoding.inputs] * (encoding.stretches * (1 - encoding.marks))[:, None]
-        return np.asarray(slopes @ chain * encoding.signs[:, None])
-
-    def std(self, x: Array) -> Array:
-        return self._estimate(x)[1]
-
-    def interval(self, x: Array, level: float) -> tuple[Array, Array]:
-        mean, std = self._estimate(x)
-        half = quantile(level) * std
-        return mean - half, mean + half
-
-    def belief(self, x: Array, levels: Indices | None = None) -> Belief:
-        encoding, columns = self.encoding, self.encoding(x)
-        if not encoding.symmetric:
-            belief = self.posterior.belief(columns, levels)
-            return replace(belief, mean=belief.mean * encoding.signs[:, None])
-        levels = None if levels is None else np.tile(levels, 2)
-        both = self.posterior.belief(np.vstack([columns, encoding.mirror(columns)]), levels)
-
-        def averaged(values: Array, parities: Array) -> Array:
-            own, mirrored = np.split(values, 2, axis=-1)
-            return np.asarray((own.T + parities * mirrored.T).T / 2)
-
-        covariance = averaged(averaged(both.covariance, encoding.parities).mT, encoding.parities)
-        mean = averaged(both.mean, encoding.parities) * encoding.signs[:, None]
-        return Belief(mean, covariance, averaged(both.noise, abs(encoding.parities)))
-
-    def _estimate(self, x: Array) -> tuple[Array, Array]:
-        if not self.encoding.symmetric or not len(x):
-            mean, std = self.posterior.estimate(self.encoding(x))
-            return mean * self.encoding.signs, std
-        parts = (
-            self.belief(x[start : start + MIRRORED_AT_ONCE]) for start in range(0, len(x), MIRRORED_AT_ONCE)
-        )
-        variances = [np.maximum(part.covariance.diagonal(0, 1, 2), 0) + part.noise for part in parts]
-        return self.mean(x), np.sqrt(np.hstack(variances).T)
+    def select(self, columns: list[int]) -> "Encoding":
+        return replace(self, parities=self.parities[columns], signs=self.signs[columns])

@@ -1,147 +1,218 @@
-"""What the difference between two solvers may depend on: the inputs, and the cheap level's response.
+"""What the discrepancy may depend on: the inputs, and the cheap levels' responses."""
 
-Everything here also takes complex numbers, which is how the model gets its exact gradient.
-"""
-
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from lofty.arrays import Array, Indices
-from lofty.gp.hierarchical import Hierarchy
+from lofty.gp.cokriging import Cokriging, Reading
+from lofty.gp.kernel import squared_distances
 
-MOVED_INPUTS = 2
-"""The source is also read a little to each side along the inputs that matter most to it."""
-MOVE = 0.05
 MOST_PAIRED_INPUTS = 10
-SOURCE_TERMS = (
-    *("trend", "detail", "level below"),
-    *(f"{move} {rank + 1}" for rank in range(MOVED_INPUTS) for move in ("shift", "stretch", "smear")),
-)
+MOVED_INPUTS = 2
+MOVE = 0.05
+"""A cheap level's slope and curvature along its main inputs are differences over this distance."""
+PROBES = 40
+WAVES = 3
+"""Polynomials of each coordinate, from the cubic upwards."""
+KNOTS = (0.07, 0.2)
+"""The shares of the runs that lie past the start of each onset."""
 
 
-class Values(NamedTuple):
-    """The features at some points, which are on the last axis. Each has a spread of about 1 over the box."""
+class Basis(NamedTuple):
+    """The features at some points, which are on the last axis. Each is about -1 to 1 over the box."""
 
+    reading: Reading
     coordinates: Array
-    """The centred inputs, and last the source's response."""
-    folded: Array
-    """An even function of each coordinate. Adding some of it to the coordinate bends that axis."""
+    """The inputs, and then the cheap levels' responses."""
+    families: dict[str, Array]
+    """The terms of the discrepancy, by their names in the prior."""
     terms: Array
-    """The coordinates, their squares, their products, and the `SOURCE_TERMS`."""
-    cheap: Array
-    """The source's prediction, in units of its spread, from its own zero."""
+    """All of those."""
     relative: Array
-    """The same, over its root mean square."""
-
-    def at(self, points: Indices) -> Self:
-        return type(self)(*(part[..., points] for part in self))
+    """The size of the cheap levels' response, measured from its own zero."""
 
 
 @dataclass(frozen=True)
 class Features:
-    inputs: int
-    source: Hierarchy | None
-    ranking: Indices
-    """The inputs, from the one that matters most to the source."""
-    weights: Array | None = None
-    """The source's own, and those that give it a little to each side, so that one kernel serves them all."""
-    centre: float = 0.0
-    spread: float = 1.0
-    """Of the source's response, over its own runs."""
-    fits: Array | None = None
-    """(2, 1 + 2 inputs): the plane, and the sum of parabolas, that are nearest to the response."""
-    sizes: Array | None = None
-    """The spread of each source term."""
-    metric: Array | None = None
-    """(inputs, inputs): stretches the directions in which given derivatives show the most curvature."""
+    cheap: Cokriging
+    relevance: Array
+    """(levels, inputs): how steep each cheap level is along each input, as a share of its steepest."""
+    differences: tuple[Array, ...]
+    """For each level, the kriging weights of its slopes and then its curvatures along its main inputs."""
+    parabolas: Array
+    """(levels, 1 + 2 inputs): the sum of parabolas that is nearest to each level's response."""
+    detail_sizes: Array
+    """Of what that leaves out, as a share of the level's spread."""
+    seen: Array
+    """(2, levels): the least and the most of each level's response at the expensive runs."""
+    unseen_shares: Array
+    """The share of each level's variance that lies beyond that range."""
+    span: Array
+    """(2, inputs): the least and the most of each input at the expensive runs."""
+    knots: Array
+    """(onsets, coordinates): first those that rise towards the upper end, and then the others."""
 
-    def __call__(self, x: Array) -> Values:
-        return self.of(x, self.read(x))
+    def __call__(self, x: Array) -> Basis:
+        reading = self.cheap.read(x)
+        u = 2 * x.T - 1
+        responses = _responses(self.cheap, reading.means)
+        coordinates = _coordinates(u, responses)
+        first, second = self.pairs
+        sides = np.repeat([1.0, -1.0], len(KNOTS))[:, None, None]
+        past = sides * (coordinates - self.knots[..., None]) * self._onset_rates
+        moves = [weights @ own.cross for weights, own in zip(self.differences, reading.own, strict=True)]
+        stretches = [move[: len(main)] * u[main] for move, main in zip(moves, self._main_inputs, strict=True)]
+        families = {
+            "scale": responses,
+            "detail": (responses - self.parabolas @ _parabolas(u)) / self.detail_sizes[:, None],
+            "linear": u,
+            "square": coordinates * coordinates,
+            "product": u[first] * u[second],
+            "varying scale": _rows(responses[:, None] * u),
+            "wave": _rows(_waves(coordinates)),
+            "onset": _rows(1.5 * _ramp(past, 0.5)),
+            "overhang": _ramp(np.concatenate([u - self.span[1, :, None], self.span[0, :, None] - u]), 0.3),
+            "shift": np.concatenate([u[:0], *moves, *stretches]),
+            "unseen": _beyond(responses, self.seen) * self.unseen_shares[:, None] ** 2,
+            "cheap outlier": self._bumps(x),
+        }
+        sizes = reading.means / np.hypot(self.cheap.centres, self.cheap.spreads)[:, None]
+        relative = sizes.mean(0) if len(sizes) else np.zeros(len(x))
+        return Basis(reading, coordinates, families, np.concatenate(list(families.values())), relative)
 
-    def read(self, x: Array) -> Array:
-        """(readings, points): the source at the points and to each side, and then the level below it."""
-        if self._reader is None:
-            return x.T[:0]
-        values, below = self._reader.mean(x), self._reader.source
-        return np.vstack([values, below.mean(x)[None]]) if below else values
+    @cached_property
+    def involvement(self) -> dict[str, Array]:
+        """For each family, (terms, coordinates): 1 for the inputs and levels that each term involves."""
+        levels, inputs = self.relevance.shape
+        each = np.eye(inputs + levels)
+        of_input, of_level = each[:inputs], each[inputs:]
+        first, second = self.pairs
+        moved = self._main_inputs.shape[1]
+        return {
+            "scale": of_level,
+            "detail": of_level,
+            "linear": of_input,
+            "square": each,
+            "product": each[first] + each[second],
+            "varying scale": (of_level[:, None] + of_input).reshape(-1, len(each)),
+            "wave": np.tile(each, (WAVES, 1)),
+            "onset": np.tile(each, (2 * len(KNOTS), 1)),
+            "overhang": np.tile(of_input, (2, 1)),
+            "shift": np.vstack([np.repeat(of_level, 2 * moved, axis=0), np.repeat(of_level, moved, axis=0)]),
+            "unseen": 0 * of_level,
+            "cheap outlier": np.zeros(
+                (sum(len(level.outliers.rows) for level in self.cheap.levels), len(each))
+            ),
+        }
 
-    def read_gradient(self, x: Array) -> Array:
-        """(readings, points, inputs)."""
-        if self._reader is None:
-            return np.empty((0, *x.shape))
-        slopes, below = self._reader.gradient(x), self._reader.source
-        return np.vstack([slopes, below.gradient(x)[None]]) if below else slopes
-
-    def of(self, x: Array, readings: Array) -> Values:
-        u = centred(x.T.copy())
-        if self.source and self.fits is not None:
-            cheap = readings[0] / self.spread
-            from_source = self._source_terms(u, readings / self.spread, self.source, self.fits)
-        else:
-            cheap, from_source = 0 * u[0], 0 * u[[0] * len(SOURCE_TERMS)]
-        response = cheap[None] - self.centre / self.spread
-        u = u if self.metric is None else self.metric.T @ u
-        plain = np.concatenate([u, response])
-        # A peak of the source may be ten times its spread, which squares and kernels must not follow far.
-        coordinates = np.concatenate([u, 5 * np.tanh(response / 5)])
-        (first, second), squares = self.pairs, coordinates**2
-        from_source = from_source if self.sizes is None else from_source / self.sizes[:, None]
-        terms = np.concatenate([plain, squares - 1, plain[first] * plain[second], from_source])
-        relative = cheap / np.hypot(1, self.centre / self.spread)
-        return Values(coordinates, np.sqrt(1 + squares) - 1.3, terms, cheap, relative)
-
-    def response_slopes(self, terms: int) -> Array:
-        """How much each of the terms moves with the response, for those that do so alike everywhere."""
-        assert self.sizes is not None
-        slopes, detail = np.zeros(terms), SOURCE_TERMS.index("detail")
-        slopes[[self.inputs, detail - len(SOURCE_TERMS)]] = 1, 1 / self.sizes[detail]
-        return slopes
+    @cached_property
+    def multiples(self) -> Array:
+        """How much of its level is in each term of "scale", and then of "detail"."""
+        values: Array = 0.5 / np.r_[np.ones(len(self.cheap)), self.detail_sizes]
+        return values
 
     @cached_property
     def pairs(self) -> tuple[Indices, Indices]:
-        """The coordinates whose products are terms."""
-        paired = np.r_[self.ranking[:MOST_PAIRED_INPUTS], self.inputs]
+        """The inputs whose products are terms."""
+        paired = np.argsort(-self.relevance.sum(0), kind="stable")[:MOST_PAIRED_INPUTS]
         first, second = np.triu_indices(len(paired), 1)
         return paired[first], paired[second]
 
-    def _source_terms(self, u: Array, readings: Array, source: Hierarchy, fits: Array) -> Array:
-        here, trends = readings[0], fits @ _parabolas(u)
-        below = source.slope * readings[-1] - here if source.source else 0 * here
-        terms = [trends[0], here - self.centre / self.spread - trends[1], below]
-        for rank, axis in enumerate(self.ranking[:MOVED_INPUTS]):
-            up, down = readings[1 + 2 * rank], readings[2 + 2 * rank]
-            terms += [up - down, (up - down) * u[axis], up + down - 2 * here]
-        terms += [0 * here for _ in SOURCE_TERMS[len(terms) :]]
-        return np.concatenate(terms).reshape(len(terms), len(here))
+    @cached_property
+    def _main_inputs(self) -> Indices:
+        return np.argsort(-self.relevance, axis=1, kind="stable")[:, :MOVED_INPUTS]
 
     @cached_property
-    def _reader(self) -> Hierarchy | None:
-        return self.source.with_weights(self.weights) if self.source and self.weights is not None else None
+    def _onset_rates(self) -> Array:
+        """An onset is about 1 at the end of the box."""
+        sides = np.repeat([1.0, -1.0], len(KNOTS))[:, None]
+        values: Array = 1 / (np.maximum(1 - sides * self.knots, 0) + 0.2)[..., None]
+        return values
+
+    def _bumps(self, x: Array) -> Array:
+        """A cheap outlier may be a real peak, which then ends short of the next run."""
+        bumps = [x.T[:0]]
+        for level in self.cheap.levels:
+            if len((outliers := level.outliers).rows):
+                squares = squared_distances(outliers.rows[:, :-1], x) / (outliers.gaps[:, None] ** 2 + 1e-12)
+                bumps.append(outliers.excess[:, None] / level.spread * np.maximum(1 - squares, 0.0) ** 3)
+        return np.concatenate(bumps)
 
 
-def make_features(source: Hierarchy, probes: Array, relevance: Array) -> Features:
-    """`probes` are points among the source's runs, over which the features are standardised."""
-    inputs, ranking = probes.shape[1], np.argsort(-relevance, kind="stable")
-    moves = np.kron(np.eye(inputs)[ranking[:MOVED_INPUTS]], [[MOVE], [-MOVE]])
-    raw = Features(inputs, source, ranking, np.vstack([source.kriging.weights, source.moved_weights(moves)]))
-    readings = raw.read(probes)
-    centre, spread = float(readings[0].mean()), float(readings[0].std()) or source.spread
-    basis, response = _parabolas(centred(probes.T)).T, (readings[0] - centre) / spread
-    planar = np.arange(basis.shape[1]) <= inputs
-    fits = [np.linalg.lstsq(columns, response, rcond=1e-6)[0] for columns in (basis * planar, basis)]
-    raw = replace(raw, centre=centre, spread=spread, fits=np.array(fits))
-    sizes = raw.of(probes, readings).terms[-len(SOURCE_TERMS) :].std(1) + 0.003
-    sizes[[0, 2]] = 1  # The trend and the level below keep the response's units.
-    return replace(raw, sizes=sizes)
+def make_features(cheap: Cokriging, x: Array) -> Features:
+    """`x` holds the points of the expensive runs."""
+    inputs = x.shape[1]
+    relevance = np.ones((len(cheap), inputs))
+    differences = []
+    parabolas = np.zeros((len(cheap), 1 + 2 * inputs))
+    detail_sizes, unseen_shares = np.ones((2, len(cheap)))
+    x = x[:: len(x) // 1000 + 1]
+    at_runs = _responses(cheap, cheap.read(x).means)
+    seen = np.array([at_runs.min(1), at_runs.max(1)])
+    for at, level in enumerate(cheap.levels):
+        centres = level.kriging.centres[:, :inputs]
+        chain = Cokriging(cheap.levels[: at + 1])
+        probes = centres[:: len(centres) // PROBES + 1]
+        changes = _moved(chain, probes, MOVE * np.eye(inputs)) - chain.read(probes).means[-1]
+        steepness = np.sqrt(np.mean(changes**2, axis=1))
+        relevance[at] = steepness / (steepness.max() or 1.0)
+        moves = MOVE * np.eye(inputs)[np.argsort(-relevance[at], kind="stable")[:MOVED_INPUTS]]
+        up = _moved(chain, centres, moves)
+        down = _moved(chain, centres, -moves)
+        here = chain.read(centres).means[-1]
+        values = np.vstack([up - down, up + down - 2 * here])
+        sizes = np.sqrt(np.mean(values**2, axis=1, keepdims=True)) + 0.003 * level.spread
+        differences.append(level.kriging.interpolating(0.5 * values / sizes))
+        response = (here - level.centre) / (2 * level.spread)
+        basis = _parabolas(2 * centres.T - 1)
+        parabolas[at] = np.linalg.lstsq(basis.T, response, rcond=1e-6)[0]
+        detail_sizes[at] = 2 * np.std(response - parabolas[at] @ basis) + 0.01
+        unseen_shares[at] = _beyond(response[None], seen[:, [at]]).var() / (response.var() or 1.0)
+    span = 2 * np.array([x.min(0), x.max(0)]) - 1
+    knots = np.quantile(_coordinates(2 * x.T - 1, at_runs), np.r_[1 - np.array(KNOTS), KNOTS], axis=1)
+    return Features(
+        cheap, relevance, tuple(differences), parabolas, detail_sizes, seen, unseen_shares, span, knots
+    )
 
 
-def centred(x: Array) -> Array:
-    """The unit box, with a mean of 0 and a variance of 1."""
-    return (x - 0.5) * 12**0.5
+def _responses(cheap: Cokriging, means: Array) -> Array:
+    return (means - cheap.centres[:, None]) / (2 * cheap.spreads[:, None])
+
+
+def _coordinates(u: Array, responses: Array) -> Array:
+    """A peak of a cheap level may be ten times its spread, which squares and kernels must not follow."""
+    return np.concatenate([u, 1.5 * np.tanh(responses / 1.5)])
+
+
+def _ramp(past: Array, width: float) -> Array:
+    """0 up to 0, and then rising smoothly to a slope of 1."""
+    past = np.maximum(past, 0.0)
+    return past * past / (width + past)
+
+
+def _beyond(responses: Array, seen: Array) -> Array:
+    return _ramp(responses - seen[1, :, None], 0.05) - _ramp(seen[0, :, None] - responses, 0.05)
 
 
 def _parabolas(u: Array) -> Array:
-    return np.concatenate([np.ones_like(u[:1]), u, u**2])
+    return np.concatenate([np.ones((1, u.shape[1])), u, u * u])
+
+
+def _moved(chain: Cokriging, x: Array, moves: Array) -> Array:
+    return np.array([chain.read(x + move).means[-1] for move in moves])
+
+
+def _waves(u: Array) -> Array:
+    """Chebyshev polynomials of a coordinate that levels off outside the box."""
+    t = np.tanh(1.2 * u)
+    polynomials = [t, 2 * t * t - 1]
+    while len(polynomials) < 2 + WAVES:
+        polynomials.append(2 * t * polynomials[-1] - polynomials[-2])
+    return np.stack(polynomials[2:])
+
+
+def _rows(terms: Array) -> Array:
+    return terms.reshape(terms.shape[0] * terms.shape[1], terms.shape[2])

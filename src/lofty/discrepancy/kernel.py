@@ -1,144 +1,109 @@
-"""The prior covariance of the difference, under each of several draws of its hyperparameters.
+"""The prior covariance of the discrepancy, under each of several draws of its hyperparameters.
 
-    k(x, x') = sum over terms t of size_t^2 t(x) t(x')
-             + sum over shapes s and envelopes e of size_se^2 e(x) e(x') s(x, x')
+    k(x, x') = sum over terms t of variance_t t(x) t(x')
+             + sum over shapes s of a_s(x) . a_s(x') s(x, x')
 
-Arrays have the draws on their first axis. docs/model.md says what each part stands for.
+The shapes are a Gaussian kernel, a Matérn 5/2 kernel and a run's noise. Draws are on the first axis.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
 from lofty.arrays import Array, Indices
-from lofty.discrepancy.features import Values
+from lofty.discrepancy.features import Basis
+from lofty.gp.kernel import matern
 
-SHAPES = ("flat", "smooth", "rough", "white")
-"""A constant, a Gaussian kernel, a Matérn 3/2 kernel, and a run's noise."""
-ENVELOPES = ("everywhere", "by the cheap value", "past onset 1", "past onset 2")
-MOST_TERM, MOST_SHAPES = 1.5, np.array([4.0, 10.0, 4.0, 1.0])[:, None]
-"""Sizes level off at these, in units of the output's spread."""
-MOST_LOG_RATE = 3.0
-SQUARE_FACTORS = np.array([-0.5, 3.0])[:, None, None]
-"""On the squared distance r^2. Gaussian: exp(-r^2 / 2). Matérn 3/2: (1 + sqrt(3 r^2)) exp(-sqrt(3 r^2))."""
-REACH = 1.5
-"""Long lengthscales leave little variation inside the box. The smooth variance makes up by this power."""
+CONSTANT = 9.0
+"""The variance of the offset between the levels: wide, so that the runs alone set it."""
+MOST_ENVELOPE = 3.0
+"""An envelope levels off at the exponential of plus or minus this."""
 
 
-class Hyperparameters(NamedTuple):
-    log_terms: Array
-    """(draws, terms): sizes."""
-    log_sizes: Array
-    """(draws, shapes, envelopes)."""
-    log_rates: Array
-    """(draws, 2, coordinates): one over the lengthscales of the smooth and the rough shape."""
-    bends: Array
+@dataclass(frozen=True)
+class Hyperparameters:
+    weights: Array
+    """(draws, levels): of the cheap levels in the prior mean."""
+    loads: Array
+    """(draws, levels): of the errors of the cheap levels' krigings."""
+    variances: Array
+    """(draws, terms)."""
+    amplitudes: Array
+    """(draws, shapes, 2): as it is, and in proportion to the cheap levels' response."""
+    envelopes: Array
+    """(draws, shapes, 2 inputs): how the log of the amplitude follows the inputs and their folds."""
+    rates: Array
+    """(draws, 2, coordinates): the inverse lengthscales of the two kernels."""
+    warps: Array
     """(draws, coordinates)."""
-    directions: Array
-    """(draws, 2, 2 coordinates): of each onset, among the coordinates and their folded forms."""
-    thresholds: Array
-    log_sharpness: Array
-    """(draws, 2): where along its direction each onset lies, and how suddenly it comes."""
-    distrust: Array
-    """(draws,): the log odds against expecting the source's shape."""
-    log_slope_noise: Array
-    """(draws, inputs): the error of given derivatives, as a share of their size."""
+    derivative_errors: Array
+    """(draws, inputs): as a share of the derivatives' size."""
 
-    def __call__(self, draws: Indices | slice) -> Self:
-        return type(self)(*(part[draws] for part in self))
-
-
-class Kernel:
-    """The hyperparameters, in the forms that the covariance needs."""
-
-    def __init__(self, hyper: Hyperparameters) -> None:
-        self.hyper = hyper
-        self.term_shares: Array = expit(hyper.log_terms - np.log(MOST_TERM))
-        self.term_variances: Array = (MOST_TERM * self.term_shares) ** 2
-        self.rates: Array = np.exp(np.minimum(hyper.log_rates, MOST_LOG_RATE))
-        self.total_rate: Array = np.vecdot(self.rates[:, 0], self.rates[:, 0]) + 0.003
-        self.size_shares: Array = expit(hyper.log_sizes - np.log(MOST_SHAPES))
-        self.variances: Array = (MOST_SHAPES * self.size_shares) ** 2
-        self.variances[:, 1] *= (1 + 1 / self.total_rate[:, None]) ** REACH
-        # Through sinh, one coordinate often outweighs the rest, as the angle of attack does in a stall.
-        pulls = np.sinh(hyper.directions)
-        self.lengths: Array = np.sqrt(np.vecdot(pulls, pulls) + 0.01)[..., None]
-        self.directions: Array = pulls / self.lengths
-        self.sharpness: Array = np.exp(hyper.log_sharpness)[..., None]
-        self.trust: Array = expit(-hyper.distrust)
+    def __getitem__(self, draws: Indices | slice) -> Self:
+        return type(self)(*(part[draws] for part in vars(self).values()))
 
 
 class Points:
-    """Some points, as the kernel of each draw sees them."""
+    """Some points, as each draw's kernel sees them."""
 
-    def __init__(self, kernel: Kernel, values: Values) -> None:
-        self.kernel, self.values = kernel, values
-        bent = values.coordinates + kernel.hyper.bends[..., None] * values.folded
-        self.scaled: Array = bent[:, None] * kernel.rates[..., None]
+    def __init__(self, hyper: Hyperparameters, basis: Basis) -> None:
+        self.hyper = hyper
+        self.basis = basis
+        # Adding some of this even function to a coordinate warps it, and keeps it rising.
+        self.folded: Array = np.sqrt(1 + basis.coordinates * basis.coordinates) - 1.15
+        warped = basis.coordinates + hyper.warps[..., None] * self.folded
+        self.scaled: Array = warped[:, None] * hyper.rates[..., None]
         """(draws, 2, coordinates, points)."""
-        self.norms: Array = np.einsum("dscp,dscp->dsp", self.scaled, self.scaled)[:, :, None]
-        self.axes: Array = np.concatenate([values.coordinates, values.folded])
-        self.along: Array = kernel.directions @ self.axes
-        self.past: Array = kernel.sharpness * (self.along - kernel.hyper.thresholds[..., None])
-        onsets = ramp(self.past) / kernel.sharpness
-        everywhere = np.ones_like(onsets[:, :1])
-        relative = everywhere * values.relative
-        self.envelopes: Array = np.concatenate([everywhere, relative, onsets], axis=1)
-        """(draws, envelopes, points)."""
-
-    @cached_property
-    def as_rows(self) -> tuple[Array, Array, Array]:
-        """All the kernel's constants go with these points: for the distances, the envelopes and the terms."""
-        distances = np.concatenate([-2 * self.scaled, np.ones_like(self.norms), self.norms], axis=2)
-        terms = self.kernel.term_variances[:, None] * self.values.terms.T
-        return (
-            (SQUARE_FACTORS * distances).mT,
-            (self.kernel.variances[:, :3, :, None] * self.envelopes[:, None]).mT,
-            terms.reshape(-1, terms.shape[2]),
-        )
-
-    @cached_property
-    def variances(self) -> Array:
-        """(draws, shapes, points)."""
-        return self.kernel.variances @ self.envelopes**2
-
-    def variance(self) -> Array:
-        """(draws, points): the kernel's diagonal, without noise."""
-        variance: Array = self.kernel.term_variances @ self.values.terms**2 + self.variances[:, :3].sum(1)
-        return variance
+        inputs = hyper.envelopes.shape[2] // 2
+        self.axes: Array = np.concatenate([basis.coordinates[:inputs], 3 * self.folded[:inputs]])
+        self.saturation: Array = np.tanh(hyper.envelopes @ self.axes / MOST_ENVELOPE)
+        sizes = hyper.amplitudes[..., None] * np.stack([np.ones(len(basis.relative)), basis.relative])
+        self.amplitudes: Array = sizes * np.exp(MOST_ENVELOPE * self.saturation)[:, :, None]
+        """(draws, shapes, 2, points)."""
 
     def noise(self) -> Array:
-        return self.variances[:, 3]
+        noise: Array = (self.amplitudes[:, 2] ** 2).sum(1)
+        return noise
+
+    def paired(self, other: Self) -> Array:
+        """(draws, points): the diagonal of the covariance."""
+        heights = (self.amplitudes[:, :2] * other.amplitudes[:, :2]).sum(2)
+        terms: Array = CONSTANT + self.hyper.variances @ (self.basis.terms * other.basis.terms)
+        if other is not self:
+            squares = ((self.scaled - other.scaled) ** 2).sum(2)
+            heights = heights * np.stack([np.exp(-0.5 * squares[:, 0]), matern(squares[:, 1])], axis=1)
+        covariance: Array = terms + heights[:, 0] + heights[:, 1]
+        return covariance
+
+    @cached_property
+    def each(self) -> list["Points"]:
+        """For one draw at a time."""
+        return [Points(self.hyper[at : at + 1], self.basis) for at in range(len(self.scaled))]
+
+    @cached_property
+    def norms(self) -> Array:
+        norms: Array = np.einsum("dscp,dscp->dsp", self.scaled, self.scaled)[:, :, None]
+        return norms
+
+    @cached_property
+    def as_rows(self) -> tuple[Array, Array]:
+        """The constants go with these points: for the squared distances, and for the terms."""
+        distances = np.concatenate([-2 * self.scaled, np.ones(self.norms.shape), self.norms], axis=2)
+        terms = self.hyper.variances[:, None] * self.basis.terms.T
+        return distances.mT, terms.reshape(-1, terms.shape[2])
 
 
 class Pairs:
     """The kernel between two sets of points: (draws, a, b). It is quickest if `a` is the smaller."""
 
     def __init__(self, a: Points, b: Points) -> None:
-        distances, envelopes, terms = a.as_rows
-        squares = distances @ np.concatenate([b.scaled, b.norms, np.ones_like(b.norms)], axis=2)
-        self.smooth: Array = np.exp(squares[:, 0])
-        distance = np.sqrt(np.maximum(squares[:, 1], 1e-30))
-        self.fall: Array = np.exp(-distance)
-        distance += 1
-        self.rough: Array = np.multiply(distance, self.fall, out=distance)
-        self.heights: Array = envelopes @ b.envelopes[:, None]
-        """(draws, 3, a, b): what multiplies the flat, the smooth and the rough shape."""
-        self.covariance: Array = (terms @ b.values.terms).reshape(distance.shape)
-        self.covariance += self.heights[:, 0]
-        self.covariance += self.heights[:, 1] * self.smooth
-        self.covariance += self.heights[:, 2] * self.rough
-
-
-def ramp(past: Array) -> Array:
-    """Exactly 0 before an onset, straight well after it, and twice differentiable between."""
-    t = np.maximum(past + 1.5, 0.0)
-    values: Array = t * t * t / (4 + t * t)
-    return values
-
-
-def ramp_slope(past: Array) -> Array:
-    square = np.maximum(past + 1.5, 0.0) ** 2
-    return np.asarray(square * (12 + square) / (4 + square) ** 2)
+        distances, terms = a.as_rows
+        self.squares: Array = distances @ np.concatenate([b.scaled, b.norms, np.ones(b.norms.shape)], axis=2)
+        self.shapes = np.exp(-0.5 * self.squares[:, 0]), matern(self.squares[:, 1])
+        self.heights: Array = a.amplitudes[:, :2].mT @ b.amplitudes[:, :2]
+        self.covariance: Array = (terms @ b.basis.terms).reshape(self.shapes[0].shape)
+        self.covariance += CONSTANT
+        self.covariance += self.heights[:, 0] * self.shapes[0]
+        self.covariance += self.heights[:, 1] * self.shapes[1]

@@ -3,70 +3,102 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from lofty.arrays import Array, Indices
 from lofty.data.runs import Runs
-from lofty.discrepancy.fitting import FEW_ROWS, STAGES, Fit, logged
-from lofty.discrepancy.prior import learnt_prior
-from lofty.discrepancy.sampler import HIDDEN
-from lofty.discrepancy.transfer import Transfer
+from lofty.discrepancy.inference import Model, resampled
+from lofty.discrepancy.process import Process
+from lofty.discrepancy.response import Response
+from lofty.discrepancy.sampler import HIDDEN, Particles, Sampler, likelihood_of
+from lofty.discrepancy.units import Summary
 from lofty.gp.belief import quantile
+from lofty.gp.cokriging import Cokriging
 from lofty.gp.left_out import leave_out
 
-LEAST_RUNS_TO_CALIBRATE, LEAST_FACTOR = 20, 0.25
-GROUPS = 6
-"""Of rows, by their variance. Each gets a factor of its own."""
+FEW_ROWS = 45
+"""Among more, one run hardly moves the hyperparameters, and they are kept."""
 MOST_FOLDS = 15
-PARTICLES, TRIES, ROUNDS = 12, 3, 6
+PARTICLES, SWEEPS = 6, 6
 """For each fold."""
 
 
-def refit_without_each(model: Transfer, runs: Runs, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Each value's error and variance, with the hyperparameters found anew without its run.
+def left_out(response: Response, runs: Runs, rng: np.random.Generator, quick: bool) -> Array | None:
+    """(3, rows): the mean and the 95 % interval. None if the process is sparse."""
+    process = response.process
+    x = np.nan_to_num(runs.x, nan=0.5)
+    if isinstance(process, Cokriging):
+        kriging = process.levels[-1].kriging
+        if not kriging.exact:
+            return None
+        centres = kriging.centres[:, : x.shape[1]]
+        images = np.vstack([x, response.mirror(x)]) if response.mirror else x
+        errors, variances = kriging.left_out(runs.run[KDTree(images).query(centres)[1] % len(x)])
+        own = KDTree(centres).query(x)[1]
+        mean = (process.at(centres).means[0] + kriging.residuals() - errors)[own]
+    else:
+        rows = process.centres
+        own = nearest(runs, np.column_stack([rows.x, rows.y])[rows.is_value])
+        if (own < 0).any() or not process.exact:
+            return None
+        labels = runs.run[KDTree(x).query(rows.x)[1]]
+        assert response.particles is not None
+        if quick or len(rows) > FEW_ROWS:
+            errors, variances = _with_the_same_draws(process, response.weights, labels)
+        else:
+            errors, variances = _with_new_draws(process, response.particles, response.weights, labels, rng)
+        mean = (response.units.latent(rows.y)[0] - errors)[own]
+    half = quantile(0.95) * np.sqrt(variances[own])
+    return response.units.restore(np.array([mean, mean - half, mean + half]))
 
-    With many rows, one run hardly moves them, and they are kept.
-    """
-    if len(model.rows) > FEW_ROWS:
-        return keep_hyperparameters(model, runs.run)
-    fit = Fit(runs if model.ceiling is None else logged(runs), model.source, learnt_prior())
-    folds = np.unique(fit.rows.run, return_inverse=True)[1] % min(MOST_FOLDS, 10 + 200 // len(fit.rows))
-    hidden = folds == np.arange(folds.max() + 1)[:, None]
-    sampler, values = fit.sampler(hidden), fit.rows.values
-    particles, chances = sampler.from_prior(PARTICLES, TRIES, ROUNDS, rng)
-    likelihood, chances = sampler.likelihood(particles), chances[folds[:values]].T
-    # A hidden row has so much noise that its weight is its error over that noise.
-    own = folds[:values] * len(chances) + np.arange(len(chances))[:, None], np.arange(values)
-    errors = HIDDEN * likelihood.weights[own]
-    variances = HIDDEN - HIDDEN**2 * likelihood.precision.diagonal(0, 1, 2)[own]
-    return _mixed(errors, np.maximum(variances, 0), chances, model)
+
+def nearest(runs: Runs, known: Array) -> Indices:
+    """For each row of one output, the place of the same point and value among `known`, or else -1."""
+    if not len(known):
+        return np.full(len(runs), -1)
+    scale = np.r_[np.ones(runs.x.shape[1]), abs(known[:, -1]).max() or 1.0]
+    distances, places = KDTree(known / scale).query(
+        np.hstack([np.nan_to_num(runs.x, nan=0.5), runs.y]) / scale
+    )
+    return np.where(distances < 1e-11, places, -1)
 
 
-def keep_hyperparameters(model: Transfer, run: Indices) -> tuple[Array, Array]:
+def _with_the_same_draws(process: Process, weights: Array, labels: Indices) -> tuple[Array, Array]:
     """In closed form. It is a little optimistic, since the hyperparameters have seen every run."""
-    values, every = model.rows.values, np.r_[run, run[model.rows.base]]
-    errors, variances = leave_out(model.likelihood.whiteners, model.likelihood.weights, every)
-    variances = np.maximum(variances - model.extra_noise, 0)
-    return _mixed(errors[:, :values], variances[:, :values], model.chances[:, None], model)
+    errors, variances = leave_out(process.whiteners, process.weights, labels)
+    return _mixed(errors, np.maximum(variances - process.outlier_noise, 0), weights[:, None])
 
 
-def calibrated(model: Transfer, run: Indices) -> Transfer:
-    """Many rows leave few draws, but they can say for themselves how wide the intervals must be."""
-    if model.rows.values <= STAGES[1][0] or len(np.unique(run)) < LEAST_RUNS_TO_CALIBRATE:
-        return model
-    errors, variances = keep_hyperparameters(replace(model, ceiling=None).knowing(model.likelihood), run)
-    logs, ratios = np.log(variances[~model.wild]), (errors**2 / variances)[~model.wild]
-    groups = np.array_split(np.argsort(logs), GROUPS)
-    places = np.array([np.median(logs[group]) for group in groups]) + 1e-6 * np.arange(GROUPS)
-    factors = np.array([np.quantile(ratios[group], 0.9) for group in groups]) / quantile(0.9) ** 2
-    calibration = np.array([places, np.log(np.maximum(factors, LEAST_FACTOR))])
-    return replace(model, calibration=calibration).knowing(model.likelihood)
+def _with_new_draws(
+    process: Process, particles: Particles, weights: Array, labels: Indices, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Each fold's particles start from the posterior, and move on without the fold's rows."""
+    rows = process.centres
+    model = Model(rows, process.features, Summary.of(rows, process.cheap), (process.units,), np.ones(1))
+    problem = model.problem(rows)
+    folds = np.unique(labels, return_inverse=True)[1] % min(MOST_FOLDS, 6 + 150 // len(rows))
+    count = folds.max() + 1
+    hidden = np.repeat(folds == np.arange(count)[:, None], PARTICLES, axis=0)
+    particles = particles[rng.permutation(resampled(weights, len(hidden), rng))]
+    particles = replace(particles, outliers=particles.outliers & ~hidden)
+    sampler = Sampler(model.prior, rng)
+    own = PARTICLES * folds + np.arange(PARTICLES)[:, None], np.arange(len(rows))
+    errors, variances = [], []
+    for sweep in range(SWEEPS):
+        particles = sampler.move(problem, particles, model.chances, adapt=True, hidden=hidden)
+        if sweep >= SWEEPS // 2:
+            # A hidden row has so much noise that its weight is its error over that noise.
+            likelihood = likelihood_of(
+                model.prior, problem, replace(particles, outliers=particles.outliers & ~hidden), hidden
+            )[0]
+            errors.append(HIDDEN * likelihood.weights[own])
+            variances.append(HIDDEN - HIDDEN**2 * likelihood.precision.diagonal(0, 1, 2)[own])
+    draws = len(errors) * PARTICLES
+    return _mixed(np.vstack(errors), np.maximum(np.vstack(variances), 0), np.full((draws, 1), 1 / draws))
 
 
-def _mixed(errors: Array, variances: Array, chances: Array, model: Transfer) -> tuple[Array, Array]:
+def _mixed(errors: Array, variances: Array, weights: Array) -> tuple[Array, Array]:
     """The surer draws have more say in the mean, as in the model itself."""
-    error = (chances * errors).sum(0)
-    error = np.average(errors, axis=0, weights=chances / (variances + (errors - error) ** 2 + 1e-12))
-    variance, frame = (chances * (variances + (errors - error) ** 2)).sum(0), model.frame
-    observed = frame.middle + frame.spread * model.rows.y[: len(error)]
-    predicted, slope = model.restored(observed - frame.spread * error)
-    return model.restored(observed)[0] - predicted, variance * (frame.spread * slope) ** 2
+    error = (weights * errors).sum(0)
+    error = np.average(errors, axis=0, weights=weights / (variances + (errors - error) ** 2 + 1e-12))
+    return error, (weights * (variances + (errors - error) ** 2)).sum(0)

@@ -1,148 +1,142 @@
-"""How well each draw of the hyperparameters explains the expensive runs, and the gradient of that."""
+"""The marginal likelihood of the expensive runs, and its gradient (Rasmussen and Williams, eq. 5.8, 5.9)."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from lofty.arrays import Array, Indices
-from lofty.discrepancy.features import Values
-from lofty.discrepancy.kernel import REACH, Hyperparameters, Kernel, Pairs, Points, ramp_slope
-from lofty.discrepancy.observations import Observations
+from lofty.discrepancy.features import Features
+from lofty.discrepancy.kernel import Hyperparameters, Pairs, Points
+from lofty.discrepancy.observations import STEP, Observations
+from lofty.discrepancy.units import Units
+from lofty.gp import outliers
+from lofty.gp.kernel import matern_decay
 
-LEAST_NOISE = 1e-8
-JITTER = 1e-10
-"""A share of each row's variance, against rounding."""
-MOST_INVERTED_ROWS = 45
-"""Up to here the precision is needed anyway. Past it, solving for the weights may save the inverse."""
+JITTER = 1e-9
+"""The least noise, without which rounding would roughen the predictions."""
+ROUNDING = 1e-13
+"""Of the kernel, as a share of its variance."""
 
 
-@dataclass(frozen=True)
 class Problem:
-    """All that the likelihood needs, and that no hyperparameter changes. Units are the output's spread."""
+    """All that does not depend on the hyperparameters. The first axis of each array is over the `units`."""
 
-    rows: Observations
-    values: Values
-    expected: Array
-    """What the source leads one to expect at each row's point."""
-    source_error: Array
-    """The covariance of the source's own error between those points."""
-    source_shares: Array
-    """For each term, the multiple of the source that a weight of 1 on it stands for."""
-
-    def some(self, rows: Indices) -> "Problem":
-        error = self.source_error[np.ix_(rows, rows)]
-        return Problem(
-            self.rows.some(rows), self.values.at(rows), self.expected[rows], error, self.source_shares
+    def __init__(self, rows: Observations, features: Features, units: Sequence[Units], sizes: Array) -> None:
+        """`sizes` has the root mean square of the derivatives by each input."""
+        self.rows = rows
+        self.basis = features(rows.points)
+        self.terms = rows.observed(self.basis.terms)
+        latent, slopes = np.array([each.latent(rows.y) for each in units]).swapaxes(0, 1)
+        self.targets: Array = np.where(rows.is_value, latent, slopes * rows.derivative)
+        self.log_jacobians: Array = np.log(slopes)
+        self.known_noise: Array = (slopes * rows.scatter) ** 2 + JITTER
+        self.by_input: Array = 1.0 * (rows.axis == np.arange(len(sizes))[:, None])
+        self.derivative_squares: Array = (slopes * (sizes @ self.by_input)) ** 2
+        self.outlier_variances: Array = outliers.SIZE**2 + latent**2
+        means, slopes = np.array([each.cheap(self.basis.reading.means) for each in units]).swapaxes(0, 1)
+        self.cheap_means = rows.observed(means)
+        count = len(rows.points)
+        errors = np.reshape(
+            [_positive(own.covariance(own)) for own in self.basis.reading.own], (-1, count, count)
         )
+        self.cheap_errors = rows.observed_covariance(errors * slopes[..., None] * slopes[:, :, None])
+        """(units, levels, rows, rows)."""
 
 
 class Likelihood:
-    """For each draw, the Gaussian density of the rows.
+    """For each draw: with its hyperparameters, in the units of its `choice`, and with `extra_noise`."""
 
-    `extra_noise` (draws, rows) discounts rows. `multiples` (draws,) say how much of the source the output
-    is thought to hold, and so how much of the source's own error. `unseen` is a covariance that hides some
-    combinations of rows.
-    """
-
-    def __init__(
-        self,
-        problem: Problem,
-        hyper: Hyperparameters,
-        extra_noise: Array,
-        multiples: Array,
-        unseen: Array | None = None,
-    ) -> None:
-        self.problem, self.kernel, rows = problem, Kernel(hyper), problem.rows
-        self.points = Points(self.kernel, problem.values)
-        self._pairs = Pairs(self.points, self.points)
-        between = self._pairs.covariance
-        between += multiples[:, None, None] ** 2 * problem.source_error
-        self.covariance = np.ascontiguousarray(rows.observed(rows.observed(between).mT))
-        if unseen is not None:
-            self.covariance += unseen
-        self._noise = self.points.noise()[:, : rows.values]
-        if len(rows.base):
-            slopes = rows.y[rows.values :]
-            # A derivative may be off by a share of its own size, and of the size of the others.
-            sizes = (slopes**2 + np.mean(slopes**2)) / 2
-            rounding = 1e-7 * self.points.variance()[:, rows.values :]
-            self._slope_noise = np.exp(2 * hyper.log_slope_noise[:, rows.axis]) * sizes
-            self._noise = np.hstack([self._noise, self._slope_noise + rounding])
-        diagonal = self.covariance.reshape(len(multiples), -1)[:, :: len(rows) + 1]
-        diagonal += JITTER * diagonal + self._noise + extra_noise + (rows.known_noise + LEAST_NOISE)
-        self._expected = rows.observed(problem.expected)
-        self._misfit = rows.y - self.kernel.trust[:, None] * self._expected
-        self.root: Array = np.linalg.cholesky(self.covariance)
+    def __init__(self, problem: Problem, hyper: Hyperparameters, choice: Indices, extra_noise: Array) -> None:
+        self.problem = problem
+        self.hyper = hyper
+        self.choice = choice
+        rows = problem.rows
+        self.points = Points(hyper, problem.basis)
+        self.pairs = Pairs(self.points, self.points)
+        self._chosen = np.eye(len(problem.targets))[choice][..., None]
+        loads = (self._chosen * hyper.loads[:, None] ** 2).reshape(len(choice), -1)
+        self._errors = problem.cheap_errors.reshape(loads.shape[1], len(rows) ** 2)
+        self.covariance = rows.observed_covariance(self.pairs.covariance)
+        self.covariance = self.covariance + (loads @ self._errors).reshape(self.covariance.shape)
+        rounding = ROUNDING * self.pairs.covariance.diagonal(0, 1, 2).max(1, keepdims=True)
+        self.noise: Array = problem.known_noise[choice] + self.points.noise() @ rows.averaging.T + extra_noise
+        self.noise += rounding * np.where(rows.is_value, 1, STEP**-2)
+        self._derivative_noise: Array = problem.derivative_squares[choice]
+        if hyper.derivative_errors.size:
+            self._derivative_noise = self._derivative_noise * (hyper.derivative_errors**2 @ problem.by_input)
+        self.noise += self._derivative_noise
+        self.residuals: Array = (
+            problem.targets[choice] - (hyper.weights[:, None] @ problem.cheap_means[choice])[:, 0]
+        )
 
     @cached_property
     def whiteners(self) -> Array:
-        """The inverse of each root."""
-        return np.asarray(np.array([lapack.dtrtri(root)[0] for root in self.root.mT]).mT)
+        """The inverse Cholesky factors. One that fails is zero."""
+        matrices = self.covariance.copy()
+        np.einsum("dii->di", matrices)[:] += self.noise
+        for matrix in matrices.mT:  # In Fortran's order, which LAPACK overwrites.
+            if lapack.dpotrf(matrix, 0, 1, 1)[1] or lapack.dtrtri(matrix, 0, 0, 1)[1]:
+                matrix[:] = 0
+        return matrices
 
     @cached_property
     def precision(self) -> Array:
-        return np.asarray(self.whiteners.mT @ self.whiteners)
+        return self.whiteners.mT @ self.whiteners
 
     @cached_property
     def weights(self) -> Array:
-        if len(self.problem.rows) <= MOST_INVERTED_ROWS:
-            return np.asarray(np.vecdot(self.precision, self._misfit[:, None]))
-        return np.array(
-            [lapack.dpotrs(r.T, misfit)[0] for r, misfit in zip(self.root, self._misfit, strict=True)]
-        )
+        return np.asarray((self._whitened[:, None] @ self.whiteners)[:, 0])
 
+    @cached_property
     def log_density(self) -> Array:
-        half_log_determinant = np.log(self.root.diagonal(0, 1, 2)).sum(1)
-        return np.asarray(-0.5 * np.vecdot(self.weights, self._misfit) - half_log_determinant)
-
-    def multiples(self) -> Array:
-        """How much of the source each draw now finds in the output."""
-        pulls = self.weights @ self.problem.rows.observed(self.problem.values.terms).T
-        learnt = (self.kernel.term_variances * pulls) @ self.problem.source_shares
-        return np.asarray((self.kernel.trust + learnt).clip(-3, 3))
+        """Up to a constant."""
+        volume = np.log(self.whiteners.diagonal(0, 1, 2) + 1e-300).sum(1)
+        jacobian = self.problem.log_jacobians.sum(1)[self.choice]
+        return np.asarray(volume + jacobian - 0.5 * np.vecdot(self._whitened, self._whitened))
 
     def gradient(self) -> Hyperparameters:
-        """With G = w w' - inverse(K), the derivative by anything that changes K is sum(G * dK) / 2."""
-        kernel, points, pairs = self.kernel, self.points, self._pairs
-        rows, values = self.problem.rows, self.problem.values
-        by_row = self.weights[:, :, None] * self.weights[:, None] - self.precision
-        g = rows.spread_back(rows.spread_back(by_row).mT) if len(rows.base) else by_row
-        by_term = np.vecdot(values.terms @ g, values.terms) * kernel.term_variances
+        """Of `log_density`. That by the amplitudes, rates and derivative errors is by their logarithms.
 
-        # By the envelopes' values, shape by shape. Only the values of runs have white noise.
-        on_diagonal = by_row.diagonal(0, 1, 2)
-        white = points.envelopes * (on_diagonal * (np.arange(len(rows)) < rows.values))[:, None]
-        shaped = [points.envelopes @ part for part in (g, g * pairs.smooth, g * pairs.rough)]
-        by_envelope = np.stack([*shaped, white], axis=1) * kernel.variances[..., None]
-        by_size = np.vecdot(by_envelope, points.envelopes[:, None])
-
-        by_onset = by_envelope[:, :, 2:].sum(1)
-        by_along = by_onset * ramp_slope(points.past)
-        sideways = by_along @ points.axes.T - kernel.directions * np.vecdot(by_along, points.along)[..., None]
-        by_sharpness = by_along * points.past / kernel.sharpness - by_onset * points.envelopes[:, 2:]
-
-        # Each pair of points pulls together or pushes apart, by the kernel's slope between them.
-        pulls = pairs.heights[:, 1:] * g[:, None]
-        pulls[:, 0] *= pairs.smooth
-        pulls[:, 1] *= 3 * pairs.fall
-        forces = points.scaled @ pulls - np.ones((1, g.shape[1])) @ pulls * points.scaled
-        by_rate = np.vecdot(forces, points.scaled)
-        reach = REACH * by_size[:, 1].sum(1) / (kernel.total_rate * (1 + kernel.total_rate))
-        by_rate[:, 0] -= reach[:, None] * kernel.rates[:, 0] ** 2
-
-        by_slope_noise = np.zeros_like(kernel.hyper.log_slope_noise)
-        if len(rows.base):
-            np.add.at(by_slope_noise.T, rows.axis, (on_diagonal[:, rows.values :] * self._slope_noise).T)
+        By any entry of the covariance it is (weights weights' - precision) / 2.
+        """
+        problem, hyper, points, pairs = self.problem, self.hyper, self.points, self.pairs
+        rows = problem.rows
+        by_rows = self.weights[..., None] * self.weights[:, None] - self.precision
+        by_noise = by_rows.diagonal(0, 1, 2)
+        by_points = rows.spread_back(rows.spread_back(by_rows).mT)
+        by_errors = (by_rows.reshape(len(by_rows), -1) @ self._errors.T).reshape(*self._chosen.shape[:2], -1)
+        by_amplitudes = np.empty_like(points.amplitudes)
+        by_scaled = np.empty_like(points.scaled)
+        for at, decay in enumerate((pairs.shapes[0], matern_decay(pairs.squares[:, 1]))):
+            by_amplitudes[:, at] = points.amplitudes[:, at] @ (by_points * pairs.shapes[at])
+            pulls = by_points * pairs.heights[:, at] * decay
+            scaled = points.scaled[:, at]
+            by_scaled[:, at] = scaled @ pulls - scaled * (np.ones(pulls.shape[1]) @ pulls)[:, None]
+        by_amplitudes[:, 2] = points.amplitudes[:, 2] * (by_noise @ rows.averaging)[:, None]
+        by_amplitudes *= points.amplitudes
+        projected = (by_rows.reshape(-1, len(rows)) @ problem.terms.T).reshape(*by_noise.shape, -1)
         return Hyperparameters(
-            log_terms=by_term * (1 - kernel.term_shares),
-            log_sizes=by_size * (1 - kernel.size_shares),
-            log_rates=by_rate,
-            bends=(np.vecdot(forces, values.folded) * kernel.rates).sum(1),
-            directions=sideways * np.cosh(kernel.hyper.directions) / kernel.lengths,
-            thresholds=-by_along.sum(2),
-            log_sharpness=by_sharpness.sum(2),
-            distrust=-(self.weights @ self._expected) * kernel.trust * (1 - kernel.trust),
-            log_slope_noise=by_slope_noise,
+            weights=(problem.cheap_means[self.choice] @ self.weights[..., None])[..., 0],
+            loads=(by_errors * self._chosen).sum(1) * hyper.loads,
+            variances=np.einsum("drt,rt->dt", projected, problem.terms.T) / 2,
+            amplitudes=np.einsum("dsep->dse", by_amplitudes),
+            envelopes=((by_amplitudes[:, :, 0] + by_amplitudes[:, :, 1]) * (1 - points.saturation**2))
+            @ points.axes.T,
+            rates=np.einsum("dscp,dscp->dsc", by_scaled, points.scaled),
+            warps=(np.einsum("dscp,cp->dsc", by_scaled, points.folded) * hyper.rates).sum(1),
+            derivative_errors=((by_noise * self._derivative_noise) @ problem.by_input.T)[
+                :, : hyper.derivative_errors.shape[1]
+            ],
         )
+
+    @cached_property
+    def _whitened(self) -> Array:
+        return np.asarray((self.whiteners @ self.residuals[..., None])[..., 0])
+
+
+def _positive(covariance: Array) -> Array:
+    """Rounding leaves a kriging's posterior covariance a little short of positive."""
+    strengths, axes = np.linalg.eigh(covariance)
+    return np.asarray((axes * np.maximum(strengths, 0)) @ axes.T)

@@ -1,19 +1,40 @@
-"""The expensive runs of one output, in the form that the likelihood reads."""
+"""The expensive runs of one output, as rows: each is linear in the response at some points."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from lofty.arrays import Array, Indices
+from lofty.arrays import Array, Indices, Mask
 from lofty.data.runs import Runs
+from lofty.gp.kriging import MOST_CENTRES
+from lofty.gp.spacing import spread_order
 
 STEP = 5e-4
 """A derivative is the difference between its run's point and one this far away, over that distance."""
-MIRRORED, ALIKE = 1e-3, 0.01
-"""How closely the points and the sizes of the values of two mirror images agree."""
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """A symmetry. The response is the mean of a process at a point and, times `parity`, at its image."""
+
+    flips: Array
+    """-1 for an input that is mirrored about the middle of the box, else 1."""
+    parity: float
+
+    def __call__(self, x: Array) -> Array:
+        return (x - 0.5) * self.flips + 0.5
+
+    def doubled(self, runs: Runs) -> Runs:
+        """The rows, and their images that are not among them. An image is of the same run as its row."""
+        both = runs[np.tile(np.arange(len(runs)), 2)]
+        both.x[len(runs) :] = self(runs.x)
+        both.y[len(runs) :] *= self.parity
+        if both.slopes is not None:
+            both.slopes[len(runs) :] *= self.parity * self.flips
+        keys = np.nan_to_num(np.hstack([both.x.round(12), both.y + 0.0]))
+        return both[np.sort(np.unique(keys, axis=0, return_index=True)[1])]
 
 
 @dataclass(frozen=True)
@@ -22,78 +43,82 @@ class Observations:
 
     x: Array
     y: Array
-    """From the runs' median, in units of the output's spread."""
-    known_noise: Array
-    """The variance of each row's given scatter."""
-    run: Indices
-    base: Indices
+    """The value of each row's run."""
     axis: Indices
-    """For each derivative: the row of its run's value, and the input that it is by."""
-    zero: float
-    """Add this to a value to measure it from the output's own zero."""
+    """The input that a derivative is by, or -1 for a value."""
+    derivative: Array
+    scatter: Array
+    run: Indices
+    mirror: Mirror | None
 
     @classmethod
-    def of(cls, runs: Runs, middle: float, spread: float) -> Self:
+    def of(cls, runs: Runs, mirror: Mirror | None) -> Self:
         slopes = np.full(runs.x.shape, np.nan) if runs.slopes is None else runs.slopes[:, 0]
-        base, axis = np.nonzero(np.isfinite(slopes))
+        owners, axes = np.nonzero(np.isfinite(slopes))
+        rows = np.r_[np.arange(len(runs)), owners]
         scatter = np.zeros(len(runs)) if runs.scatter is None else np.nan_to_num(runs.scatter[:, 0])
         return cls(
-            np.vstack([runs.x, runs.x[base] + STEP * np.eye(runs.x.shape[1])[axis]]),
-            np.r_[runs.y[:, 0] - middle, slopes[base, axis]] / spread,
-            np.r_[scatter / spread, np.zeros(len(base))] ** 2,
-            np.r_[runs.run, runs.run[base]],
-            base,
-            axis,
-            middle / spread,
+            np.nan_to_num(runs.x[rows], nan=0.5),
+            runs.y[rows, 0],
+            np.r_[np.full(len(runs), -1), axes],
+            np.r_[np.zeros(len(runs)), slopes[owners, axes]],
+            np.r_[scatter, np.zeros(len(owners))],
+            runs.run[rows],
+            mirror,
         )
 
     def __len__(self) -> int:
         return len(self.y)
 
-    @cached_property
-    def values(self) -> int:
-        """How many rows are values."""
-        return len(self.y) - len(self.base)
+    def __getitem__(self, rows: Indices | Mask | slice) -> Self:
+        names = ("x", "y", "axis", "derivative", "scatter", "run")
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+    def shuffled(self, rng: np.random.Generator) -> Self:
+        """So that the first few stand for all: values that are spread out, and others to show the noise."""
+        values = int(self.is_value.sum())
+        spread = spread_order(self.x[:values], min(values - 1, MOST_CENTRES) or 1)
+        both = np.column_stack([spread, rng.permutation(values)[: len(spread)]]).ravel()
+        order = np.r_[both, rng.permutation(values), values + rng.permutation(len(self) - values)]
+        return self[order[np.sort(np.unique(order, return_index=True)[1])]]
 
     @cached_property
-    def mirrors(self) -> tuple[Indices, Array]:
-        """For each value: the row of its mirror image about the middle of the box, and the sign between them.
+    def is_value(self) -> Mask:
+        return self.axis < 0
 
-        A value without one has its own row, and a sign of 0.
-        """
-        x, y = self.x[: self.values], self.y[: self.values] + self.zero
-        rows, signs = np.arange(len(y)), np.zeros(len(y))
-        for first, second in sorted(KDTree(abs(x - 0.5)).query_pairs(MIRRORED)):
-            alike = (
-                abs(abs(y[first]) - abs(y[second])) < ALIKE and abs(x[first] - x[second]).max() > 2 * MIRRORED
-            )
-            if alike and not (signs[first] or signs[second]):
-                rows[[first, second]], signs[[first, second]] = (
-                    (second, first),
-                    np.copysign(1, y[first] * y[second]),
-                )
-        return rows, signs
-
-    def some(self, rows: Indices) -> Self:
-        """These rows, in rising order. They must include the value of each derivative's run."""
-        slopes = rows[rows >= self.values] - self.values
-        kept = {name: getattr(self, name)[rows] for name in ("x", "y", "known_noise", "run")}
-        return replace(self, **kept, base=np.searchsorted(rows, self.base[slopes]), axis=self.axis[slopes])
+    @property
+    def points(self) -> Array:
+        return self._layout[0]
 
     def observed(self, at_points: Array) -> Array:
-        """What the rows see of a function, from its values at their points, which are on the last axis."""
-        if not len(self.base):
-            return at_points
-        slopes = (at_points[..., self.values :] - at_points[..., self.base]) / STEP
-        return np.concatenate([at_points[..., : self.values], slopes], axis=-1)
+        """What the rows see of a function, from its values at the points, which are on the last axis."""
+        operator = self._layout[1]
+        return at_points if operator is None else at_points @ operator.T
+
+    def observed_covariance(self, between_points: Array) -> Array:
+        return self.observed(self.observed(between_points).mT)
 
     def spread_back(self, by_row: Array) -> Array:
-        """The transpose of `observed`: weights on the points, from weights on the rows."""
-        if not len(self.base):
-            return by_row
-        slopes = by_row[..., self.values :] / STEP
-        return np.concatenate([by_row[..., : self.values] - slopes @ self._bases, slopes], axis=-1)
+        """The transpose of `observed`."""
+        operator = self._layout[1]
+        return by_row if operator is None else by_row @ operator
 
     @cached_property
-    def _bases(self) -> Array:
-        return np.asarray(self.base[:, None] == np.arange(self.values), dtype=float)
+    def averaging(self) -> Array:
+        """(rows, points): the mean over a value's point and its image. It is 0 for a derivative."""
+        return abs(self.spread_back(np.diag(1.0 * self.is_value)))
+
+    @cached_property
+    def _layout(self) -> tuple[Array, Array | None]:
+        if self.is_value.all() and self.mirror is None:
+            return self.x, None
+        moved = self.x + STEP * (self.axis[:, None] == np.arange(self.x.shape[1]))
+        points, places = np.unique(np.vstack([self.x, moved]), axis=0, return_inverse=True)
+        operator = np.zeros((len(self), len(points)))
+        operator[np.arange(len(self)), places[: len(self)]] = -1 / STEP
+        operator[np.arange(len(self)), places[len(self) :]] = np.where(self.is_value, 1, 1 / STEP)
+        if self.mirror is None:
+            return points, operator
+        return np.vstack([points, self.mirror(points)]), np.hstack(
+            [operator, self.mirror.parity * operator]
+        ) / 2

@@ -1,63 +1,123 @@
-"""The one posterior of `auto` and `hk`: a Gaussian process for each output, over all the levels."""
+"""The `Predictor` of `auto` and `hk`: a `Response` for each output, as seen from the unit box."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from lofty.arrays import Array, Indices
-from lofty.discrepancy.transfer import Transfer
-from lofty.discrepancy.untested import Untested
+from lofty.arrays import Array, Indices, Mask
+from lofty.data.runs import Runs
+from lofty.discrepancy.encoding import Encoding
+from lofty.discrepancy.left_out import left_out, nearest
+from lofty.discrepancy.outputs import of_cokriging
+from lofty.discrepancy.response import EXPENSIVE, UNUSED, Response
 from lofty.gp.belief import Belief
-from lofty.gp.hierarchical import Hierarchy
-
-
-@dataclass(frozen=True)
-class Response:
-    """One output."""
-
-    process: Transfer | Hierarchy
-    untested: Untested
-    depths: Indices
-    """For each level, how far below the most expensive one it lies in the process, or -1 if it is unused."""
-    slope_factors: Array
-    """(levels, inputs): NaN, or the factor that derivatives lack. Those that lack one were left out."""
-
-    def estimate(self, x: Array) -> tuple[Array, Array]:
-        mean, variance = self.process.estimate(x)
-        return mean, np.sqrt(variance + self.untested.variance(x))
-
-    def joint(self, x: Array, levels: Indices) -> tuple[Array, Array, Array]:
-        depths = self.depths[levels]
-        mean, covariance, noise = self.process.joint(x, np.maximum(depths, 0))
-        covariance[np.ix_(depths == 0, depths == 0)] += self.untested.covariance(x[depths == 0])
-        # A run at a level that is not used would teach nothing.
-        return mean, covariance * np.outer(depths >= 0, depths >= 0), noise
+from lofty.gp.cokriging import Cokriging
+from lofty.gp.complex_step import complex_step
+from lofty.gp.draws import Draws
 
 
 @dataclass(frozen=True)
 class Posterior:
     responses: tuple[Response, ...]
+    encoding: Encoding
 
     def mean(self, x: Array) -> Array:
-        return _columns([response.process.mean(x) for response in self.responses], x[:, :0])
-
-    def estimate(self, x: Array) -> tuple[Array, Array]:
-        """The mean and the standard deviation."""
-        both = [response.estimate(x) for response in self.responses]
-        return _columns([one[0] for one in both], x[:, :0]), _columns([one[1] for one in both], x[:, :0])
+        columns = self.encoding(x)
+        return self._signed([response.mean(columns) for response in self.responses], len(x))
 
     def gradient(self, x: Array) -> Array:
-        return _columns([response.process.gradient(x) for response in self.responses], x[:, None][:, :0])
+        return complex_step(self.mean, x)
+
+    def std(self, x: Array, noise: bool = True) -> Array:
+        columns = self.encoding(x)
+        return _stacked([response.std(columns, noise) for response in self.responses], len(x))
+
+    def estimate(self, x: Array, level: float, noise: bool = True) -> tuple[Array, Array, Array]:
+        columns = self.encoding(x)
+        return self._ordered(
+            (response.estimate(columns, level, noise) for response in self.responses), len(x)
+        )
 
     def belief(self, x: Array, levels: Indices | None = None) -> Belief:
         levels = np.full(len(x), -1) if levels is None else levels
-        outputs, rows = len(self.responses), len(x)
-        belief = Belief(np.empty((outputs, rows)), np.empty((outputs, rows, rows)), np.empty((outputs, rows)))
+        shape = len(self.responses), len(x)
+        whole = Belief(np.empty(shape), np.empty((*shape, len(x))), np.empty(shape))
         for at, response in enumerate(self.responses):
-            belief.mean[at], belief.covariance[at], belief.noise[at] = response.joint(x, levels)
-        return belief
+            one = response.belief(self.encoding(x), levels)
+            whole.mean[at] = self.encoding.signs[at] * one.mean[0]
+            whole.covariance[at] = one.covariance[0]
+            whole.noise[at] = one.noise[0]
+        return whole
+
+    def sample(self, x: Array, count: int, rng: np.random.Generator, noise: bool = True) -> Array:
+        columns = self.encoding(x)
+        return self._signed(
+            [response.sample(columns, count, rng, noise) for response in self.responses], count, len(x)
+        )
+
+    def draws(self, count: int, rng: np.random.Generator, anchors: Array) -> Draws:
+        streams = zip(self.responses, rng.spawn(len(self.responses)), strict=True)
+        functions = [response.draws(count, own, self.encoding(anchors)) for response, own in streams]
+        return lambda x: self._signed([function(self.encoding(x)) for function in functions], len(x), count)
+
+    def select(self, columns: Sequence[int]) -> Self:
+        responses = tuple(self.responses[at] for at in columns)
+        return replace(self, responses=responses, encoding=self.encoding.select(list(columns)))
+
+    def level(self, index: int) -> Self | None:
+        if any(response.places[index] < 0 for response in self.responses):
+            return None
+        responses = (
+            of_cokriging(
+                Cokriging(one.cheap.levels[: one.places[index] + 1]), np.array([EXPENSIVE]), one.mirror, None
+            )
+            for one in self.responses
+        )
+        return replace(self, responses=tuple(responses))
+
+    def left_out(self, runs: Runs, seed: int, quick: bool) -> Array | None:
+        runs = self.encoding.runs(runs)
+        held = np.full((len(self.responses), 3, len(runs)), np.nan)
+        for at, response in enumerate(self.responses):
+            if (own := left_out(response, runs.output(at), np.random.default_rng(seed), quick)) is None:
+                return None
+            held[at][:, np.isfinite(runs.y[:, at])] = own
+        return np.array(self._ordered(held, len(runs)))
+
+    def outliers(self, level: int, runs: Runs) -> Mask:
+        runs = self.encoding.runs(runs)
+        found = np.zeros(runs.y.shape, dtype=bool)
+        for at, response in enumerate(self.responses):
+            if (place := response.places[level]) != UNUSED:
+                known = (
+                    response.outliers if place == EXPENSIVE else response.cheap.levels[place].outliers.rows
+                )
+                found[np.isfinite(runs.y[:, at]), at] = nearest(runs.output(at), known) >= 0
+        return found
+
+    def derivative_factors(self, level: int, inputs: int) -> Array:
+        factors = np.full((len(self.responses), inputs), np.nan)
+        for at, response in enumerate(self.responses):
+            if (place := response.places[level]) != UNUSED:
+                owner = response if place == EXPENSIVE else response.cheap.levels[place]
+                factors[at, self.encoding.inputs] = owner.derivative_factors
+        return factors
+
+    def _signed(self, parts: list[Array], *shape: int) -> Array:
+        return _stacked(parts, *shape) * self.encoding.signs
+
+    def _ordered(self, estimates: Iterable[Array], count: int) -> tuple[Array, Array, Array]:
+        """Where an output's sign is turned back, the ends of its interval change places."""
+        parts = [
+            one if sign > 0 else -one[[0, 2, 1]]
+            for one, sign in zip(estimates, self.encoding.signs, strict=True)
+        ]
+        stacked = _stacked(parts, 3, count)
+        return stacked[0], stacked[1], stacked[2]
 
 
-def _columns(parts: list[Array], nothing: Array) -> Array:
+def _stacked(parts: list[Array], *shape: int) -> Array:
     """A model of a field alone has no scalar output."""
-    return np.stack(parts, axis=1) if parts else nothing
+    return np.stack(parts, axis=-1) if parts else np.empty((*shape, 0))

@@ -1,201 +1,207 @@
-"""Draw hyperparameters from their posterior: sequential Monte Carlo, with Langevin moves.
+"""Markov moves that leave the posterior of the hyperparameters, or a tempered one, as it is."""
 
-All the particles move in one array, since at these sizes the time goes on calls and not on sums.
-"""
-
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logit
 
 from lofty.arrays import Array, Indices, Mask
 from lofty.discrepancy.likelihood import Likelihood, Problem
-from lofty.discrepancy.prior import Latent
-from lofty.discrepancy.wild import LOG_ODDS, Suspicion
+from lofty.discrepancy.parameters import Parameters, Prior
+from lofty.gp import outliers
 
-STEPS_A_ROUND = 6
-"""Between rounds, particles are resampled and each run may become wild or cease to be."""
-FIT_POWER = 0.5
-"""A regime counts by its particles' likelihood to this power. That stands in for its evidence, which so few
-particles would give too roughly."""
-EFFECTIVE_SHARE = 0.6
-FIRST_STEP, LONGEST_STEP = 0.6, 0.6
-FRESH_MOMENTUM = 0.25
-HIDDEN = 1e5
-"""The extra noise that hides a row."""
-ASYMMETRY = 30.0
-
-
-class Particles(NamedTuple):
-    vectors: Array
-    regimes: Indices
-    wild: Mask
-    """(particles, values)."""
-    multiples: Array
-
-    def __call__(self, chosen: Indices) -> Self:
-        return type(self)(
-            self.vectors[chosen], self.regimes[chosen], self.wild[chosen], self.multiples[chosen]
-        )
+LEAPFROG_STEPS = 4
+ACCEPTANCE = 0.6
+SWITCHING = 0.2
+"""The share of moves that try another transform."""
+MEMORY = 64
+"""The masses follow about this many of the latest gradients."""
+FIRST_CHANCE = 0.02
+"""Tempering starts with no slab or outlier rarer than this, so that some particles find it early."""
+HIDDEN = 1e6
+"""The noise variance of a row that is held out."""
 
 
 @dataclass(frozen=True)
+class Particles:
+    z: Array
+    """(particles, numbers): standard normal under the prior."""
+    slabs: Mask
+    """(particles, terms)."""
+    outliers: Mask
+    """(particles, rows)."""
+    choice: Indices
+    """Of the transform."""
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    def __getitem__(self, some: Indices | slice) -> Self:
+        return type(self)(*(part[some] for part in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
+
+    def seeing(self, rows: int) -> Self:
+        """For more rows, of which none is an outlier yet."""
+        return replace(self, outliers=np.pad(self.outliers, [(0, 0), (0, rows - self.outliers.shape[1])]))
+
+
+def likelihood_of(
+    prior: Prior, problem: Problem, particles: Particles, hidden: Mask | bool = False
+) -> tuple[Likelihood, Parameters]:
+    parameters = Parameters(prior, particles.z, particles.slabs)
+    noise = np.where(hidden, HIDDEN, particles.outliers * problem.outlier_variances[particles.choice])
+    return Likelihood(problem, parameters.hyper, particles.choice, noise), parameters
+
+
 class Sampler:
-    problem: Problem
-    latent: Latent
-    suspicion: Suspicion
-    hidden: Mask
-    """(groups, rows): each group of particles samples a posterior of its own, without these rows."""
+    """Hamiltonian Monte Carlo (Neal, 2011) for the numbers, and Gibbs sampling for the indicators."""
 
-    def extra_noise(self, particles: Particles) -> Array:
-        noise: Array = HIDDEN * np.repeat(self.hidden, len(particles.vectors) // len(self.hidden), axis=0)
-        noise[:, : self.problem.rows.values] += particles.wild * self.suspicion.variance
-        return noise
+    def __init__(self, prior: Prior, rng: np.random.Generator) -> None:
+        self.prior = prior
+        self.rng = rng
+        self.step = 0.4
+        self.masses = np.ones(prior.size)
 
-    def likelihood(self, particles: Particles) -> Likelihood:
-        hyper = self.latent(particles.vectors, particles.regimes)
-        return Likelihood(
-            self.problem, hyper, self.extra_noise(particles), particles.multiples, self._asymmetry
+    def from_prior(self, count: int, chances: Array) -> Particles:
+        """`chances` are the prior probabilities of the transforms."""
+        z = self.rng.normal(size=(count, self.prior.size))
+        odds = self.prior.slab_odds(z) + _boost(self.prior.slab_chances)
+        choice = self.rng.choice(len(chances), count, p=chances)
+        return Particles(
+            z, self.rng.logistic(size=odds.shape) < odds, np.zeros((count, 0), dtype=bool), choice
         )
 
-    def from_prior(
-        self, count: int, tries: int, rounds: int, rng: np.random.Generator
-    ) -> tuple[Particles, Array]:
-        """About `count` particles a group, and their chances, (groups, particles).
+    def log_likelihood(self, problem: Problem, particles: Particles) -> Array:
+        """With the part of the indicators' prior that is tempered too."""
+        boost = np.hstack([particles.slabs, particles.outliers]) @ _boost(self._chances(problem))
+        return np.asarray(likelihood_of(self.prior, problem, particles)[0].log_density - boost)
 
-        Each starts as the best of some `tries`, since draws cost less than moves do. Each regime is sampled
-        by itself, or one that fits best only in the end would die out before that.
-        """
-        log_odds, groups = self.latent.log_odds, len(self.hidden)
-        each, strata = -(-count // len(log_odds)), groups * len(log_odds)
-        regimes = np.tile(np.repeat(np.arange(len(log_odds)), each * tries), groups)
-        wild = np.tile(self.suspicion.gross, (len(regimes), 1))
-        start = Particles(
-            rng.normal(size=(len(regimes), self.latent.size)), regimes, wild, np.ones(len(regimes))
-        )
-        tempered = -(-rounds // 2)
-        particles = self.wander(
-            self.temper(start, np.zeros(strata), each, tempered, rng), rounds - tempered, rng
-        )
-        fits = self.likelihood(particles).log_density().reshape(groups, -1, each).mean(2)
-        return particles, np.repeat(softmax(log_odds + FIT_POWER * fits, axis=1), each, axis=1) / each
+    def flipped(self, problem: Problem, particles: Particles, power: float) -> Particles:
+        """After a Gibbs scan alone."""
+        likelihood = likelihood_of(self.prior, problem, particles)[0]
+        return self._scan(problem, particles, likelihood.precision, likelihood.weights, power)
 
-    def temper(
-        self, particles: Particles, powers: Array, count: int, rounds: int, rng: np.random.Generator
+    def move(
+        self,
+        problem: Problem,
+        particles: Particles,
+        chances: Array,
+        power: float = 1.0,
+        *,
+        adapt: bool = False,
+        hidden: Mask | bool = False,
     ) -> Particles:
-        """Raise each stratum's power of the likelihood to 1, and keep `count` particles in each."""
-        steps = self._first_steps(particles)
-        for number in range(rounds):
-            now = self.likelihood(particles)
-            densities = now.log_density().reshape(len(powers), -1)
-            rises, weights = _rises(
-                densities - densities.max(1, keepdims=True), 1 - powers, rounds - number, count
-            )
-            powers, chosen = powers + rises, resampled(weights, count, rng)
-            each_power = np.repeat(powers, count)
-            # Early on, runs become wild easily, before the kernel has bent itself to fit them.
-            log_odds = LOG_ODDS * min(0.4 + number / rounds, 1)
-            wild = each_power[:, None] * self._log_ratios(now, particles)[chosen] + log_odds
-            particles = particles._replace(multiples=now.multiples())(chosen)
-            particles = particles._replace(wild=self._drawn_wild(wild, rng))
-            particles, steps = self._move(particles, each_power, steps[chosen], rng)
-        return particles
+        """One sweep, for the prior times the likelihood to this power. It is exact unless it must `adapt`."""
 
-    def wander(self, particles: Particles, rounds: int, rng: np.random.Generator) -> Particles:
-        """Move within the posterior."""
-        steps = self._first_steps(particles)
-        for _ in range(rounds):
-            now = self.likelihood(particles)
-            wild = self._drawn_wild(self._log_ratios(now, particles) + LOG_ODDS, rng)
-            particles = particles._replace(wild=wild, multiples=now.multiples())
-            particles, steps = self._move(particles, np.ones(len(steps)), steps, rng)
-        return particles._replace(multiples=self.likelihood(particles).multiples())
+        def evaluated(at: Particles) -> tuple[Likelihood, Array, Array]:
+            likelihood, parameters = likelihood_of(self.prior, problem, at, hidden)
+            log_prior, gradient = self.prior.log_density(at.z, at.slabs)
+            gradient += power * parameters.chain_rule(likelihood.gradient())
+            return likelihood, log_prior + power * likelihood.log_density, gradient
 
-    @cached_property
-    def _asymmetry(self) -> Array | None:
-        """Hides that mirror images agree, which would otherwise suggest that the input does not matter."""
-        (twins, signs), each = self.problem.rows.mirrors, np.eye(len(self.problem.rows))
-        if not signs.any():
-            return None
-        differences = abs(signs[:, None]) * each[: len(twins)] - signs[:, None] * each[twins]
-        return np.asarray(ASYMMETRY * differences.T @ differences)
-
-    def _drawn_wild(self, log_odds: Array, rng: np.random.Generator) -> Mask:
-        twins = self.problem.rows.mirrors[0]
-        return np.asarray(rng.logistic(size=log_odds.shape) < log_odds)[
-            :, np.minimum(twins, np.arange(len(twins)))
-        ]
-
-    def _first_steps(self, particles: Particles) -> Array:
-        return np.full(len(particles.vectors), FIRST_STEP / np.sqrt(max(len(self.problem.rows), 10)))
-
-    def with_wild_runs(self, particles: Particles) -> Particles:
-        """The particles, each with every run wild that is more likely so than not."""
-        return particles._replace(wild=self._log_ratios(self.likelihood(particles), particles) > -LOG_ODDS)
-
-    def _log_ratios(self, now: Likelihood, particles: Particles) -> Array:
-        """A value and its mirror image are left out together."""
-        (twins, signs), precision = self.problem.rows.mirrors, now.precision
-        own = np.arange(len(twins))
-        variances = 1 / (
-            precision[:, own, own]
-            + signs * (2 * precision[:, own, twins] + signs * precision[:, twins, twins])
+        rng, count = self.rng, len(particles)
+        start, before, gradient = evaluated(particles)
+        if adapt:
+            self._adapt_masses(gradient + particles.z)
+        # Some particles stand still and try a transform from its prior.
+        choice = np.where(
+            rng.random(count) < SWITCHING, rng.choice(len(chances), count, p=chances), particles.choice
         )
-        plain = np.maximum(variances - particles.wild * self.suspicion.variance / (1 + signs**2), 1e-9)
-        return self.suspicion.log_ratio(
-            (now.weights[:, own] + signs * now.weights[:, twins]) * variances, plain
+        moving = choice == particles.choice
+        steps = (moving * self.step * rng.lognormal(0, 0.5, count))[:, None]
+        momentum = rng.normal(size=particles.z.shape)
+        energy = np.vecdot(momentum, momentum) / 2 - before
+        moved = replace(particles, choice=choice)
+        force = self._force(gradient)
+        for _ in range(LEAPFROG_STEPS):
+            momentum += steps / 2 * force
+            moved = replace(moved, z=moved.z + steps * momentum / np.sqrt(self.masses))
+            end, after, gradient = evaluated(moved)
+            force = self._force(gradient)
+            momentum += steps / 2 * force
+        gain = energy + after - np.vecdot(momentum, momentum) / 2
+        accepted = np.log(rng.random(count)) < gain
+        if adapt and moving.any():
+            self.step *= np.exp(np.exp(np.minimum(gain[moving], 0)).mean() - ACCEPTANCE)
+
+        def either(new: Array, old: Array) -> Array:
+            return np.where(accepted.reshape(-1, *[1] * (new.ndim - 1)), new, old)
+
+        particles = replace(
+            particles, z=either(moved.z, particles.z), choice=np.where(accepted, choice, particles.choice)
+        )
+        precision = either(end.precision, start.precision)
+        return self._scan(problem, particles, precision, either(end.weights, start.weights), power, hidden)
+
+    def _scan(
+        self,
+        problem: Problem,
+        particles: Particles,
+        precision: Array,
+        weights: Array,
+        power: float,
+        hidden: Mask | bool = False,
+    ) -> Particles:
+        """Over the slabs and the outliers, each of which adds v f f' to the covariance.
+
+        That changes the log likelihood by (v q² / (1 + v s) - log(1 + v s)) / 2, where s = f' precision f and
+        q = f' weights (Tipping and Faul, 2003). Few flip, so each pass goes straight to the next that does.
+        """
+        count, terms = particles.slabs.shape
+        vectors = np.vstack([problem.terms, np.eye(len(problem.rows))])
+        gross = np.where(hidden, 0.0, problem.outlier_variances[particles.choice])
+        on = np.hstack([particles.slabs, particles.outliers])
+        signs = np.where(on, -1.0, 1.0)
+        changes = signs * np.hstack([np.tile(self.prior.slab_variances, (count, 1)), gross])
+        chances = self._chances(problem)
+        odds = np.hstack([self.prior.slab_odds(particles.z), np.tile(logit(chances[terms:]), (count, 1))])
+        odds += (1 - power) * _boost(chances)
+        needed = 2 * (self.rng.logistic(size=on.shape) - signs * odds) / power
+        s = np.einsum("drt,rt->dt", precision @ vectors.T, vectors.T)
+        q = weights @ vectors.T
+        every = np.arange(count)
+        while True:
+            growth = 1 + changes * s
+            possible = growth > 1e-14  # Rounding may leave less.
+            growth[~possible] = 1
+            flips = possible & (changes * q * q / growth - np.log(growth) > needed)
+            first = flips.argmax(1)
+            found = flips[every, first]
+            if not found.any():
+                return replace(particles, slabs=on[:, :terms], outliers=on[:, terms:])
+            needed[np.arange(len(vectors)) <= np.where(found, first, len(vectors))[:, None]] = np.inf
+            on[every, first] ^= found
+            solved = (precision @ vectors[first, :, None])[..., 0]
+            factor = (found * changes[every, first] / growth[every, first])[:, None]
+            overlaps = solved @ vectors.T
+            s -= factor * overlaps**2
+            q -= factor * overlaps * q[every, first, None]
+            precision = precision - (factor * solved)[..., None] * solved[:, None]
+
+    def _chances(self, problem: Problem) -> Array:
+        values: Array = np.r_[self.prior.slab_chances, outliers.PROBABILITY * problem.rows.is_value]
+        return values
+
+    def _force(self, gradient: Array) -> Array:
+        """Its length is bounded, so that a trajectory which meets a wall stays finite."""
+        force = gradient / np.sqrt(self.masses)
+        return np.asarray(
+            force / np.sqrt(np.maximum(np.vecdot(force, force) / (4 * force.shape[1]), 1))[:, None]
         )
 
-    def _move(
-        self, particles: Particles, powers: Array, steps: Array, rng: np.random.Generator
-    ) -> tuple[Particles, Array]:
-        """Leapfrog steps. One that gains much energy is refused, and each particle adapts its own length."""
-        seats, extra_noise = self.latent.seats(particles.regimes), self.extra_noise(particles)
-
-        def energy_and_force(vectors: Array) -> tuple[Array, Array]:
-            hyper, pull_back = self.latent.with_pull_back(vectors, seats)
-            at = Likelihood(self.problem, hyper, extra_noise, particles.multiples, self._asymmetry)
-            force = powers[:, None] * pull_back(at.gradient()) - vectors
-            return 0.5 * np.vecdot(vectors, vectors) - powers * at.log_density(), force
-
-        vectors, momenta = particles.vectors, rng.normal(size=particles.vectors.shape)
-        energy, force = energy_and_force(vectors)
-        for _ in range(STEPS_A_ROUND):
-            momenta = np.sqrt(1 - FRESH_MOMENTUM**2) * momenta + FRESH_MOMENTUM * rng.normal(
-                size=momenta.shape
-            )
-            halfway = momenta + steps[:, None] / 2 * force
-            halfway /= np.maximum(np.sqrt(np.vecdot(halfway, halfway) / (4 * self.latent.size)), 1)[:, None]
-            moved = vectors + steps[:, None] * halfway
-            new_energy, new_force = energy_and_force(moved)
-            onward = halfway + steps[:, None] / 2 * new_force
-            gain = new_energy - energy + 0.5 * (np.vecdot(onward, onward) - np.vecdot(momenta, momenta))
-            taken = (gain < 1 + rng.exponential(size=len(gain)))[:, None]
-            vectors, force = np.where(taken, moved, vectors), np.where(taken, new_force, force)
-            momenta, energy = np.where(taken, onward, -momenta), np.where(taken[:, 0], new_energy, energy)
-            steps = np.minimum(steps * np.where(abs(gain) < 1, 1.07, 0.8), LONGEST_STEP)
-        return particles._replace(vectors=vectors), steps
+    def _adapt_masses(self, gradient: Array) -> None:
+        """At equilibrium, the mean square of the gradient is the mean curvature."""
+        lengths = np.linalg.norm(gradient, axis=1, keepdims=True)
+        usual = gradient / np.maximum(lengths / (2 * np.median(lengths) + 1e-9), 1)
+        kept = np.exp(-len(gradient) / MEMORY)
+        self.masses = kept * self.masses + (1 - kept) * (1 + np.mean(usual**2, axis=0))
 
 
-def resampled(weights: Array, count: int, rng: np.random.Generator) -> Indices:
-    """`count` particles from each row of weights, by their places among all the rows.
-
-    They are drawn at even steps along the cumulative sum, which scatters least.
-    """
-    ends = weights.cumsum(1)[:, :-1] / weights.sum(1, keepdims=True)
-    marks = (np.arange(count) + rng.random((len(weights), 1))) / count
-    return np.ravel(
-        (marks[..., None] > ends[:, None]).sum(2) + weights.shape[1] * np.arange(len(weights))[:, None]
-    )
-
-
-def _rises(densities: Array, left: Array, rounds: int, count: int) -> tuple[Array, Array]:
-    """For each group, the largest rise in power that leaves enough particles effective; and their weights."""
-    trials = left[:, None] * 0.8 ** np.arange(60)
-    weights = np.exp(trials[..., None] * densities[:, None])
-    enough = weights.sum(2) ** 2 >= EFFECTIVE_SHARE * count * np.vecdot(weights, weights)
-    enough[:, -1] = True
-    rises = np.maximum(trials[np.arange(len(left)), enough.argmax(1)], left / rounds**2)
-    return rises, np.exp(rises[:, None] * densities)
+def _boost(chances: Array) -> Array:
+    """What tempering adds to the log odds of each indicator at its start."""
+    return np.asarray(np.maximum(logit(FIRST_CHANCE) - logit(np.where(chances > 0, chances, 1)), 0))

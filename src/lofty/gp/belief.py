@@ -1,6 +1,6 @@
 """The joint posterior at some points: what samplers, searches and draws all work from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,6 +16,22 @@ FREEDOM = 7
 def quantile(level: float) -> float:
     """The half-width of the interval that holds this share of the errors, in standard deviations."""
     return float(stdtrit(FREEDOM, 0.5 + level / 2) * np.sqrt(1 - 2 / FREEDOM))
+
+
+def tails(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Factors that turn normal numbers into Student's, with the same variance."""
+    return np.sqrt((FREEDOM - 2) / rng.chisquare(FREEDOM, shape))
+
+
+_QUANTILES = stdtrit(FREEDOM, (np.arange(16) + 0.5) / 16)
+_TYPICAL_ERRORS = _QUANTILES / _QUANTILES.std()
+
+
+def mapped_std(function: Callable[[Array], Array], mean: Array, std: Array) -> Array:
+    """The standard deviation of a rising function of a value, by quadrature."""
+    values = function(mean + std * _TYPICAL_ERRORS.reshape(-1, *[1] * mean.ndim))
+    spread: Array = np.sqrt(((values - values.mean(0)) ** 2).mean(0))
+    return spread
 
 
 @dataclass(frozen=True)
@@ -38,7 +54,7 @@ class Belief:
         rows = np.asarray(rows, dtype=int)
         cross = self.covariance[:, rows]
         own = cross[:, :, rows]
-        # Rounding is a share of the largest variance, and an output without doubt has none at all.
+        # Rounding is a share of the largest variance, and a constant output has none at all.
         least = 1e-10 * abs(self.covariance.diagonal(0, 1, 2)).max(1, keepdims=True) + np.finfo(float).tiny
         gains = np.linalg.solve(own + (self.noise[:, rows] + least)[..., None] * np.eye(len(rows)), cross)
         mean = (
@@ -52,6 +68,6 @@ class Belief:
         """(count, rows, outputs): joint draws of the response or, if `noisy`, of runs."""
         strengths, axes = np.linalg.eigh(self.of_runs() if noisy else self.covariance)
         normal = rng.normal(size=(*self.mean.shape, count))
-        tails = np.sqrt((FREEDOM - 2) / rng.chisquare(FREEDOM, (len(normal), 1, count)))
-        departures = (axes * np.sqrt(np.maximum(strengths, 0))[:, None]) @ normal * tails
+        normal *= tails((len(normal), 1, count), rng)
+        departures = (axes * np.sqrt(np.maximum(strengths, 0))[:, None]) @ normal
         return np.asarray(self.mean[..., None] + departures).T

@@ -1,6 +1,6 @@
 """The kriging kernel: a smooth part and a rough one, each with its own lengthscales, on warped inputs.
 
-Work is done in place and in blocks, since the time goes on passes over memory.
+Work is done in place and in blocks, since the time goes on passes over memory. Points may be complex.
 """
 
 from collections.abc import Iterator
@@ -23,12 +23,12 @@ def squared_distances(a: Array, b: Array) -> Array:
 
 
 def _as_rows(a: Array) -> Array:
-    squares = np.vecdot(a, a)[..., None]
+    squares = (a * a) @ np.ones((a.shape[-1], 1))
     return np.concatenate([a, squares, np.ones_like(squares)], axis=-1)
 
 
 def _as_columns(b: Array) -> Array:
-    squares = np.vecdot(b, b)[..., None]
+    squares = (b * b) @ np.ones((b.shape[-1], 1))
     return np.concatenate([-2 * b, np.ones_like(squares), squares], axis=-1).mT.copy()
 
 
@@ -68,7 +68,7 @@ def matern_decay(squares: Array) -> Array:
 
 def _distance_and_fall(squares: Array) -> tuple[Array, Array]:
     distance = squares * 5
-    np.sqrt(np.abs(distance, out=distance), out=distance)
+    np.sqrt(np.maximum(distance, 0.0, out=distance), out=distance)
     fall = -distance
     return distance, np.exp(fall, out=fall)
 
@@ -107,9 +107,11 @@ class Kernel:
         flat += TREND_VARIANCE + self.variances[0]
         return flat
 
-    def diagonal(self, x: Array) -> Array:
-        variances: Array = TREND_VARIANCE + self.variances.sum() + x**2 @ self.trend
-        return variances
+    def paired(self, a: Array, b: Array) -> Array:
+        """The diagonal of `self(a, b)`."""
+        flat: Array = (a * b) @ self.trend + TREND_VARIANCE + self.variances[0]
+        squares = self.rates**2 @ (self.warped(a) - self.warped(b)) ** 2
+        return flat + sum(self.variances[part] * shape(squares[part]) for part, shape in enumerate(SHAPES))
 
     def scaled(self, x: Array) -> Array:
         """(2, points, inputs): where the points lie for each part."""
@@ -118,56 +120,6 @@ class Kernel:
     def warped(self, x: Array) -> Array:
         """(inputs, points), centred. NumPy is slow along a short last axis, so the points go there."""
         return warp(x.T.copy(), self.bends[:, None])[0] - 0.5
-
-
-class WeightedSum:
-    """The function `weights @ kernel(centres, x)`, with all that does not depend on `x` done once.
-
-    Several rows of weights give as many functions, for little more than the cost of one.
-    """
-
-    def __init__(self, kernel: Kernel, centres: Array, weights: Array) -> None:
-        self._kernel, self._scaled = kernel, kernel.scaled(centres)
-        # The rates go with the centres, so that both parts share the column of a point: see `_columns`.
-        self._squared_rates = kernel.rates**2
-        self._rows = np.concatenate(
-            [
-                -2 * self._scaled * kernel.rates[:, None],
-                np.repeat(np.eye(2)[:, None], len(centres), axis=1),
-                np.vecdot(self._scaled, self._scaled)[..., None],
-            ],
-            axis=2,
-        )
-        self._weights = [variance * weights for variance in kernel.variances]
-        self._constant = (TREND_VARIANCE + kernel.variances[0]) * weights.sum(-1, keepdims=True)
-        self._tilt = kernel.trend * (weights @ centres)
-
-    def __call__(self, x: Array) -> Array:
-        """(..., points), for weights of (..., centres)."""
-        total: Array = self._tilt @ x.T + self._constant
-        columns = self._columns(x)
-        for block in _blocks(len(x), self._rows.shape[1]):
-            for shape, rows, weights in zip(SHAPES, self._rows, self._weights, strict=True):
-                total[..., block] += weights @ shape(rows @ columns[:, block])
-        return total
-
-    def gradient(self, x: Array) -> Array:
-        """(..., points, inputs)."""
-        scaled, columns = self._kernel.scaled(x), self._columns(x)
-        pulls = np.zeros((*self._tilt.shape[:-1], *x.shape))
-        for block in _blocks(len(x), self._rows.shape[1]):
-            for part, (decay, weights) in enumerate(zip(DECAYS, self._weights, strict=True)):
-                decays = decay(self._rows[part] @ columns[:, block])
-                own = (weights @ decays)[..., None] * scaled[part, block]
-                towards = decays.T @ (weights[..., None] * self._scaled[part])
-                pulls[..., block, :] += (towards - own) * self._kernel.rates[part]
-        slopes: Array = pulls * warp(x, self._kernel.bends)[1] + self._tilt[..., None, :]
-        return slopes
-
-    def _columns(self, x: Array) -> Array:
-        """Each warped point, its squared length in each part, and 1. After the rows: squared distances."""
-        warped = self._kernel.warped(x)
-        return np.concatenate([warped, self._squared_rates @ warped**2, np.ones((1, len(x)))])
 
 
 def _blocks(rows: int, columns: int) -> list[slice]:

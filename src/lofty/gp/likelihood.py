@@ -54,8 +54,6 @@ class Observations:
     varies: Mask
     """The inputs that the smooth and rough parts may use."""
     trend: Array
-    doubts: Array
-    """Extra noise variance on rows that were found to be wild."""
     scatter: Array
     """The known standard deviation of each row, in the output's units."""
 
@@ -72,7 +70,7 @@ class Likelihood:
         self.noise = float(np.exp(vector[2]) + JITTER * (TREND_VARIANCE + self.kernel.variances.sum()))
         gram = self.kernel(data.x, data.x, upper=True)
         known = self.scaling.variances(data.y, data.scatter) if data.scatter.any() else 0.0
-        gram[np.diag_indices_from(gram)] += self.noise + data.doubts + known
+        gram[np.diag_indices_from(gram)] += self.noise + known
         self._root, failed = lapack.dpotrf(gram.T, lower=1, overwrite_a=1)
         self._target, self._log_slope = self.scaling.standardise(data.y)
         self.weights = lapack.dpotrs(self._root, self._target, lower=1)[0]

@@ -1,7 +1,5 @@
 """Find kriging's most probable hyperparameters."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from lofty.arrays import Array
@@ -12,9 +10,6 @@ STARTS = ((0, -3, -5, 0), (1, -14, -9, 1.2))
 From the first alone, the rough part often takes over a response that is smooth."""
 TRIAL_STEPS = 7
 MOST_BEND = 6.0
-WILD = 4.0
-"""A row is wild if the others miss it by this many standard deviations."""
-MOST_WILD_ROWS = 4
 
 
 def tune(data: Observations, bend_output: bool, start: Array | None, steps: int) -> tuple[Likelihood, float]:
@@ -22,22 +17,11 @@ def tune(data: Observations, bend_output: bool, start: Array | None, steps: int)
     centre, precision = prior(data.x.shape[1], bend_output)
     if start is None:
         starts = (Likelihood(data, _guess(centre, *guess)) for guess in STARTS)
-        heats = [_descend(first, centre, precision, TRIAL_STEPS) for first in starts]
-        leader = min(heats, key=lambda heat: heat[2])[0]
+        trials = [_descend(first, centre, precision, TRIAL_STEPS) for first in starts]
+        leader = min(trials, key=lambda trial: trial[2])[0]
     else:
         leader = Likelihood(data, start)
     fit, curvature, _ = _descend(leader, centre, precision, steps)
-    for _ in range(MOST_WILD_ROWS):
-        certainty = (fit.whitener**2).sum(0)
-        surprise = fit.weights**2 / certainty
-        row = surprise.argmax()
-        if surprise[row] < WILD**2 or not bend_output:
-            break
-        doubts = fit.data.doubts.copy()
-        doubts[row] += (surprise[row] - 1) / certainty[row]
-        fit, curvature, _ = _descend(
-            Likelihood(replace(data, doubts=doubts), fit.vector), centre, precision, steps
-        )
     return fit, float(len(centre) - np.trace(np.linalg.solve(curvature, precision)))
 
 

@@ -1,7 +1,7 @@
 """How far each output can be trusted, and the verdict on the cheap runs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -43,9 +43,11 @@ class Assessment:
     error_without_cheap: float
     """The same as `cross_validated`, for a model of the expensive runs alone."""
     correlation: float
-    """Of the expensive runs with the model of the cheaper levels. Below 0, the signs are reversed."""
+    """Of the expensive runs with the cheap level that follows them best. Below 0, the signs are reversed."""
     verdict: str
     """The cheap data "helps", "makes no difference" or "misleads"; "unknown" without enough runs."""
+    error_without: Mapping[str, float] = field(default_factory=dict)
+    """For each cheap level: the same as `cross_validated`, for a model that has all the others."""
 
 
 def scaled_error(y: Array, predicted: Array) -> float:
@@ -57,20 +59,28 @@ def scaled_error(y: Array, predicted: Array) -> float:
 
 
 def assess_output(
-    cheap: Sequence[Runs], runs: Runs, helped: Array, alone: Array, error: float, rmse: float
+    cheap: Mapping[str, Runs],
+    runs: Runs,
+    helped: Array,
+    alone: Array,
+    lacking: Mapping[str, Array],
+    error: float,
+    rmse: float,
 ) -> Assessment:
-    """Judge one output by its expensive rows' held-out predictions, with the cheap levels and without."""
+    """Judge one output by its held-out predictions: with all cheap levels, none, and `lacking` each."""
     y = runs.y[:, 0]
     held, without = scaled_error(y, helped), scaled_error(y, alone)
-    below = [level for level in cheap if len(level)]
+    below = {name: level for name, level in cheap.items() if len(level)}
     if not below or np.isnan(held + without):
         return Assessment(error, rmse, held, np.nan, np.nan, "unknown")
     misses, misses_alone = (
         np.bincount(runs.run, abs(each - y))[np.unique(runs.run)] for each in (helped, alone)
     )
-    correlation, spread = _correlation(below[-1], runs), y.std() or 1.0
+    correlation = max((_correlation(level, runs) for level in below.values()), key=abs)
+    spread = y.std() or 1.0
     verdict = judge_cheap(held, without, misses / spread, misses_alone / spread, correlation)
-    return Assessment(error, rmse, held, without, correlation, verdict)
+    each = {name: scaled_error(y, lacking[name]) for name in below}
+    return Assessment(error, rmse, held, without, correlation, verdict, each)
 
 
 def judge_cheap(held: float, without: float, misses: Array, misses_alone: Array, correlation: float) -> str:

@@ -110,8 +110,8 @@ def _scored(request: Request, rng: np.random.Generator) -> tuple[ScoredPool, Cri
 
 def _guess(process: Kriging, x: Array) -> Array:
     """Two rows: the mean and the standard deviation."""
-    parts = np.array_split(x, 1 + len(x) // 2000)
-    return np.hstack([(process.mean(part), np.sqrt(process.error(part).variance()) + 1e-9) for part in parts])
+    parts = map(process.at, np.array_split(x, 1 + len(x) // 2000))
+    return np.hstack([(at.mean, np.sqrt(np.maximum(at.paired(at), 0)) + 1e-9) for at in parts])
 
 
 def _refined(

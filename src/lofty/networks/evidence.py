@@ -10,10 +10,10 @@ from functools import cache
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax, stdtrit
 
 from lofty.arrays import Array
+from lofty.gp.kernel import matern, squared_distances
 from lofty.networks.layers import Network
 
 _FREE_CONSTANT = 1e4
@@ -49,14 +49,14 @@ class Evidence:
 
     def squared_error(self, x: Array, source: Array, predicted: Array) -> Array:
         """The expected squared difference between a prediction and a new expensive run."""
-        between = _FREE_CONSTANT + np.tensordot(
-            self.variances[:-1], _kernels(x, source, self.x, self.source), 1
-        )
+        kernels = _kernels(x, source, self.x, self.source)
+        between = _FREE_CONSTANT + np.moveaxis(kernels, 0, -1) @ self.variances[:-1]
         own = self.variances[0] * source**2 + self.variances[1] * np.mean((2 * x - 1) ** 2, axis=1)
         explained = np.sum((between @ self.whitener.T) ** 2, axis=1)
         variance = np.maximum(_FREE_CONSTANT + own + self.variances[2:-1].sum() - explained, 0)
         mean = self.shift + self.prior_slope * source + self.unit * between @ self.weights
-        return np.asarray(self.unit**2 * (variance + self.variances[-1]) + (predicted - mean) ** 2)
+        squares: Array = self.unit**2 * (variance + self.variances[-1]) + (predicted - mean) ** 2
+        return squares
 
     @property
     def left_out_error(self) -> float:
@@ -87,9 +87,10 @@ def _weigh(x: Array, y: Array, source: Array, prior_slope: float, unit: float) -
 def _kernels(a: Array, source_a: Array, b: Array, source_b: Array) -> Array:
     inputs = a.shape[1]
     linear = (2 * a - 1) @ (2 * b - 1).T / inputs
-    distances = cdist(a, b) * np.sqrt(5 / inputs)
-    matern = [(1 + r + r**2 / 3) * np.exp(-r) for r in (distances / length for length in _LENGTHSCALES)]
-    return np.stack([np.outer(source_a, source_b), linear, *matern])
+    squares = squared_distances(a, b) / inputs
+    return np.stack(
+        [source_a[:, None] * source_b, linear, *(matern(squares / length**2) for length in _LENGTHSCALES)]
+    )
 
 
 @cache

@@ -6,9 +6,7 @@ from typing import Self
 import numpy as np
 
 from lofty.arrays import Array
-from lofty.discrepancy.encoding import Encoded
 from lofty.export.model import rms, scattered
-from lofty.gp.belief import quantile
 from lofty.gp.kriging import Kriging, fit_kriging
 from lofty.surrogate.model import Surrogate
 
@@ -29,9 +27,9 @@ class Band:
         space, runs = model.data.space, model.data.levels[-1].x
         x = np.vstack([scattered(space, _CHECKED + _FITTED), runs[:: len(runs) // _RUNS + 1]])
         unit = space.to_unit(x)
-        lower, upper = model.predictor.interval(unit, 0.95)
+        lower, upper = model.predictor.estimate(unit, 0.95)[1:]
         squares = ((upper - lower) / 2) ** 2 + 1e-300
-        rest = squares - _untested(model, unit)
+        rest = squares
         # Under a symmetry the two parts do not quite add up, so what is left may be negative.
         logs = np.log(np.maximum(rest, np.quantile(squares, 0.02, axis=0)))
         band = cls(model, [fit_kriging(unit[_CHECKED:], each, hasty=True) for each in logs[_CHECKED:].T])
@@ -42,20 +40,10 @@ class Band:
         """As `Surrogate.interval_at` gives them."""
         model = self.model
         mean, reach = model.predictor.mean(model.data.space.to_unit(x)), self._reach(x)
-        return model.guards.apply(mean - reach), model.guards.apply(mean + reach)
+        return model.limits(mean - reach), model.limits(mean + reach)
 
     def _reach(self, x: Array) -> Array:
         space, symmetry = self.model.data.space, self.model.data.symmetry
         images = [x, x * np.where(np.isin(space.names, symmetry.inputs), -1, 1)] if symmetry else [x]
         logs = sum(np.stack([fit.mean(space.to_unit(each)) for fit in self.fits], axis=1) for each in images)
-        return np.sqrt(np.exp(logs / len(images)) + _untested(self.model, space.to_unit(x)))
-
-
-def _untested(model: Surrogate, unit: Array) -> Array:
-    """The part for what the runs leave untested. It is small to store, and too sudden for a fit to follow."""
-    if not isinstance(predictor := model.predictor, Encoded):
-        return np.zeros(1)
-    parts = [
-        response.untested.variance(predictor.encoding(unit)) for response in predictor.posterior.responses
-    ]
-    return quantile(0.95) ** 2 * np.stack(parts, axis=1)
+        return np.sqrt(np.exp(logs / len(images)))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,9 +13,6 @@ from scipy.special import ndtri
 
 from lofty.arrays import Array, Indices
 from lofty.data.points import named_columns, points_in
-from lofty.discrepancy.encoding import Encoded
-from lofty.discrepancy.guards import Guards
-from lofty.discrepancy.posterior import Posterior
 from lofty.errors import DataError, ExtrapolationWarning
 from lofty.gp.validation import scaled_error
 from lofty.names import locate, match
@@ -227,18 +223,10 @@ class Findings:
 
 def _source(model: Surrogate, index: int) -> Surrogate | None:
     """The model's own kriging of a cheap level, if it has one for every output. It needs no further fit."""
-    if not isinstance(predictor := model.predictor, Encoded):
+    predictor = model.predictor.level(index)
+    if predictor is None:
         return None
-    responses = []
-    for response in predictor.posterior.responses:
-        if (depth := response.depths[index]) < 1:
-            return None
-        responses.append(
-            replace(response, process=attrgetter(".".join(["source"] * depth))(response.process))
-        )
-    idle = np.zeros_like(model.guards.knees)
-    guards = Guards(np.full(len(responses), np.nan), idle, idle)
-    return replace(model, predictor=replace(predictor, posterior=Posterior(tuple(responses))), guards=guards)
+    return replace(model, data=replace(model.data, limits=()), predictor=predictor)
 
 
 def _known(rows: Array) -> Comparison:

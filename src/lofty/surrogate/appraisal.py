@@ -9,18 +9,20 @@ import numpy as np
 
 from lofty.arrays import Array, Indices, Mask
 from lofty.data.runs import Dataset, Runs
-from lofty.discrepancy.fitting import FEW_ROWS
-from lofty.discrepancy.guards import Guards
 from lofty.fields.model import FieldModel
 from lofty.gp.predictor import Predictor
 from lofty.gp.threads import one_thread
 from lofty.gp.validation import LEAST_RUNS, HeldOut, assess_output
 from lofty.surrogate.fields import assess_field, expected_errors
 from lofty.surrogate.held_out import held_together, hold_out
+from lofty.surrogate.limits import Limits
 from lofty.surrogate.methods import get_method
-from lofty.surrogate.notes import wild_rows
-from lofty.surrogate.preparation import scattered_points
+from lofty.surrogate.notes import without_scale
+from lofty.surrogate.preparation import in_unit_box, scattered_points
 from lofty.surrogate.summary import Assessments
+
+MANY_ROWS = 45
+"""With this many, the stated error is at least half of the cross-validated one. With more, nearly all."""
 
 
 class Model(Protocol):
@@ -37,7 +39,7 @@ class Model(Protocol):
     @property
     def predictor(self) -> Predictor: ...
     @property
-    def guards(self) -> Guards: ...
+    def limits(self) -> Limits: ...
     @property
     def field_models(self) -> tuple[FieldModel, ...]: ...
     @property
@@ -62,15 +64,16 @@ class Appraisal:
 
         with one_thread():
             held = hold_out(model.data, model.predictor, refit, model.seed, quick)
-        return HeldOut(*(np.where(np.isnan(y), y, model.guards.apply(y)) for y in held))
+        return HeldOut(*(np.where(np.isnan(y), y, model.limits(y)) for y in held))
 
     @cached_property
     def held_out(self) -> HeldOut:
         return self.hold_out(quick=False)
 
     @cached_property
-    def wild(self) -> Mask:
-        return wild_rows(self.model.data, self.model.predictor)
+    def outliers(self) -> Mask:
+        data = self.model.data
+        return self.model.predictor.outliers(-1, in_unit_box(data.levels[-1], data.space))
 
     @cached_property
     def errors(self) -> Array:
@@ -79,11 +82,16 @@ class Appraisal:
         x = model.data.space.from_unit(scattered_points(model.data))
         with one_thread():
             mean, rmse = model.mean_at(x), np.sqrt(np.mean(model.std_at(x) ** 2, axis=0))
-        # Only the spread of `auto` on few runs was calibrated on other problems. The rest may be too narrow.
-        if model.method != "auto" or len(top) > FEW_ROWS:
-            squares = np.ma.masked_invalid(self.held_out.mean - top.y) ** 2
-            rmse = np.fmax(rmse, np.sqrt(squares.mean(0).filled(np.nan)))
-        enough = [len(np.unique(top.run[np.isfinite(y)])) >= LEAST_RUNS for y in top.y.T]
+        # No model can be believed against many of its own runs. `auto` may be against a few, each of which
+        # was put where the others said least.
+        auto = model.method == "auto"
+        held = self.hold_out(quick=True) if auto else self.held_out
+        squares = np.ma.masked_invalid(held.mean - top.y) ** 2
+        weight = len(top) ** 2 / (len(top) ** 2 + MANY_ROWS**2) if auto else 1.0
+        rmse = np.fmax(rmse, weight * np.sqrt(squares.mean(0).filled(np.nan)))
+        enough = [len(np.unique(top.run[np.isfinite(y)])) >= LEAST_RUNS for y in top.y.T] & ~without_scale(
+            model.data
+        )
         # Runs that all lie short of an onset, or on a plane of symmetry, hardly vary.
         spreads = np.maximum(np.nanstd(top.y, axis=0), 0.5 * mean.std(0))
         return np.where(enough, [rmse / np.where(spreads > 0, spreads, 1.0), rmse], np.nan)
@@ -103,15 +111,35 @@ class Appraisal:
         )
         helped = self.held_out.mean
         alone = self.refitted(data.levels[-1:]).held_out.mean if any(map(len, cheap)) else helped
+        without = self._without_each_level(alone)
         with one_thread():
             for at, name in enumerate(data.outputs):
                 known = np.isfinite(top.y[:, at])
-                below, held = [runs.output(at) for runs in cheap], (helped[known, at], alone[known, at])
-                found[name] = assess_output(below, top.output(at), *held, *self.errors[:, at].tolist())
+                below = {level: runs.output(at) for level, runs in zip(data.level_names, cheap, strict=False)}
+                held = {level: mean[known, at] for level, mean in without.items()}
+                found[name] = assess_output(
+                    below,
+                    top.output(at),
+                    helped[known, at],
+                    alone[known, at],
+                    held,
+                    *self.errors[:, at].tolist(),
+                )
             for field, fitted, errors in zip(data.fields, model.field_models, self.field_errors, strict=True):
                 found[field.name] = assess_field(data, field, fitted, errors, model.method, model.seed)
         found.notes = model.notes
         return found
+
+    def _without_each_level(self, alone: Array) -> dict[str, Array]:
+        """The held-out predictions, for each cheap level that is left out. `alone` are those with none."""
+        data = self.model.data
+        given = [at for at, runs in enumerate(data.levels[:-1]) if len(runs)]
+        return {
+            data.level_names[at]: self.refitted(data.levels[:at] + data.levels[at + 1 :]).held_out.mean
+            if len(given) > 1
+            else alone
+            for at in given
+        }
 
     def learning_curve(self) -> tuple[Indices, Array]:
         *cheap, top = self.model.data.levels
@@ -125,9 +153,9 @@ class Appraisal:
 
     @cached_property
     def _believed(self) -> Runs:
-        """The expensive runs without the wild values, and with near twins counted as one run."""
+        """The expensive runs without the outliers, and with near twins counted as one run."""
         top = self.model.data.levels[-1]
-        return replace(top, y=np.where(self.wild, np.nan, top.y), run=held_together(self.model.data))
+        return replace(top, y=np.where(self.outliers, np.nan, top.y), run=held_together(self.model.data))
 
 
 def _curve_counts(runs: int) -> list[int]:

@@ -3,21 +3,25 @@
 import dataclasses
 from typing import Any
 
-from lofty.discrepancy.encoding import Encoded, Encoding
+from lofty.discrepancy.encoding import Encoding
 from lofty.discrepancy.features import Features
-from lofty.discrepancy.guards import Guards
-from lofty.discrepancy.observations import Observations
-from lofty.discrepancy.posterior import Posterior, Response
-from lofty.discrepancy.selection import Selection
-from lofty.discrepancy.transfer import Frame, Transfer
-from lofty.discrepancy.untested import Smooth, Untested
+from lofty.discrepancy.kernel import Hyperparameters
+from lofty.discrepancy.observations import Mirror, Observations
+from lofty.discrepancy.posterior import Posterior
+from lofty.discrepancy.process import Process
+from lofty.discrepancy.response import Response
+from lofty.discrepancy.sampler import Particles
+from lofty.discrepancy.scatter import Scatter
+from lofty.discrepancy.transform import Transform
+from lofty.discrepancy.units import Units
 from lofty.fields.alignment import Aligned
 from lofty.fields.mapping import Mapping
 from lofty.fields.model import FieldModel
 from lofty.fields.modes import Basis
-from lofty.gp.hierarchical import Hierarchy
+from lofty.gp.cokriging import Cokriging, Level
 from lofty.gp.kernel import Kernel
 from lofty.gp.kriging import Kriging
+from lofty.gp.outliers import Outliers
 from lofty.gp.warp import Scaling
 from lofty.networks.evidence import Evidence
 from lofty.networks.layers import Network, Trained
@@ -28,8 +32,9 @@ from lofty.surrogate.archive import Reader
 VERSION = 1
 """Raise it when old fits should give way to new ones, even though they still give their stored answers."""
 PARTS = (
-    *(Encoded, Encoding, Posterior, Response, Smooth, Untested, Selection, Guards),
-    *(Features, Frame, Observations, Transfer, Hierarchy, Kernel, Kriging, Scaling),
+    *(Encoding, Mirror, Posterior, Response, Scatter, Transform, Units),
+    *(Features, Hyperparameters, Observations, Particles, Process),
+    *(Cokriging, Kernel, Kriging, Level, Outliers, Scaling),
     *(CriterionWeights, Evidence, HiddenError, Network, NetworkModel, Trained),
     *(Aligned, Basis, FieldModel, Mapping),
 )

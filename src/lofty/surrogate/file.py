@@ -9,7 +9,6 @@ import numpy as np
 from lofty.arrays import Array
 from lofty.data.fields import Field, FieldData, FieldRuns, Mesh
 from lofty.data.runs import Dataset, Runs, Symmetry
-from lofty.discrepancy.guards import Guards
 from lofty.errors import DataError
 from lofty.fields.model import FieldModel
 from lofty.gp.predictor import Predictor
@@ -17,8 +16,8 @@ from lofty.networks.options import CriterionWeights, LossWeights
 from lofty.space.space import Space
 from lofty.surrogate import cache, format_1
 from lofty.surrogate.archive import DAMAGE, Reader, reading_archive, write_archive
+from lofty.surrogate.limits import Limits
 from lofty.surrogate.methods import get_method
-from lofty.surrogate.preparation import guards_of
 
 FORMAT = 2
 RUN_KEYS = ("x", "y", "run", "round", "scatter", "slopes")
@@ -41,7 +40,6 @@ class Contents(NamedTuple):
 
 class Fitted(NamedTuple):
     predictor: Predictor
-    guards: Guards
     fields: tuple[FieldModel, ...]
 
 
@@ -73,7 +71,7 @@ def write_model(path: Path, contents: Contents, fitted: Fitted) -> None:
         "method": contents.method,
         "seed": contents.seed,
         "options": dataclasses.asdict(contents.options),
-        "probes": {"x": x} | _answers(fitted, space.to_unit(x)),
+        "probes": {"x": x} | _answers(fitted, data, space.to_unit(x)),
         "cache": {"version": cache.VERSION}
         | {key: cache.pack(part) for key, part in fitted._asdict().items()},
     }
@@ -153,15 +151,14 @@ def _fitted(layout: dict[str, Any], array: Reader, data: Dataset) -> Fitted | No
     if stored["version"] != cache.VERSION:
         return None
     predictor = cache.unpack(stored["predictor"], array)
-    guards = cache.unpack(stored["guards"], array) if stored["guards"] else guards_of(data)
-    fitted = Fitted(predictor, guards, cache.unpack(stored.get("fields", []), array))
+    fitted = Fitted(predictor, cache.unpack(stored.get("fields", []), array))
     if [field.held_out.shape for field in fitted.fields] != [
         field.levels[-1].values.shape for field in data.fields
     ]:
         return None
     probes = {key: array(reference) for key, reference in layout["probes"].items()}
     x = probes.get("x", data.levels[-1].x[:1])
-    answers = _answers(fitted, data.space.to_unit(x))
+    answers = _answers(fitted, data, data.space.to_unit(x))
     for key, answer in answers.items():
         if answer.shape != (len(x), len(data.outputs) + PROBED_POINTS * len(data.fields)):
             return None
@@ -173,9 +170,9 @@ def _fitted(layout: dict[str, Any], array: Reader, data: Dataset) -> Fitted | No
     return fitted
 
 
-def _answers(fitted: Fitted, unit: Array) -> dict[str, Array]:
+def _answers(fitted: Fitted, data: Dataset, unit: Array) -> dict[str, Array]:
     """Of each output, and then of each field at some evenly spaced points."""
-    means, spreads = [fitted.guards.apply(fitted.predictor.mean(unit))], [fitted.predictor.std(unit)]
+    means, spreads = [Limits.of(data)(fitted.predictor.mean(unit))], [fitted.predictor.std(unit)]
     for mean, variance in (field.moments(unit) for field in fitted.fields):
         points = np.linspace(0, mean.shape[1] - 1, PROBED_POINTS).astype(int)
         means, spreads = [*means, mean[:, points]], [*spreads, np.sqrt(variance[:, points])]

@@ -26,7 +26,7 @@ def migrated(layout: dict[str, Any], array: Reader) -> dict[str, Any]:
         "seed": fields["seed"],
         "options": _plain(fields["options"]),
         "probes": {},
-        "cache": {"version": 1, "predictor": fields["predictor"], "guards": None},
+        "cache": {"version": 1, "predictor": fields["predictor"]},
     }
 
 

@@ -10,14 +10,9 @@ from scipy.spatial import KDTree
 
 from lofty.arrays import Array, Indices
 from lofty.data.runs import Dataset
-from lofty.discrepancy.encoding import Encoded
-from lofty.discrepancy.left_out import keep_hyperparameters, refit_without_each
-from lofty.discrepancy.transfer import Transfer
-from lofty.gp.belief import quantile
 from lofty.gp.predictor import Predictor
-from lofty.gp.slopes import without_contradicted
 from lofty.gp.validation import LEAST_RUNS, HeldOut
-from lofty.surrogate.preparation import prepared
+from lofty.surrogate.preparation import in_unit_box, prepared
 
 MOST_FOLDS = 10
 NEAR, NEAR_SHARE = 0.02, 0.1
@@ -31,7 +26,7 @@ def hold_out(
 ) -> HeldOut:
     top = replace(data.levels[-1], run=held_together(data))
     data, known = replace(data, levels=(*data.levels[:-1], top)), np.isfinite(top.y)
-    held = _by_process(data, model, seed, quick) if isinstance(model, Encoded) else None
+    held = model.left_out(in_unit_box(top, data.space), seed, quick)
     enough = np.array([len(np.unique(top.run[rows])) >= LEAST_RUNS for rows in known.T], dtype=bool)
     return HeldOut(*np.where(known & enough, _in_folds(data, refit) if held is None else held, np.nan))
 
@@ -54,28 +49,6 @@ def held_together(data: Dataset) -> Indices:
     return np.asarray(labels[run] if count >= LEAST_RUNS else run)
 
 
-def _by_process(data: Dataset, model: Encoded, seed: int, quick: bool) -> Array | None:
-    """None if a process is too large to say it without being fitted again."""
-    top, places = prepared(data.levels[-1], data.space, model.encoding)
-    top, held = replace(top, x=np.nan_to_num(top.x, nan=0.5)), np.full((2, *top.y.shape), np.nan)
-    for column, response in enumerate(model.posterior.responses):
-        runs, process = top.output(column), response.process
-        if isinstance(process, Transfer) and quick:
-            errors, variances = keep_hyperparameters(process, runs.run)
-        elif isinstance(process, Transfer):
-            unused = response.slope_factors[-1] if len(process.rows.base) else np.zeros(runs.x.shape[1])
-            errors, variances = refit_without_each(
-                process, without_contradicted(runs, unused), np.random.default_rng(seed)
-            )
-        elif process.kriging.exact and len(process.kriging.centres) == len(runs):
-            errors, variances = process.kriging.left_out(runs.run)
-        else:
-            return None
-        held[:, np.isfinite(top.y[:, column]), column] = runs.y[:, 0] - errors, np.sqrt(variances)
-    mean, half = held[0, places] * model.encoding.signs, quantile(0.95) * held[1, places]
-    return np.array([mean, mean - half, mean + half])
-
-
 def _in_folds(data: Dataset, refit: Callable[[Dataset], Predictor]) -> Array:
     *cheap, top = data.levels
     ordered, places = prepared(top, data.space)
@@ -88,6 +61,6 @@ def _in_folds(data: Dataset, refit: Callable[[Dataset], Predictor]) -> Array:
             kept, x = top[~out], data.space.to_unit(top.x[out])
             kept.y[0, orphaned] = 0.0
             fitted = refit(replace(data, levels=(*cheap, kept)))
-            held[:, out] = fitted.mean(x), *fitted.interval(x, 0.95)
+            held[:, out] = fitted.estimate(x, 0.95)
             held[:, out[:, None] & orphaned] = np.nan
     return held

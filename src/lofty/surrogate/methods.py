@@ -8,9 +8,10 @@ from lofty.acquisition.base import Sampler
 from lofty.acquisition.designs import latin_hypercube
 from lofty.acquisition.variance import reduce_variance
 from lofty.data.runs import Dataset, Runs
-from lofty.discrepancy.encoding import Encoded
-from lofty.discrepancy.outputs import FitProcess, fit_auto, fit_hierarchical, fit_posterior
+from lofty.discrepancy.outputs import FitOutput, fit_auto, fit_hierarchical
+from lofty.discrepancy.posterior import Posterior
 from lofty.errors import DataError
+from lofty.gp.cokriging import Cokriging
 from lofty.gp.predictor import Predictor
 from lofty.networks.criterion_samplers import best_of_pool, gpr_assisted
 from lofty.networks.criterion_search import fit_active, fit_active_kriging
@@ -45,14 +46,22 @@ class Method:
         raise DataError(f"This method takes {wanted}, not {type(options).__name__}.")
 
 
-def _process(fit_process: FitProcess) -> Fit:
+def _process(fit_output: FitOutput) -> Fit:
     def fit(data: Dataset, options: object, seed: int, previous: Predictor | None) -> Predictor:
         encoding = choose_encoding(data)
         levels = [prepared(runs, data.space, encoding)[0] for runs in data.levels]
-        earlier = previous.posterior if isinstance(previous, Encoded) else None
-        return Encoded(
-            fit_posterior(fit_process, levels, encoding(scattered_points(data)), seed, earlier), encoding
+        probes = encoding(scattered_points(data))
+        responses = (
+            fit_output(
+                [runs.output(at) for runs in levels],
+                encoding.mirror(at),
+                probes,
+                previous.responses[at].cheap if isinstance(previous, Posterior) else Cokriging(),
+                seed,
+            )
+            for at in range(len(data.outputs))
         )
+        return Posterior(tuple(responses), encoding)
 
     return fit
 

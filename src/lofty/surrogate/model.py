@@ -2,9 +2,8 @@
 
 import html
 import os
-import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -16,16 +15,17 @@ import numpy as np
 from lofty.arrays import Array, Indices
 from lofty.data.points import points_in
 from lofty.data.runs import Dataset, Runs
-from lofty.discrepancy.guards import Guards
-from lofty.discrepancy.selection import select
 from lofty.errors import DataError, ExtrapolationWarning
 from lofty.fields.model import FieldModel
-from lofty.gp.belief import Belief
+from lofty.gp.belief import mapped_std
+from lofty.gp.complex_step import complex_step
 from lofty.gp.predictor import Predictor
 from lofty.gp.threads import one_thread
 from lofty.gp.validation import HeldOut
 from lofty.names import as_names, locate
 from lofty.surrogate.appraisal import Appraisal
+from lofty.surrogate.chunks import CHUNK, in_chunks, labelled
+from lofty.surrogate.draw import Draw, Draws
 from lofty.surrogate.fields import (
     FieldPrediction,
     WithFields,
@@ -33,9 +33,10 @@ from lofty.surrogate.fields import (
     fit_fields,
 )
 from lofty.surrogate.file import Contents, Fitted, write_model
+from lofty.surrogate.limits import Limits
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.notes import find_notes
-from lofty.surrogate.preparation import guards_of
+from lofty.surrogate.preparation import scattered_points
 from lofty.surrogate.reach import Reach
 from lofty.surrogate.summary import Assessments
 
@@ -43,8 +44,6 @@ if TYPE_CHECKING:
     from lofty.export.grid import Grid
     from lofty.export.writing import Export
 
-CHUNK = 512
-"""Points are predicted this many at a time: the work stays in cache, and memory does not grow."""
 MOST_JOINT_POINTS = 5000
 """A covariance grows as the square of the points, and a draw's cost as the cube."""
 
@@ -57,7 +56,7 @@ class Surrogate:
     by column name, and gives a DataFrame back. `fit`, `load` and `Study.model` make one.
 
     `data` holds its runs and bounds, and `method`, `seed` and `options` say how it was fitted.
-    `predictor`, `guards` and `fitted_fields` are the fit itself, and may change between versions.
+    `predictor` and `fitted_fields` are the fit itself, and may change between versions.
     """
 
     data: Dataset
@@ -65,7 +64,6 @@ class Surrogate:
     seed: int
     options: Any
     predictor: Predictor
-    guards: Guards
     fitted_fields: tuple[FieldModel, ...] = ()
     """If the data has fields and this is empty, they are fitted when they are first needed."""
 
@@ -94,7 +92,7 @@ class Surrogate:
             raise DataError(f"The model has no field {name!r}, nor any other. Give `fit` a lofty.Field.")
         at = locate([name], self.fields, "The model", "field")[0]
         data = self.data.fields[at]
-        unit = self.data.space.to_unit(self._points(X, field_reach(self.data, data)))
+        unit = self.data.space.to_unit(self.checked(X, field_reach(self.data, data)))
         with one_thread():
             mean, half = self.field_models[at].predict(unit, level)
         values, lower, upper = (part.clip(*data.limits) for part in (mean, mean - half, mean + half))
@@ -114,44 +112,72 @@ class Surrogate:
             else self.predictor
         )
 
+    @cached_property
+    def limits(self) -> Limits:
+        """The map that keeps each output within its declared limits."""
+        return Limits.of(self.data)
+
     def predict(self, X: Any) -> Any:
         """The expected outputs, (points, outputs), at `X`, (points, inputs)."""
-        return self._labelled(X, _in_chunks(self.mean_at, self._points(X)))
+        return labelled(X, in_chunks(self.mean_at, self.checked(X)), self.outputs)
 
-    def std(self, X: Any) -> Any:
-        """The standard deviation of what a new expensive run would return at `X`: (points, outputs)."""
-        return self._labelled(X, _in_chunks(self.std_at, self._points(X)))
+    def std(self, X: Any, *, noise: bool = True) -> Any:
+        """The standard deviation of what a new expensive run would return at `X`: (points, outputs).
 
-    def interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any]:
+        Without `noise` it is that of the true value, which lacks a run's scatter.
+        """
+        return labelled(X, in_chunks(lambda x: self.std_at(x, noise), self.checked(X)), self.outputs)
+
+    def interval(self, X: Any, level: float = 0.95, *, noise: bool = True) -> tuple[Any, Any]:
         """The lower and upper ends, each (points, outputs), for a new expensive run at `X`.
 
-        The run falls between them with the probability `level`.
+        The run falls between them with the probability `level`. Without `noise`, the true value does.
         """
-        _, lower, upper = self._estimate(X, self._points(X), level)
-        return lower, upper
+        return self._estimate(X, self.checked(X), level, noise)[1:]
 
-    def predict_with_interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any, Any]:
-        """`predict(X)` and the two ends of `interval(X, level)`, in the time of the interval alone."""
-        return self._estimate(X, self._points(X), level)
+    def predict_with_interval(
+        self, X: Any, level: float = 0.95, *, noise: bool = True
+    ) -> tuple[Any, Any, Any]:
+        """`predict(X)` and the two ends of `interval(X, level, noise=noise)`, in the time of the interval."""
+        return self._estimate(X, self.checked(X), level, noise)
 
     def gradient(self, X: Any) -> Array:
         """The exact derivatives of `predict` at `X`, in the user's units: (points, outputs, inputs)."""
-        return _in_chunks(self._gradient_at, self._points(X), CHUNK // 16)
+        return in_chunks(self._gradient_at, self.checked(X), CHUNK // 8)
 
-    def sample(self, X: Any, count: int, seed: int = 0) -> Array:
+    def sample(self, X: Any, count: int, seed: int = 0, *, noise: bool = True) -> Array:
         """`count` joint draws of what expensive runs at `X` would return: (count, points, outputs).
 
-        They include a run's noise, as `std` does. The same `seed` gives the same draws.
+        Without `noise` they are of the true values. The same `seed` gives the same draws.
         """
-        rng, count = np.random.default_rng(_whole(seed, "The seed")), _whole(count, "The number of draws")
-        return self.guards.apply(self._belief(self._points(X)).draws(count, rng, noisy=True))
+        rng = np.random.default_rng(_whole(seed, "The seed"))
+        unit = self.data.space.to_unit(_jointly(self.checked(X)))
+        return self.limits(self.predictor.sample(unit, _whole(count, "The number of draws"), rng, noise))
 
-    def covariance(self, X: Any) -> Array:
-        """The covariance between expensive runs at `X`: (outputs, points, points). Its diagonal is `std`²."""
-        belief = self._belief(self._points(X))
-        spreads = np.sqrt(np.maximum(belief.of_runs().diagonal(0, 1, 2), 0))
-        shrinkage = self.guards.shrinkage(belief.mean.T, spreads.T).T
-        return belief.of_runs() * shrinkage[..., None] * shrinkage[:, None]
+    def covariance(self, X: Any, *, noise: bool = True) -> Array:
+        """The covariance between expensive runs at `X`: (outputs, points, points). Its diagonal is `std`².
+
+        Without `noise` it is that between the true values.
+        """
+        x = _jointly(self.checked(X))
+        belief = self.predictor.belief(self.data.space.to_unit(x))
+        covariance = belief.of_runs() if noise else belief.covariance
+        # The belief is of first order in the transform, and knows nothing of the limits.
+        own = np.sqrt(np.maximum(covariance.diagonal(0, 1, 2), 0))
+        stretch = np.divide(self.std_at(x, noise).T, own, out=np.zeros_like(own), where=own > 0)
+        return np.asarray(covariance * stretch[..., None] * stretch[:, None])
+
+    def draw(self, seed: int = 0) -> Draw:
+        """One possible truth, as a smooth function with `predict`, `gradient` and `export`."""
+        return Draw(self.draws(1, seed))
+
+    def draws(self, count: int, seed: int = 0) -> Draws:
+        """`count` possible truths as one function, in about the time of one. The first is `draw(seed)`."""
+        rng = np.random.default_rng(_whole(seed, "The seed"))
+        if not _whole(count, "The number of draws"):
+            raise DataError("The number of draws must be at least 1.")
+        with one_thread():
+            return Draws(self, self.predictor.draws(count, rng, scattered_points(self.data)))
 
     def export(
         self, path: str | os.PathLike[str], grid: "Grid | None" = None, *, intervals: bool = False
@@ -171,18 +197,18 @@ class Surrogate:
 
     def mean_at(self, x: Array) -> Array:
         """`predict` for a plain array `x`, (points, inputs), without checks. Exports record what it does."""
-        return self.guards.apply(self.predictor.mean(self.data.space.to_unit(x)))
+        return self.limits(self.predictor.mean(self.data.space.to_unit(x)))
 
-    def std_at(self, x: Array) -> Array:
+    def std_at(self, x: Array, noise: bool = True) -> Array:
         """`std` for a plain array `x`, (points, inputs), without checks."""
         unit = self.data.space.to_unit(x)
-        spread = self.predictor.std(unit)
-        return spread * self.guards.shrinkage(self.predictor.mean(unit), spread) if self.guards else spread
+        std = self.predictor.std(unit, noise)
+        return mapped_std(self.limits, self.predictor.mean(unit), std) if self.limits else std
 
-    def interval_at(self, x: Array, level: float) -> tuple[Array, Array]:
+    def interval_at(self, x: Array, level: float, noise: bool = True) -> tuple[Array, Array]:
         """`interval` at a `level` for a plain array `x`, (points, inputs), without checks."""
-        lower, upper = self.predictor.interval(self.data.space.to_unit(x), level)
-        return self.guards.apply(lower), self.guards.apply(upper)
+        _, lower, upper = self.predictor.estimate(self.data.space.to_unit(x), level, noise)
+        return self.limits(lower), self.limits(upper)
 
     def held_out(self, quick: bool = False) -> HeldOut:
         """Each expensive row's `mean`, `lower` and `upper`, (rows, outputs), as predicted without its run.
@@ -204,7 +230,7 @@ class Surrogate:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What the model found in the runs: those that it discounted, and inputs that none has varied."""
-        return tuple(find_notes(self.data, self.predictor, self._appraisal.wild, self.reach))
+        return tuple(find_notes(self.data, self.predictor, self.reach))
 
     @cached_property
     def reach(self) -> Reach:
@@ -227,8 +253,9 @@ class Surrogate:
         for name in set(self.fields).intersection(as_names(outputs, "outputs")):
             raise DataError(f"{name} is a field, and this needs outputs that are single numbers.")
         columns = locate(as_names(outputs, "outputs"), self.outputs, "The model", "output")
-        data, guards = self.data.only(columns), self.guards.only(columns)
-        return Surrogate(data, self.method, self.seed, self.options, select(self.predictor, columns), guards)
+        return Surrogate(
+            self.data.only(columns), self.method, self.seed, self.options, self.predictor.select(columns)
+        )
 
     def learning_curve(self) -> tuple[Indices, Array]:
         """Counts of expensive runs, and the errors to expect with so many: (counts, outputs)."""
@@ -237,7 +264,7 @@ class Surrogate:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and its data to the file `path`. An old one is replaced only by a whole one."""
         contents = Contents(self.data, self.method, self.seed, self.options)
-        write_model(Path(path), contents, Fitted(self.predictor, self.guards, self.field_models))
+        write_model(Path(path), contents, Fitted(self.predictor, self.field_models))
 
     def __repr__(self) -> str:
         levels = zip(self.data.level_names, self.data.levels, strict=True)
@@ -249,26 +276,22 @@ class Surrogate:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.data.notes)
         return f"<p><b>{html.escape(repr(self))}</b></p>{self.assess()._repr_html_()}{notes}"
 
-    def _estimate(self, X: Any, x: Array, level: float) -> tuple[Any, Any, Any]:
+    def _estimate(self, X: Any, x: Array, level: float, noise: bool) -> tuple[Any, Any, Any]:
         def estimate(chunk: Array) -> Array:
-            lower, upper = self.predictor.interval(self.data.space.to_unit(chunk), level)
-            return self.guards.apply(np.stack([(lower + upper) / 2, lower, upper], axis=1))
+            return self.limits(
+                np.stack(self.predictor.estimate(self.data.space.to_unit(chunk), level, noise), axis=1)
+            )
 
         _check_level(level)
-        mean, lower, upper = (self._labelled(X, y) for y in _in_chunks(estimate, x).swapaxes(0, 1))
+        mean, lower, upper = (labelled(X, y, self.outputs) for y in in_chunks(estimate, x).swapaxes(0, 1))
         return mean, lower, upper
 
     def _gradient_at(self, x: Array) -> Array:
         unit = self.data.space.to_unit(x)
-        gradient = self.predictor.gradient(unit) * self.data.space.unit_slope(x)[:, None]
-        return gradient * self.guards.slope(self.predictor.mean(unit))[..., None] if self.guards else gradient
-
-    def _belief(self, x: Array) -> Belief:
-        if len(x) > MOST_JOINT_POINTS:
-            raise DataError(
-                f"Draws and covariances are for at most {MOST_JOINT_POINTS:,} points, not {len(x):,}."
-            )
-        return self.predictor.belief(self.data.space.to_unit(x))
+        gradient: Array = self.predictor.gradient(unit) * self.data.space.unit_slope(x)[:, None]
+        if self.limits:
+            gradient *= complex_step(self.limits, self.predictor.mean(unit)).diagonal(0, 1, 2)[..., None]
+        return gradient
 
     @cached_property
     def _appraisal(self) -> Appraisal:
@@ -280,19 +303,14 @@ class Surrogate:
         )
         return fit_dataset(data, self.method, self.seed, self.options, previous=self)
 
-    def _points(self, X: Any, reach: Reach | None = None) -> Array:
+    def checked(self, X: Any, reach: Reach | None = None) -> Array:
+        """Points in any form as a plain array, with a warning if they lie beyond the runs."""
         space, x = self.data.space, points_in(X, self.data.space)
         if space.log.any() and (impossible := space.log & (x <= 0).any(0)).any():
             raise DataError(f"{self.inputs[impossible.argmax()]} has a log scale, so it must be above 0.")
         if warning := (reach or self.reach).warning(space.to_unit(x)):
             warnings.warn(warning, ExtrapolationWarning, stacklevel=3)
         return x
-
-    def _labelled(self, X: Any, y: Array) -> Any:
-        pandas = sys.modules.get("pandas")  # Whoever passes a DataFrame has imported it.
-        if pandas and isinstance(X, pandas.DataFrame):
-            return pandas.DataFrame(y, index=X.index, columns=list(self.outputs))
-        return y
 
 
 def fit_dataset(
@@ -318,9 +336,7 @@ def fit_dataset(
     )
     with one_thread():
         predictor = chosen.fit(data, options, seed, previous.predictor if previous and alike else None)
-        return Surrogate(
-            data, method, seed, options, predictor, guards_of(data), fit_fields(data, method, seed)
-        )
+        return Surrogate(data, method, seed, options, predictor, fit_fields(data, method, seed))
 
 
 def _check_level(level: float) -> None:
@@ -334,8 +350,10 @@ def _whole(value: object, what: str) -> int:
     return int(value)
 
 
-def _in_chunks(function: Callable[[Array], Array], x: Array, size: int = CHUNK) -> Array:
-    if len(x) <= size:
-        return function(x)
-    with one_thread():
-        return np.concatenate([function(x[start : start + size]) for start in range(0, len(x), size)])
+def _jointly(x: Array) -> Array:
+    if len(x) > MOST_JOINT_POINTS:
+        raise DataError(
+            f"Joint draws and covariances are for at most {MOST_JOINT_POINTS:,} points, not {len(x):,}. "
+            "A draw from `draw` takes any number."
+        )
+    return x

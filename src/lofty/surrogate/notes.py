@@ -6,57 +6,75 @@ import numpy as np
 
 from lofty.arrays import Mask
 from lofty.data.runs import Dataset
-from lofty.discrepancy.encoding import Encoded
-from lofty.discrepancy.transfer import Transfer
 from lofty.gp.predictor import Predictor
 from lofty.names import listed
-from lofty.surrogate.preparation import prepared
+from lofty.surrogate.preparation import in_unit_box
 from lofty.surrogate.reach import Reach
 
 MOST_NAMED = 5
 
 
-def wild_rows(data: Dataset, model: Predictor) -> Mask:
-    """(expensive rows, outputs): the values that the model takes for mistakes."""
-    if not isinstance(model, Encoded):
-        return np.zeros(data.levels[-1].y.shape, dtype=bool)
-    top, places = prepared(data.levels[-1], data.space, model.encoding)
-    wild = np.zeros(top.y.shape, dtype=bool)
-    for column, response in enumerate(model.posterior.responses):
-        if isinstance(response.process, Transfer):
-            wild[np.isfinite(top.y[:, column]), column] = response.process.wild
-    return wild[places]
-
-
-def find_notes(data: Dataset, model: Predictor, wild: Mask, reach: Reach) -> Iterator[str]:
-    space, top = data.space, data.levels[-1]
-    for row, column in np.argwhere(wild)[:MOST_NAMED]:
-        point = space.spelled(dict(zip(space.names, top.x[row].tolist(), strict=True)))
-        place = ", ".join(
-            f"{name} = {v if isinstance(v, str) else format(v, 'g')}" for name, v in point.items()
-        )
-        expected = model.mean(space.to_unit(top.x[[row]]))[0, column]
-        yield (
-            f"{data.outputs[column]} = {top.y[row, column]:g} in the expensive run at {place} looks wild, "
-            f"and is discounted: the other runs give {expected:.3g} there. Check that run."
-        )
-    if wild.sum() > MOST_NAMED:
-        yield f"{wild.sum() - MOST_NAMED} more expensive results look wild, and are discounted."
+def find_notes(data: Dataset, model: Predictor, reach: Reach) -> Iterator[str]:
+    for level in reversed(range(len(data.levels))):
+        yield from _on_outliers(data, model, level)
     for at in np.flatnonzero(reach.unvaried):
         cheap = any(np.ptp(np.nan_to_num(runs.x[:, at])) for runs in data.levels[:-1] if len(runs))
         effect = "comes from the cheap level alone" if cheap else "is not known"
-        yield f"No expensive run varied {space.names[at]}, so its effect {effect}."
-    if isinstance(model, Encoded):
-        yield from _on_derivatives(data, model)
+        yield f"No expensive run varied {data.space.names[at]}, so its effect {effect}."
+    for at in np.flatnonzero(without_scale(data)):
+        yield (
+            f"Every result of {data.outputs[at]} is {np.nanmax(data.levels[-1].y[:, at]):g}, so its error is "
+            "not known: it may be constant, or the runs may all fall short of an onset."
+        )
+    for level in range(len(data.levels)):
+        yield from _on_derivatives(data, model, level)
 
 
-def _on_derivatives(data: Dataset, model: Encoded) -> Iterator[str]:
-    for output, response in zip(data.outputs, model.posterior.responses, strict=True):
-        for level, factors in zip(data.level_names, response.slope_factors, strict=True):
-            if len(wrong := np.flatnonzero(np.isfinite(factors))):
-                names = listed([data.space.names[at] for at in sorted(model.encoding.inputs[wrong])])
-                yield (
-                    f"{level}: the derivatives of {output} by {names} contradict its values, and are left "
-                    f"out. They would agree if multiplied by {np.median(factors[wrong]):.2g}: check their "
-                    "sign and units."
-                )
+def without_scale(data: Dataset) -> Mask:
+    """The outputs whose several results are all equal, with no cheap level to say whether that will hold."""
+    *cheap, top = data.levels
+    return np.array(
+        [
+            len(y := top.output(at).y) > 1
+            and not np.ptp(y)
+            and not any(len(runs.output(at)) for runs in cheap)
+            for at in range(len(data.outputs))
+        ],
+        dtype=bool,
+    )
+
+
+def _on_outliers(data: Dataset, model: Predictor, level: int) -> Iterator[str]:
+    space, runs = data.space, data.levels[level]
+    found = np.argwhere(model.outliers(level, in_unit_box(runs, space)))
+    expensive = level == len(data.levels) - 1
+    kind = "expensive" if expensive else data.level_names[level]
+    for row, column in found[:MOST_NAMED]:
+        given = {
+            name: value
+            for name, value in zip(space.names, runs.x[row].tolist(), strict=True)
+            if value == value
+        }
+        place = ", ".join(
+            f"{name} = {v if isinstance(v, str) else format(v, 'g')}"
+            for name, v in space.spelled(given).items()
+        )
+        opening = f"{data.outputs[column]} = {runs.y[row, column]:g} in the {kind} run at {place} looks wild"
+        if expensive:
+            expected = model.mean(np.nan_to_num(space.to_unit(runs.x[[row]]), nan=0.5))[0, column]
+            yield f"{opening}, and is discounted: the other runs give {expected:.3g} there. Check that run."
+        else:
+            yield f"{opening}: it is a mistake or a narrow peak. An expensive run there would tell which."
+    if len(found) > MOST_NAMED:
+        yield f"{len(found) - MOST_NAMED} more {kind} results look wild, and are discounted."
+
+
+def _on_derivatives(data: Dataset, model: Predictor, level: int) -> Iterator[str]:
+    for output, factors in zip(data.outputs, model.derivative_factors(level, len(data.space)), strict=True):
+        if len(wrong := np.flatnonzero(np.isfinite(factors))):
+            yield (
+                f"{data.level_names[level]}: the derivatives of {output} by "
+                f"{listed([data.space.names[at] for at in wrong])} contradict its values, and count "
+                f"for little. They would agree best if multiplied by {np.median(factors[wrong]):.2g}: check "
+                "their sign and units."
+            )

@@ -9,18 +9,23 @@ from lofty.acquisition.designs import draw
 from lofty.arrays import Array, Indices
 from lofty.data.runs import Dataset, Runs
 from lofty.discrepancy.encoding import Encoding
-from lofty.discrepancy.guards import Guards, find_guards
 from lofty.space.region import Region
 from lofty.space.space import Space
 
 PROBES = 300
 
 
+def in_unit_box(runs: Runs, space: Space) -> Runs:
+    slopes = runs.slopes
+    if slopes is not None:  # A derivative by an input that has no effect there says nothing.
+        rates = space.unit_slope(runs.x)
+        slopes = slopes / np.where(rates == 0, np.nan, rates)[:, None]
+    return replace(runs, x=space.to_unit(runs.x), slopes=slopes)
+
+
 def prepared(runs: Runs, space: Space, encoding: Encoding | None = None) -> tuple[Runs, Indices]:
     """The distinct rows, sorted and in the unit box; and where each given row went."""
-    given = len(runs)
-    slopes = None if runs.slopes is None else runs.slopes / space.unit_slope(runs.x)[:, None]
-    runs = replace(runs, x=space.to_unit(runs.x), slopes=slopes)
+    runs = in_unit_box(runs, space)
     runs = encoding.runs(runs) if encoding else runs
     parts = (part for part in (runs.x, runs.y, runs.scatter, runs.slopes) if part is not None)
     rows = np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
@@ -32,7 +37,7 @@ def prepared(runs: Runs, space: Space, encoding: Encoding | None = None) -> tupl
     np.minimum.at(rounds, places, runs.round)
     # Runs are numbered by where they first appear in the sorted rows.
     _, starts, labels = np.unique(runs.run[first], return_index=True, return_inverse=True)
-    return replace(runs[first], run=starts.argsort().argsort()[labels], round=rounds), places[:given]
+    return replace(runs[first], run=starts.argsort().argsort()[labels], round=rounds), places
 
 
 def choose_encoding(data: Dataset) -> Encoding:
@@ -52,13 +57,6 @@ def choose_encoding(data: Dataset) -> Encoding:
     parities = np.where(_odd(data), -1.0, 1.0)
     signs = np.where(np.nanmedian(np.vstack([runs.y for runs in data.levels]), axis=0) < 0, -1.0, 1.0)
     return Encoding(inputs.astype(int), stretches, shifts, marks, flips, parities, signs)
-
-
-def guards_of(data: Dataset) -> Guards:
-    declared = np.repeat([[-np.inf], [np.inf]], len(data.outputs), axis=1)
-    for name, *ends in data.limits:
-        declared[:, data.outputs.index(name)] = ends
-    return find_guards([prepared(runs, data.space)[0] for runs in data.levels], declared, _odd(data))
 
 
 def scattered_points(data: Dataset) -> Array:

@@ -4,6 +4,7 @@ import html
 import math
 
 from lofty.gp.validation import Assessment
+from lofty.names import listed
 
 HEADER = ("output", "error", "RMSE", "cross-validated", "without cheap data", "the cheap data")
 KEY = (
@@ -21,7 +22,7 @@ class Assessments(dict[str, Assessment]):
         rows = [HEADER, *self._rows()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([*lines, *KEY, *self.notes])
+        return "\n".join([*lines, *KEY, *self._levels(), *self.notes])
 
     __repr__ = __str__
 
@@ -30,8 +31,20 @@ class Assessments(dict[str, Assessment]):
             return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
         body = "".join(line("td", row) for row in self._rows())
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in (" ".join(KEY), *self.notes))
+        notes = "".join(
+            f"<p>{html.escape(note)}</p>" for note in (" ".join(KEY), *self._levels(), *self.notes)
+        )
         return f"<table>{line('th', HEADER)}{body}</table>{notes}"
+
+    def _levels(self) -> list[str]:
+        """What each of several cheap levels is worth."""
+        return [
+            f"{name} is cross-validated at "
+            + listed([f"{error:.2%} without {level}" for level, error in one.error_without.items()])
+            + "."
+            for name, one in self.items()
+            if len(one.error_without) > 1
+        ]
 
     def _rows(self) -> list[tuple[str, ...]]:
         return [

@@ -56,7 +56,6 @@ class Foresight:
             left = OPEN_ENDED - top.state.count(top.name, "ok", "pending") % 2
         attained, made = self.results.attained, self.results.best_designs()
         doubt = temper(min(left, max(top.left(), 5)), outlook.is_guess) if self.tempered else 1.0
-        outlook = replace(outlook, cautious=not self.tempered)
         prospects = Prospects(
             problem, outlook, top.open_region(repeats=True), attained, made, doubt, self._rng, listed
         )

@@ -1,0 +1,207 @@
+"""From standard normal numbers to hyperparameters: the prior in its non-centred form.
+
+    theta = mean + std * z + loadings @ factors
+
+Each size is then a smooth and bounded function of theta. So the prior's variance is finite, and nothing
+overflows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import expit, log_expit, logit
+
+from lofty.arrays import Array, Mask
+from lofty.discrepancy import prior
+from lofty.discrepancy.features import Features
+from lofty.discrepancy.kernel import Hyperparameters
+
+MOST_TERM = 3.0
+MOST_AMPLITUDES = np.array([30.0, 4.0, 1.0])[:, None]
+MOST_RATE = 30.0
+MOST_DERIVATIVE_ERROR = 4.0
+OFF = -7.0
+"""What a useless cheap level takes off the logarithm of all that involves it."""
+SWITCH = 4.0
+"""How suddenly it turns useless, along its factor."""
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Some entries of theta. Each loading is on one kind of factor, with those factors on its last axis."""
+
+    part: str
+    mean: Array
+    std: Array | float
+    loadings: dict[str, Array | list[float]] = field(default_factory=dict)
+
+
+class Prior:
+    def __init__(self, features: Features, gains: Array, difference: float, derivatives: bool) -> None:
+        """`difference` is the spread of the raw difference from the nearest cheap level."""
+        self.features = features
+        self.levels, self.inputs = features.relevance.shape
+        self.mixing: Array = features.cheap.mixing * gains[:, None] / gains
+        self._level = prior.LEVEL + prior.LEVEL_POWER * np.log(difference)
+        steepness = prior.RELEVANCE_POWER * np.log(features.relevance.max(0, initial=0.0) + 0.15)
+        self._relevance = np.r_[steepness - steepness.mean(), np.zeros(self.levels)]
+        # The more inputs or levels there are, the less each matters.
+        self._crowding = -0.5 * np.log(np.repeat([self.inputs / 2, self.levels], [self.inputs, self.levels]))
+
+        blocks = [*self._terms(), *self._weights(), *self._kernels(), *self._derivatives(derivatives)]
+        counts = {"level": 1, "roughness": 1, "rate": 1, "derivatives": 1, "density": 1}
+        counts |= {"family": len(prior.TERMS), "envelope": 2 * self.inputs}
+        counts |= {"relevance": self.inputs + self.levels, "useless": self.levels}
+        self.factors = _slices(counts)
+        self.parts = _slices(
+            {block.part: sum(len(b.mean) for b in blocks if b.part == block.part) for block in blocks}
+        )
+        self.mean = np.concatenate([block.mean for block in blocks])
+        self.std = np.concatenate([np.broadcast_to(block.std, block.mean.shape) for block in blocks])
+        self.loadings = np.block(
+            [
+                [np.broadcast_to(b.loadings.get(name, 0.0), (len(b.mean), n)) for name, n in counts.items()]
+                for b in blocks
+            ]
+        )
+        self.tails = prior.LOWER_TAIL * np.repeat(
+            [name in ("level", "relevance") for name in counts], [*counts.values()]
+        )
+        self.size = sum(self.loadings.shape)
+
+        sizes = [len(features.involvement[name]) for name in prior.TERMS]
+        chances, slabs, powers = np.repeat([slab for _, slab in prior.TERMS.values()], sizes, axis=0).T
+        self.slab_chances: Array = chances / np.sqrt(np.maximum(np.repeat(sizes, sizes) / 3, 1))
+        self.slab_variances: Array = (slabs * difference**powers) ** 2 * np.minimum(
+            2 / self.inputs, 1
+        ) ** powers
+
+    def slab_odds(self, z: Array) -> Array:
+        """(draws, terms): their logarithms."""
+        return np.asarray(logit(self.slab_chances) + prior.DENSITY_STD * z[:, self.factors["density"]])
+
+    def log_density(self, z: Array, slabs: Mask) -> tuple[Array, Array]:
+        """Up to a constant, and its gradient."""
+        odds = self.slab_odds(z)
+        gradient = -z
+        gradient[:, self.factors["density"]] += prior.DENSITY_STD * (slabs - expit(odds)).sum(
+            1, keepdims=True
+        )
+        return log_expit(np.where(slabs, odds, -odds)).sum(1) - np.vecdot(z, z) / 2, gradient
+
+    def _size(self, part: str, size: prior.Size, involved: Array, **more: Array | list[float]) -> _Block:
+        """`involved` marks the coordinates that each entry involves."""
+        mean = size.log + size.pooling * self._level + involved @ (self._relevance + self._crowding)
+        return _Block(
+            part,
+            mean + size.alone * (not self.levels),
+            size.std,
+            {
+                "level": [size.pooling * prior.LEVEL_STD],
+                "roughness": [size.roughness],
+                "relevance": prior.RELEVANCE_STD * involved,
+                "useless": OFF * involved[:, self.inputs :] + size.alone / max(self.levels, 1),
+            }
+            | more,
+        )
+
+    def _terms(self) -> Iterator[_Block]:
+        for family, (name, (size, _)) in zip(np.eye(len(prior.TERMS)), prior.TERMS.items(), strict=True):
+            shared = prior.FAMILY_STD * family * (size.pooling == 1)
+            yield self._size("terms", size, self.features.involvement[name], family=shared)
+
+    def _weights(self) -> Iterator[_Block]:
+        mean = prior.TRUST + 2 * self._crowding[self.inputs :]
+        loadings = {"level": np.array([prior.TRUST_BY_LEVEL]), "useless": 2 * OFF * np.eye(self.levels)}
+        yield _Block("logits", mean, prior.TRUST_STD, {**loadings})
+
+    def _kernels(self) -> Iterator[_Block]:
+        each = np.eye(self.inputs + self.levels)
+        for shape, pair in enumerate(prior.AMPLITUDES):
+            for size in pair:
+                yield self._size(
+                    "amplitudes", size, 0 * each[:1], rate=[-prior.SHARED_RATE_STD * (shape == 0)]
+                )
+        slope = prior.ENVELOPE_STD * np.sqrt(2 / self.inputs)
+        for _ in prior.AMPLITUDES:
+            yield _Block(
+                "envelopes",
+                np.zeros(2 * self.inputs),
+                slope / 3,
+                {"envelope": slope * np.eye(2 * self.inputs)},
+            )
+        for log_rate in prior.LOG_RATES:
+            loadings = {"relevance": prior.RELEVANCE_STD * each, "useless": OFF * each[:, self.inputs :]}
+            mean = log_rate + self._relevance + self._crowding / 2
+            yield _Block("rates", mean, prior.RATE_STD, {"rate": [prior.SHARED_RATE_STD], **loadings})
+        yield _Block("warps", np.zeros(len(each)), prior.WARP_STD)
+
+    def _derivatives(self, given: bool) -> Iterator[_Block]:
+        size = prior.DERIVATIVE_ERROR
+        yield _Block(
+            "derivatives", np.full(self.inputs * given, size.log), size.std, {"derivatives": [size.roughness]}
+        )
+
+
+class Parameters:
+    """The hyperparameters that some standard normal vectors stand for."""
+
+    def __init__(self, of: Prior, z: Array, slabs: Mask) -> None:
+        self._prior = of
+        factors, own = np.hsplit(z, [len(of.tails)])
+        below = np.minimum(factors, 0)
+        factors = factors - of.tails * below**2
+        self._slopes = 1 - 2 * of.tails * below
+        useless = expit(SWITCH * (prior.USELESS - factors[:, of.factors["useless"]]))
+        factors[:, of.factors["useless"]] = useless
+        self._slopes[:, of.factors["useless"]] = -SWITCH * useless * (1 - useless)
+        theta = of.mean + of.std * own + factors @ of.loadings.T
+        terms, logits, amplitudes, envelopes, rates, warps, errors = (
+            theta[:, part] for part in of.parts.values()
+        )
+        self._sizes = _bounded(terms, MOST_TERM)
+        odds = np.exp(np.minimum(logits, 300))
+        weights = odds / (1 + odds.sum(1, keepdims=True))
+        # A cheap level's own error reaches the output by its weight, and through its scale and its detail.
+        self._through = (self._sizes[:, : 2 * of.levels] * of.features.multiples) ** 2
+        self._multiples = np.sqrt(weights**2 + sum(np.hsplit(self._through, 2)) + 1e-300)
+        self.hyper = Hyperparameters(
+            weights,
+            self._multiples @ of.mixing,
+            self._sizes**2 + slabs * of.slab_variances,
+            _bounded(amplitudes.reshape(len(z), 3, 2), MOST_AMPLITUDES),
+            envelopes.reshape(len(z), 3, -1),
+            _bounded(rates.reshape(len(z), 2, -1), MOST_RATE),
+            np.tanh(warps),
+            _bounded(errors, MOST_DERIVATIVE_ERROR),
+        )
+
+    def chain_rule(self, by: Hyperparameters) -> Array:
+        """The gradient by z, from `Likelihood.gradient`."""
+        of, hyper = self._prior, self.hyper
+        by_multiple = by.loads @ of.mixing.T / self._multiples
+        by_weight = by.weights + by_multiple * hyper.weights
+        by_log_size = 2 * self._sizes**2 * by.variances
+        by_log_size[:, : 2 * of.levels] += np.hstack([by_multiple, by_multiple]) * self._through
+        parts = (
+            by_log_size * (1 - self._sizes / MOST_TERM),
+            hyper.weights * (by_weight - np.vecdot(by_weight, hyper.weights)[:, None]),
+            by.amplitudes * (1 - hyper.amplitudes / MOST_AMPLITUDES),
+            by.envelopes,
+            by.rates * (1 - hyper.rates / MOST_RATE),
+            by.warps * (1 - hyper.warps**2),
+            by.derivative_errors * (1 - hyper.derivative_errors / MOST_DERIVATIVE_ERROR),
+        )
+        by_theta = np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+        return np.concatenate([by_theta @ of.loadings * self._slopes, by_theta * of.std], axis=1)
+
+
+def _bounded(log: Array, most: Array | float) -> Array:
+    """exp(log), which levels off at `most`."""
+    return np.asarray(most / (1 + most * np.exp(np.minimum(-log, 300))))
+
+
+def _slices(counts: dict[str, int]) -> dict[str, slice]:
+    ends = np.cumsum([*counts.values()]).tolist()
+    return {name: slice(end - count, end) for (name, count), end in zip(counts.items(), ends, strict=True)}

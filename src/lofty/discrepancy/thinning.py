@@ -1,0 +1,58 @@
+"""The few draws that stand for them all, since each costs time in every prediction."""
+
+import numpy as np
+
+from lofty.arrays import Array, Indices
+from lofty.discrepancy.process import Process
+
+FOR_MEAN, FOR_VARIANCE = 8, 12
+"""For a few rows. Many rows leave the draws alike, and make each cost more."""
+PROBES = 64
+
+
+def thin(process: Process, probes: Array, rows: int) -> tuple[Indices, Array, Array]:
+    """The draws to keep; the weights of the first few in the mean; and those of all in the variance."""
+    at = process.at(probes[:PROBES])
+    variances = np.maximum(at.paired(at), 0) + at.noise
+    fewer = np.sqrt(max(rows / 40, 1))
+    for_mean = _herded(at.means, least_risk(at.means, variances), int(np.ceil(FOR_MEAN / fewer)))
+    squares = variances + (at.means - for_mean @ at.means) ** 2
+    even = np.full(len(squares), 1 / len(squares))
+    for_variance = _herded(squares / (even @ squares), even, int(np.ceil(FOR_VARIANCE / fewer)))
+    first = np.flatnonzero(for_mean)
+    kept = np.r_[first, np.setdiff1d(np.flatnonzero(for_variance), first)]
+    return kept, for_mean[first], for_variance[kept]
+
+
+def least_risk(means: Array, variances: Array) -> Array:
+    """The weights of the average that has the least expected logarithm of its mean square error.
+
+    To halve a small error is worth as much as to halve a large one. So each draw counts inversely as the mean
+    square error that the average would have if that draw were right.
+    """
+    weights = np.full(len(means), 1 / len(means))
+    for _ in range(3):
+        weights = 1 / (variances + (means - weights @ means) ** 2).mean(1)
+        weights /= weights.sum()
+    return weights
+
+
+def _herded(values: Array, weights: Array, count: int) -> Array:
+    """Weights on at most `count` rows, whose average is near that of all: fully corrective Frank-Wolfe."""
+    from scipy.optimize import nnls  # Loading a model and predicting do without it.
+
+    departures = values - weights @ values
+    scale = np.sqrt(weights @ (departures**2).sum(1)) or 1.0
+    # The last column asks for weights that sum to 1.
+    columns = np.column_stack([departures / scale, np.ones(len(values))])
+    target = np.eye(columns.shape[1])[-1]
+    lengths = np.linalg.norm(columns, axis=1)
+    chosen: list[int] = []
+    left = target
+    for _ in range(count):
+        gains = columns @ left / lengths
+        gains[chosen] = -np.inf
+        chosen.append(int(gains.argmax()))
+        found = nnls(columns[chosen].T, target)[0]
+        left = target - found @ columns[chosen]
+    return np.asarray(np.bincount(chosen, found, len(values)) / found.sum())

@@ -1,0 +1,112 @@
+"""The units in which an output is modelled, and the cheap levels in those units."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lofty.arrays import Array
+from lofty.discrepancy.observations import Observations
+from lofty.discrepancy.prior import TRANSFORMS
+from lofty.discrepancy.transform import Transform
+from lofty.gp.cokriging import Cokriging
+from lofty.gp.outliers import robust_spread
+
+
+@dataclass(frozen=True)
+class Units:
+    """The latent value of an output y is (transform(y) - centre) / spread."""
+
+    transform: Transform
+    centre: float
+    spread: float
+    gains: Array
+    """The factor that takes each cheap level to the output's units."""
+    cheap_centres: Array
+
+    def latent(self, y: Array) -> tuple[Array, Array]:
+        """And the slope of this map."""
+        z, slope = self.transform(y)
+        return (z - self.centre) / self.spread, slope / self.spread
+
+    def restore(self, latent: Array) -> Array:
+        return self.transform.restore(self.centre + self.spread * latent)
+
+    def cheap(self, means: Array) -> tuple[Array, Array]:
+        """As `latent`, for the (levels, points) means of the cheap levels."""
+        z, slope = self.transform(self.gains[:, None] * means)
+        return (z - self.cheap_centres[:, None]) / self.spread, slope * self.gains[:, None] / self.spread
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The values from which the units follow."""
+
+    y: Array
+    """The expensive ones, with their mirror images."""
+    cheap: Array
+    """(levels, values): the cheap levels at the same points."""
+    whole: Array
+    """(levels, probes): the cheap levels at points that are spread as their own runs are."""
+    steepness: float
+    """The spread that the derivatives imply."""
+    odd: bool
+
+    @classmethod
+    def of(cls, rows: Observations, cheap: Cokriging) -> Self:
+        values = rows[rows.is_value]
+        values = values[np.arange(0, len(values), len(values) // 1000 + 1)]
+        y = values.y
+        at_runs = cheap.read(values.x).means
+        if odd := bool(rows.mirror and rows.mirror.parity < 0):
+            y = np.r_[y, -y]
+            at_runs = np.hstack([at_runs, -at_runs])
+        inputs = rows.x.shape[1]
+        probes = [level.kriging.centres[:, :inputs] for level in cheap.levels[:1]] or [values.x]
+        whole = cheap.read(probes[0][:: len(probes[0]) // 200 + 1]).means
+        # Derivatives may be in the wrong units, so they count only where the values cannot speak.
+        steepness = np.sqrt(np.sum(rows.derivative**2) / 12) if len(values) < 3 else 0.0
+        return cls(y, at_runs, whole, float(steepness), odd)
+
+    def units(self, transform: Transform) -> Units:
+        gains = self.gains()
+        z = transform(self.y)[0]
+        own = max(robust_spread(z), self.steepness * float(transform(self.y)[1].mean()))
+        theirs = transform(gains[:, None] * self.whole)[0].var(1)
+        spread = float(np.sqrt((own**2 + theirs.mean()) / 2)) if len(theirs) else own
+        centres = np.median(transform(gains[:, None] * self.cheap)[0], axis=1)
+        centre = 0.0 if self.odd else float(np.median(z))
+        return Units(transform, centre, spread or abs(centre) or 1.0, gains, centres)
+
+    def gains(self) -> Array:
+        """Near 1, as for two solvers of one quantity, unless the ratio of their spreads is far from it."""
+        own = robust_spread(self.y)
+        whole = self.whole.std(1) + np.finfo(float).tiny
+        seen = np.array([robust_spread(values) for values in self.cheap])
+        ratio = np.log(own / np.maximum(seen, 0.3 * whole)) if own else 0 * whole
+        # Runs that have seen little of a cheap level's range cannot show that its units differ.
+        sureness = np.minimum(2 * seen / whole, 1) ** 2
+        return np.asarray(np.exp(ratio * sureness * ratio**2 / (ratio**2 + 1.5)))
+
+    def difference(self) -> float:
+        """The spread of the latent difference from the nearest cheap level, with one run's worth of 0.45."""
+        units = self.units(Transform())
+        latent = units.latent(self.y)[0]
+        least = min((robust_spread(latent - cheap) for cheap in units.cheap(self.cheap)[0]), default=1.0)
+        return float(np.sqrt((len(latent) * least**2 + 0.2) / (len(latent) + 1)))
+
+    def transforms(self) -> tuple[list[Transform], Array]:
+        """The identity, a signed logarithm and the logarithm, with their prior probabilities."""
+        sizes = abs(self.y)
+        largest = float(np.median(sizes) + 20 * robust_spread(self.y))
+        largest = min(largest, sizes.max())
+        if not largest:
+            return [Transform()], np.ones(1)
+        reach = 2 * max(largest, abs(self.gains()[:, None] * self.whole).max(initial=0.0))
+        least = max(self.y.min(), -self.y.max(), 1e-30 * largest)
+        widths = np.array([2 * reach, 0.3 * np.minimum(sizes, largest).mean(), 0.01 * least])
+        # Values within a narrow range say nothing of a transform, and one over many decades is of rounding.
+        varied = (1 - sizes.min() / largest) ** 2
+        decades = np.log10(largest / least)
+        chances = np.multiply(TRANSFORMS, [1, varied, varied * np.exp(-((decades / 9) ** 6))])
+        return [Transform(float(width / (2 * reach)), reach) for width in widths], chances / chances.sum()

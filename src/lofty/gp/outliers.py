@@ -1,0 +1,78 @@
+"""The outlier model of every level: a few rows have a gross error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lofty.arrays import Array, Indices, Mask
+from lofty.gp.kriging import Kriging
+
+PROBABILITY = 1e-4
+"""It is low, since a real stall or shock that is taken for an outlier does more harm than the reverse."""
+SIZE = 2.0
+"""Of a gross error, in units of the output's spread."""
+FREEDOM = 4
+"""Of Student's t for an ordinary miss. Its density at 0 is 0.375, and its median square 0.55."""
+MISFIT = 0.2
+"""Under one set of hyperparameters, a sharp feature may be missed by this share of the response there."""
+
+
+def robust_spread(y: Array) -> float:
+    """The root mean square about the median, with the largest tenth held to twice the next (winsorised)."""
+    off = np.sort(abs(y - np.median(y)))
+    most = 2 * off[-1 - (len(y) + 5) // 10]
+    return float(np.sqrt(np.mean(np.minimum(off, most or np.inf) ** 2)))
+
+
+@dataclass(frozen=True)
+class Outliers:
+    rows: Array
+    """(outliers, inputs + 1): the point and the value."""
+    gaps: Array
+    """The distance to the nearest other run."""
+    excess: Array
+    """The value less what the other runs predict."""
+
+
+def gross_variance(value: Array) -> Array:
+    """Of a gross error. A misplaced decimal point makes one as large as the value that it gives."""
+    return SIZE**2 + value**2
+
+
+def log_odds(errors: Array, variances: Array, predicted: Array) -> Array:
+    """That rows are outliers, from how the others predict them. Values are standardised."""
+    variances = variances + MISFIT**2 * (1 + predicted**2)
+    usual = np.log(0.375 / np.sqrt(variances)) - (FREEDOM + 1) / 2 * np.log1p(errors**2 / variances / FREEDOM)
+    gross = gross_variance(predicted + errors)
+    return np.asarray(np.log(PROBABILITY / np.sqrt(2 * np.pi * gross)) - errors**2 / gross / 2 - usual)
+
+
+def find_outliers(kriging: Kriging, x: Array, y: Array, scatter: Array) -> Mask:
+    """The most probable outliers among the rows that `kriging` was fitted to."""
+    if not kriging.exact:  # No one row moves a sparse fit.
+        errors = y - np.concatenate([kriging.mean(part) for part in np.array_split(x, len(x) // 1000)])
+        return _log_odds(y, errors, np.nan_to_num(scatter) ** 2 + kriging.noise, np.arange(len(y))) > 0
+    precision = kriging.whitener.T @ kriging.whitener
+    weights = kriging.weights.copy()
+    modelled = kriging.scaling.standardise(y)[0]
+    kept = np.arange(len(y))
+    # An outlier spoils its neighbours' predictions too, so they are taken out one by one.
+    while len(kept) > 0.9 * len(y):
+        variances = 1 / precision.diagonal()[kept]
+        predicted, slope = kriging.scaling.restore(modelled[kept] - weights[kept] * variances)
+        odds = _log_odds(y, y[kept] - predicted, variances * slope**2, kept)
+        if odds.max() <= 0:
+            break
+        row = kept[odds.argmax()]
+        gains = precision[row] / precision[row, row]
+        weights -= gains * weights[row]
+        precision -= np.outer(gains, precision[row])
+        kept = kept[kept != row]
+    return ~np.isin(np.arange(len(y)), kept)
+
+
+def _log_odds(y: Array, errors: Array, variances: Array, rows: Indices) -> Array:
+    """The variances were tuned with the outliers in, so the median row rescales them."""
+    spread = robust_spread(y) or 1.0
+    variances = variances * np.median(errors**2 / variances) / 0.55
+    return log_odds(errors / spread, variances / spread**2, (y[rows] - errors - np.median(y)) / spread)
