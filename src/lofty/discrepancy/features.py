@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lofty.arrays import Array, Indices
+from lofty.discrepancy.observations import Observations
 from lofty.gp.cokriging import Cokriging, Reading
 from lofty.gp.kernel import squared_distances
 
@@ -51,30 +52,36 @@ class Features:
     unseen_shares: Array
     """The share of each level's variance that lies beyond that range."""
     span: Array
-    """(2, inputs): the least and the most of each input at the expensive runs."""
+    """(3, inputs): the least, the median and the most of each input at the expensive runs."""
+    metric: Array
+    """(inputs, inputs): stretches the directions in which given derivatives show the most curvature."""
     knots: Array
     """(onsets, coordinates): first those that rise towards the upper end, and then the others."""
 
     def __call__(self, x: Array) -> Basis:
         reading = self.cheap.read(x)
-        u = 2 * x.T - 1
+        u = self.metric @ (2 * x.T - 1)
         responses = _responses(self.cheap, reading.means)
         coordinates = _coordinates(u, responses)
+        # About the runs' middle, so that an input which they hold fixed cannot stand in for a constant.
+        centred = u - self.span[1, :, None]
         first, second = self.pairs
         sides = np.repeat([1.0, -1.0], len(KNOTS))[:, None, None]
         past = sides * (coordinates - self.knots[..., None]) * self._onset_rates
         moves = [weights @ own.cross for weights, own in zip(self.differences, reading.own, strict=True)]
-        stretches = [move[: len(main)] * u[main] for move, main in zip(moves, self._main_inputs, strict=True)]
+        stretches = [
+            move[: len(main)] * centred[main] for move, main in zip(moves, self._main_inputs, strict=True)
+        ]
         families = {
             "scale": responses,
             "detail": (responses - self.parabolas @ _parabolas(u)) / self.detail_sizes[:, None],
             "linear": u,
             "square": coordinates * coordinates,
-            "product": u[first] * u[second],
-            "varying scale": _rows(responses[:, None] * u),
+            "product": centred[first] * centred[second],
+            "varying scale": _rows(responses[:, None] * centred),
             "wave": _rows(_waves(coordinates)),
             "onset": _rows(1.5 * _ramp(past, 0.5)),
-            "overhang": _ramp(np.concatenate([u - self.span[1, :, None], self.span[0, :, None] - u]), 0.3),
+            "overhang": _ramp(np.concatenate([u - self.span[2, :, None], self.span[0, :, None] - u]), 0.3),
             "shift": np.concatenate([u[:0], *moves, *stretches]),
             "unseen": _beyond(responses, self.seen) * self.unseen_shares[:, None] ** 2,
             "cheap outlier": self._bumps(x),
@@ -142,9 +149,11 @@ class Features:
         return np.concatenate(bumps)
 
 
-def make_features(cheap: Cokriging, x: Array) -> Features:
-    """`x` holds the points of the expensive runs."""
+def make_features(cheap: Cokriging, rows: Observations) -> Features:
+    x = rows.x[rows.is_value]
     inputs = x.shape[1]
+    # Beside a cheap level, what is left of the gradients is too often their noise to be a guide.
+    metric = np.eye(inputs) if len(cheap) else _curvature_metric(rows)
     relevance = np.ones((len(cheap), inputs))
     differences = []
     parabolas = np.zeros((len(cheap), 1 + 2 * inputs))
@@ -171,11 +180,40 @@ def make_features(cheap: Cokriging, x: Array) -> Features:
         parabolas[at] = np.linalg.lstsq(basis.T, response, rcond=1e-6)[0]
         detail_sizes[at] = 2 * np.std(response - parabolas[at] @ basis) + 0.01
         unseen_shares[at] = _beyond(response[None], seen[:, [at]]).var() / (response.var() or 1.0)
-    span = 2 * np.array([x.min(0), x.max(0)]) - 1
-    knots = np.quantile(_coordinates(2 * x.T - 1, at_runs), np.r_[1 - np.array(KNOTS), KNOTS], axis=1)
+    u = metric @ (2 * x.T - 1)
+    span = np.quantile(u, [0, 0.5, 1], axis=1)
+    knots = np.quantile(_coordinates(u, at_runs), np.r_[1 - np.array(KNOTS), KNOTS], axis=1)
     return Features(
-        cheap, relevance, tuple(differences), parabolas, detail_sizes, seen, unseen_shares, span, knots
+        cheap,
+        relevance,
+        tuple(differences),
+        parabolas,
+        detail_sizes,
+        seen,
+        unseen_shares,
+        span,
+        metric,
+        knots,
     )
+
+
+def _curvature_metric(rows: Observations) -> Array:
+    """From how the gradients vary between runs, as in active subspaces (Constantine, 2015).
+
+    The fourth root goes half of the way, since a few runs show those directions only roughly.
+    """
+    rows = rows[~rows.is_value]
+    metric = np.eye(rows.x.shape[1])
+    given, axes = np.unique(rows.axis, return_inverse=True)
+    points, owners = np.unique(rows.x, axis=0, return_inverse=True)
+    means = np.bincount(axes, rows.derivative) / np.bincount(axes)
+    departures = np.zeros((len(points), len(given)))
+    departures[owners, axes] = rows.derivative - means[axes]
+    if departures.any():
+        strengths, directions = np.linalg.eigh(departures.T @ departures)
+        stretches = (strengths / strengths.mean() + 0.1 + 1 / len(points) ** 2) ** 0.25
+        metric[np.ix_(given, given)] = directions * stretches / np.sqrt(np.mean(stretches**2)) @ directions.T
+    return metric
 
 
 def _responses(cheap: Cokriging, means: Array) -> Array:

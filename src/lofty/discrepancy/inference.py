@@ -24,6 +24,7 @@ CANDIDATES = 4 * PARTICLES
 """Draws from the prior, of which the first particles are chosen."""
 GROWTH = 1.5
 """Of the likelihood's weight, from one sweep to the next."""
+CARRIED = 0.5
 SETTLING_SWEEPS, KEPT_SWEEPS = 1, 4
 FIRST_ROWS = 24
 MOST_ROWS = 350
@@ -47,7 +48,7 @@ class Model:
     def of(cls, rows: Observations, cheap: Cokriging) -> Self:
         summary = Summary.of(rows, cheap)
         transforms, chances = summary.transforms()
-        features = make_features(cheap, rows.x[rows.is_value])
+        features = make_features(cheap, rows)
         return cls(rows, features, summary, tuple(map(summary.units, transforms)), chances)
 
     @cached_property
@@ -105,6 +106,7 @@ def sample(model: Model, rng: np.random.Generator) -> tuple[Model, Particles]:
     particles = sampler.from_prior(CANDIDATES, model.chances).seeing(len(problem.rows))
     particles = sampler.flipped(problem, particles, 1 / len(problem.rows))
     power = 0.0
+    log_weights = np.zeros(len(particles))
     # The likelihood's weight, counted in rows.
     for weight in np.geomspace(1, total, int(np.log(total) / np.log(GROWTH)) + 2):
         before = after = sampler.log_likelihood(problem, particles)
@@ -115,9 +117,13 @@ def sample(model: Model, rng: np.random.Generator) -> tuple[Model, Particles]:
         before = power * before
         power = min(weight / len(problem.rows), 1)
         count = max(PARTICLES * FIRST_ROWS // max(len(problem.rows), FIRST_ROWS), LEAST_PARTICLES)
-        particles = particles[resampled(softmax(power * after - before), count, rng)]
+        log_weights = log_weights + power * after - before
+        # Part of each weight is carried on, so that an explanation which is slow to show its worth lives on.
+        chosen = resampled(softmax((1 - CARRIED) * log_weights), count, rng)
+        particles = particles[chosen]
+        log_weights = CARRIED * log_weights[chosen]
         particles = sampler.move(problem, particles, model.chances, power, adapt=True)
-    model, particles = model.settled(particles)
+    model, particles = model.settled(particles[resampled(softmax(log_weights), len(particles), rng)])
     problem = model.problem(problem.rows)
     sweeps = []
     for sweep in range(SETTLING_SWEEPS + KEPT_SWEEPS):

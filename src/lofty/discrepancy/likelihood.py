@@ -57,19 +57,21 @@ class Likelihood:
         self.pairs = Pairs(self.points, self.points)
         self._chosen = np.eye(len(problem.targets))[choice][..., None]
         loads = (self._chosen * hyper.loads[:, None] ** 2).reshape(len(choice), -1)
-        self._errors = problem.cheap_errors.reshape(loads.shape[1], len(rows) ** 2)
+        self._cheap_errors = problem.cheap_errors.reshape(loads.shape[1], len(rows) ** 2)
         self.covariance = rows.observed_covariance(self.pairs.covariance)
-        self.covariance = self.covariance + (loads @ self._errors).reshape(self.covariance.shape)
+        self.covariance = self.covariance + (loads @ self._cheap_errors).reshape(self.covariance.shape)
         rounding = ROUNDING * self.pairs.covariance.diagonal(0, 1, 2).max(1, keepdims=True)
         self.noise: Array = problem.known_noise[choice] + self.points.noise() @ rows.averaging.T + extra_noise
         self.noise += rounding * np.where(rows.is_value, 1, STEP**-2)
-        self._derivative_noise: Array = problem.derivative_squares[choice]
-        if hyper.derivative_errors.size:
-            self._derivative_noise = self._derivative_noise * (hyper.derivative_errors**2 @ problem.by_input)
-        self.noise += self._derivative_noise
-        self.residuals: Array = (
-            problem.targets[choice] - (hyper.weights[:, None] @ problem.cheap_means[choice])[:, 0]
+        # A given derivative is c times the true one plus noise, where c = 1 / sqrt(1 + error²). So one with a
+        # large error says nothing, and does not pull the wrong way.
+        self._errors_squared: Array = (
+            hyper.derivative_errors**2 @ problem.by_input[: hyper.derivative_errors.shape[1]]
         )
+        self._derivative_noise: Array = problem.derivative_squares[choice] * self._errors_squared
+        self.noise += self._derivative_noise
+        self._targets: Array = problem.targets[choice] * np.sqrt(1 + self._errors_squared)
+        self.residuals: Array = self._targets - (hyper.weights[:, None] @ problem.cheap_means[choice])[:, 0]
 
     @cached_property
     def whiteners(self) -> Array:
@@ -93,7 +95,7 @@ class Likelihood:
     def log_density(self) -> Array:
         """Up to a constant."""
         volume = np.log(self.whiteners.diagonal(0, 1, 2) + 1e-300).sum(1)
-        jacobian = self.problem.log_jacobians.sum(1)[self.choice]
+        jacobian = self.problem.log_jacobians.sum(1)[self.choice] + np.log1p(self._errors_squared).sum(1) / 2
         return np.asarray(volume + jacobian - 0.5 * np.vecdot(self._whitened, self._whitened))
 
     def gradient(self) -> Hyperparameters:
@@ -106,7 +108,9 @@ class Likelihood:
         by_rows = self.weights[..., None] * self.weights[:, None] - self.precision
         by_noise = by_rows.diagonal(0, 1, 2)
         by_points = rows.spread_back(rows.spread_back(by_rows).mT)
-        by_errors = (by_rows.reshape(len(by_rows), -1) @ self._errors.T).reshape(*self._chosen.shape[:2], -1)
+        by_errors = (by_rows.reshape(len(by_rows), -1) @ self._cheap_errors.T).reshape(
+            *self._chosen.shape[:2], -1
+        )
         by_amplitudes = np.empty_like(points.amplitudes)
         by_scaled = np.empty_like(points.scaled)
         for at, decay in enumerate((pairs.shapes[0], matern_decay(pairs.squares[:, 1]))):
@@ -116,6 +120,8 @@ class Likelihood:
             by_scaled[:, at] = scaled @ pulls - scaled * (np.ones(pulls.shape[1]) @ pulls)[:, None]
         by_amplitudes[:, 2] = points.amplitudes[:, 2] * (by_noise @ rows.averaging)[:, None]
         by_amplitudes *= points.amplitudes
+        by_error = by_noise * self._derivative_noise
+        by_error += (1 - self.weights * self._targets) * self._errors_squared / (1 + self._errors_squared)
         projected = (by_rows.reshape(-1, len(rows)) @ problem.terms.T).reshape(*by_noise.shape, -1)
         return Hyperparameters(
             weights=(problem.cheap_means[self.choice] @ self.weights[..., None])[..., 0],
@@ -126,9 +132,7 @@ class Likelihood:
             @ points.axes.T,
             rates=np.einsum("dscp,dscp->dsc", by_scaled, points.scaled),
             warps=(np.einsum("dscp,cp->dsc", by_scaled, points.folded) * hyper.rates).sum(1),
-            derivative_errors=((by_noise * self._derivative_noise) @ problem.by_input.T)[
-                :, : hyper.derivative_errors.shape[1]
-            ],
+            derivative_errors=(by_error @ problem.by_input.T)[:, : hyper.derivative_errors.shape[1]],
         )
 
     @cached_property

@@ -20,7 +20,7 @@ from lofty.discrepancy.kernel import Hyperparameters
 MOST_TERM = 3.0
 MOST_AMPLITUDES = np.array([30.0, 4.0, 1.0])[:, None]
 MOST_RATE = 30.0
-MOST_DERIVATIVE_ERROR = 4.0
+MOST_DERIVATIVE_ERROR = 100.0
 OFF = -7.0
 """What a useless cheap level takes off the logarithm of all that involves it."""
 SWITCH = 4.0
@@ -52,7 +52,7 @@ class Prior:
         blocks = [*self._terms(), *self._weights(), *self._kernels(), *self._derivatives(derivatives)]
         counts = {"level": 1, "roughness": 1, "rate": 1, "derivatives": 1, "density": 1}
         counts |= {"family": len(prior.TERMS), "envelope": 2 * self.inputs}
-        counts |= {"relevance": self.inputs + self.levels, "useless": self.levels}
+        counts |= {"relevance": self.inputs, "useless": self.levels}
         self.factors = _slices(counts)
         self.parts = _slices(
             {block.part: sum(len(b.mean) for b in blocks if b.part == block.part) for block in blocks}
@@ -100,7 +100,7 @@ class Prior:
             {
                 "level": [size.pooling * prior.LEVEL_STD],
                 "roughness": [size.roughness],
-                "relevance": prior.RELEVANCE_STD * involved,
+                "relevance": prior.RELEVANCE_STD * involved[:, : self.inputs],
                 "useless": OFF * involved[:, self.inputs :] + size.alone / max(self.levels, 1),
             }
             | more,
@@ -132,9 +132,22 @@ class Prior:
                 {"envelope": slope * np.eye(2 * self.inputs)},
             )
         for log_rate in prior.LOG_RATES:
-            loadings = {"relevance": prior.RELEVANCE_STD * each, "useless": OFF * each[:, self.inputs :]}
-            mean = log_rate + self._relevance + self._crowding / 2
-            yield _Block("rates", mean, prior.RATE_STD, {"rate": [prior.SHARED_RATE_STD], **loadings})
+            loadings = {
+                "relevance": prior.RELEVANCE_STD * each[:, : self.inputs],
+                "useless": OFF * each[:, self.inputs :],
+            }
+            mean = (
+                log_rate
+                + prior.RESPONSE_RATE * each[:, self.inputs :].sum(1)
+                + self._relevance
+                + 0.7 * self._crowding
+            )
+            yield _Block(
+                "rates",
+                mean,
+                prior.RATE_STD + prior.RESPONSE_RATE_STD * each[:, self.inputs :].sum(1),
+                {"rate": [prior.SHARED_RATE_STD], **loadings},
+            )
         yield _Block("warps", np.zeros(len(each)), prior.WARP_STD)
 
     def _derivatives(self, given: bool) -> Iterator[_Block]:

@@ -58,6 +58,7 @@ RELEVANCE_POWER = 0.75  # which is more so the steeper the cheap levels are alon
 DENSITY_STD = 1.5  # The log odds of all slabs move together.
 LOG_RATES = (0.2, -0.2)  # The two kernels' inverse lengthscales, in half-widths of the box,
 RATE_STD, SHARED_RATE_STD = 0.4, 0.65  # each by itself and all together. A smoother Gaussian is also larger.
+RESPONSE_RATE, RESPONSE_RATE_STD = -0.3, 0.7  # What is added to each for a cheap level's response.
 WARP_STD = 0.5  # Of each input, as the kernels see it.
 ENVELOPE_STD = 0.3  # The slope of the log amplitudes along each of two inputs.
 TRUST, TRUST_STD = 4.5, 3.2  # The log odds that a cheap level carries over as it is,

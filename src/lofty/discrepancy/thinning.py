@@ -8,6 +8,8 @@ from lofty.discrepancy.process import Process
 FOR_MEAN, FOR_VARIANCE = 8, 12
 """For a few rows. Many rows leave the draws alike, and make each cost more."""
 PROBES = 64
+RISK = 1.5
+"""1 would give the least expected logarithm of the error. More leans a little further to the sure draws."""
 
 
 def thin(process: Process, probes: Array, rows: int) -> tuple[Indices, Array, Array]:
@@ -25,14 +27,14 @@ def thin(process: Process, probes: Array, rows: int) -> tuple[Indices, Array, Ar
 
 
 def least_risk(means: Array, variances: Array) -> Array:
-    """The weights of the average that has the least expected logarithm of its mean square error.
+    """The weights of the average whose error is expected to be least, on a scale like the logarithm's.
 
-    To halve a small error is worth as much as to halve a large one. So each draw counts inversely as the mean
-    square error that the average would have if that draw were right.
+    To halve a small error is worth as much as to halve a large one. So each draw counts inversely as a
+    power of the mean square error that the average would have if that draw were right.
     """
     weights = np.full(len(means), 1 / len(means))
     for _ in range(3):
-        weights = 1 / (variances + (means - weights @ means) ** 2).mean(1)
+        weights = (variances + (means - weights @ means) ** 2).mean(1) ** -RISK
         weights /= weights.sum()
     return weights
 

@@ -81,7 +81,8 @@ class Summary:
     def gains(self) -> Array:
         """Near 1, as for two solvers of one quantity, unless the ratio of their spreads is far from it."""
         own = robust_spread(self.y)
-        whole = self.whole.std(1) + np.finfo(float).tiny
+        whole = self.whole.std(1)
+        whole = np.where(whole > 0, whole, own or 1.0)
         seen = np.array([robust_spread(values) for values in self.cheap])
         ratio = np.log(own / np.maximum(seen, 0.3 * whole)) if own else 0 * whole
         # Runs that have seen little of a cheap level's range cannot show that its units differ.

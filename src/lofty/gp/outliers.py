@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lofty.arrays import Array, Indices, Mask
+from lofty.gp.belief import FREEDOM
 from lofty.gp.kriging import Kriging
 
 PROBABILITY = 1e-4
 """It is low, since a real stall or shock that is taken for an outlier does more harm than the reverse."""
 SIZE = 2.0
 """Of a gross error, in units of the output's spread."""
-FREEDOM = 4
-"""Of Student's t for an ordinary miss. Its density at 0 is 0.375, and its median square 0.55."""
 MISFIT = 0.2
 """Under one set of hyperparameters, a sharp feature may be missed by this share of the response there."""
 
@@ -42,7 +41,8 @@ def gross_variance(value: Array) -> Array:
 def log_odds(errors: Array, variances: Array, predicted: Array) -> Array:
     """That rows are outliers, from how the others predict them. Values are standardised."""
     variances = variances + MISFIT**2 * (1 + predicted**2)
-    usual = np.log(0.375 / np.sqrt(variances)) - (FREEDOM + 1) / 2 * np.log1p(errors**2 / variances / FREEDOM)
+    # An ordinary miss follows Student's t, whose density at 0 is 0.385, and whose median square is 0.5.
+    usual = np.log(0.385 / np.sqrt(variances)) - (FREEDOM + 1) / 2 * np.log1p(errors**2 / variances / FREEDOM)
     gross = gross_variance(predicted + errors)
     return np.asarray(np.log(PROBABILITY / np.sqrt(2 * np.pi * gross)) - errors**2 / gross / 2 - usual)
 
@@ -74,5 +74,5 @@ def find_outliers(kriging: Kriging, x: Array, y: Array, scatter: Array) -> Mask:
 def _log_odds(y: Array, errors: Array, variances: Array, rows: Indices) -> Array:
     """The variances were tuned with the outliers in, so the median row rescales them."""
     spread = robust_spread(y) or 1.0
-    variances = variances * np.median(errors**2 / variances) / 0.55
+    variances = variances * np.median(errors**2 / variances) / 0.5
     return log_odds(errors / spread, variances / spread**2, (y[rows] - errors - np.median(y)) / spread)

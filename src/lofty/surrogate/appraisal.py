@@ -89,9 +89,8 @@ class Appraisal:
         squares = np.ma.masked_invalid(held.mean - top.y) ** 2
         weight = len(top) ** 2 / (len(top) ** 2 + MANY_ROWS**2) if auto else 1.0
         rmse = np.fmax(rmse, weight * np.sqrt(squares.mean(0).filled(np.nan)))
-        enough = [len(np.unique(top.run[np.isfinite(y)])) >= LEAST_RUNS for y in top.y.T] & ~without_scale(
-            model.data
-        )
+        runs = np.array([len(np.unique(top.run[np.isfinite(y)])) for y in top.y.T])
+        enough = (runs >= LEAST_RUNS) & ~without_scale(model.data)
         # Runs that all lie short of an onset, or on a plane of symmetry, hardly vary.
         spreads = np.maximum(np.nanstd(top.y, axis=0), 0.5 * mean.std(0))
         return np.where(enough, [rmse / np.where(spreads > 0, spreads, 1.0), rmse], np.nan)
