@@ -37,6 +37,8 @@ class Runs:
     """(rows, outputs): the known standard deviation of each value, or NaN. None if no row has one."""
     slopes: Array | None = None
     """(rows, outputs, inputs): derivatives in the user's units, or NaN. None if no row has one."""
+    cell_size: Array | None = None
+    """(rows,): that of each row's mesh, above 0. None if the level is no part of a family of meshes."""
 
     @classmethod
     def of(cls, x: Array, y: Array, scatter: Array | None = None, slopes: Array | None = None) -> Self:
@@ -52,7 +54,10 @@ class Runs:
         scatter, slopes = (
             None if part is None else _if_any(part[rows]) for part in (self.scatter, self.slopes)
         )
-        return type(self)(self.x[rows], self.y[rows], self.run[rows], self.round[rows], scatter, slopes)
+        sizes = None if self.cell_size is None else self.cell_size[rows]
+        return type(self)(
+            self.x[rows], self.y[rows], self.run[rows], self.round[rows], scatter, slopes, sizes
+        )
 
     def output(self, column: int) -> Self:
         """The rows that have this output, with it as their only one."""
@@ -67,6 +72,26 @@ class Runs:
 
 def _if_any(values: Array | None) -> Array | None:
     return None if values is None or np.isnan(values).all() else values
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """An earlier test of a similar configuration, with the columns of the new one. An output it lacks is NaN."""
+
+    name: str
+    levels: tuple[Runs, ...]
+    """Cheapest first. They may lie outside the new bounds."""
+
+
+@dataclass(frozen=True)
+class MeshMeasure:
+    """How the user gives a mesh: by its cell size or, with `dimensions`, by its number of cells."""
+
+    name: str
+    dimensions: int | None = None
+
+    def cell_size(self, given: Array) -> Array:
+        return given ** (-1 / self.dimensions) if self.dimensions else given
 
 
 @dataclass(frozen=True)
@@ -86,6 +111,9 @@ class Dataset:
     """They are not among `outputs`, and have runs of their own."""
     failed: tuple[Array, ...] = ()
     """By level, if any are known: the points at which runs failed, with NaN for swept inputs."""
+    earlier: tuple[Campaign, ...] = ()
+    mesh: MeshMeasure | None = None
+    """Given if the expensive level has a `cell_size`. Every level that has one is of the same family."""
 
     def only(self, columns: list[int]) -> Self:
         """With these outputs alone, and no fields."""
@@ -98,4 +126,8 @@ class Dataset:
             and replace(symmetry, odd=tuple(name for name in symmetry.odd if name in names)),
             limits=tuple(limit for limit in self.limits if limit[0] in names),
             fields=(),
+            earlier=tuple(
+                replace(one, levels=tuple(runs.outputs(columns) for runs in one.levels))
+                for one in self.earlier
+            ),
         )
