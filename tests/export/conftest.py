@@ -2,6 +2,7 @@ import ctypes
 import shutil
 import subprocess
 
+import jsbsim
 import numpy as np
 import onnx
 import onnxruntime
@@ -11,6 +12,29 @@ import pytest
 import lofty
 
 BOUNDS = {"alpha": (-4, 16), "Re": (1e5, 2e6, "log"), "flap": (0, 30), "Mach": (0.1, 0.5)}
+
+
+AIRCRAFT = """<fdm_config name="glider" version="2.0" release="ALPHA">
+  <metrics>
+    <wingarea unit="M2">0.5</wingarea> <wingspan unit="M">2</wingspan> <chord unit="M">0.25</chord>
+    <location name="AERORP" unit="M"><x>0</x><y>0</y><z>0</z></location>
+  </metrics>
+  <mass_balance>
+    <ixx>1</ixx> <iyy>1</iyy> <izz>1</izz> <emptywt unit="KG">6</emptywt>
+    <location name="CG" unit="M"><x>0</x><y>0</y><z>0</z></location>
+  </mass_balance>
+  <ground_reactions/>
+  <system name="feed"><function name="wing/alpha"><property>aero/alpha-deg</property></function></system>
+  <system file="wing"/>
+  <aerodynamics>
+    <axis name="LIFT"><function name="aero/lift"><product>
+      <property>aero/qbar-area</property> <property>wing/CL</property>
+    </product></function></axis>
+    <axis name="DRAG"><function name="aero/drag"><product>
+      <property>aero/qbar-area</property> <property>wing/CD</property>
+    </product></function></axis>
+  </aerodynamics>
+</fdm_config>"""
 
 
 def wing_runs(count, seed, inputs, stall):
@@ -68,6 +92,25 @@ def fin():
     }
     known = {"symmetry": {"inputs": ["beta"], "odd": ["CY"]}, "limits": {"eta": (0, 1)}}
     return lofty.fit(runs(50, 0.3), runs(14, 0), bounds=bounds, outputs=["CY", "eta"], **known)
+
+
+@pytest.fixture
+def glider(tmp_path):
+    """Puts a glider in the air, on the tables of one of its systems, with these inputs set."""
+
+    def launch(system, **held):
+        (tmp_path / "aircraft/glider/glider.xml").write_text(
+            AIRCRAFT.replace('file="wing"', f'file="{system}"')
+        )
+        fdm = jsbsim.FGFDMExec(str(tmp_path))
+        assert fdm.load_model("glider")
+        for name, value in held.items():
+            fdm[f"wing/{name}"] = value
+        fdm["ic/h-sl-ft"], fdm["ic/vt-fps"], fdm["ic/alpha-deg"] = 1000, 60, 9
+        fdm.run_ic()
+        return fdm
+
+    return launch
 
 
 @pytest.fixture

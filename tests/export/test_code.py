@@ -11,9 +11,8 @@ import pytest
 from scipy.optimize import brentq
 
 import lofty
-from lofty.aero.cases import get_case
 from lofty.export import code
-from lofty.export.model import scattered
+from lofty.export.model import rms, scattered
 from lofty.integrations.casadi import function
 
 
@@ -24,14 +23,19 @@ def assert_every_target_agrees(model, compiled, folder):
     x = np.vstack([scattered(space, 100, seed=9), *runs, space.lower, space.upper])
     y, gradient = model.predict(x), model.gradient(x)
     for suffix in ("c", "onnx"):
-        written = model.export(folder / f"wing.{suffix}")
+        written = model.export(folder / f"wing.{suffix}", intervals=True)
         assert all(written.deviation[name] < written.tolerance[name] for name in model.outputs)
-    in_c, slopes = compiled(folder / "wing.c", len(model.outputs))(x)
-    (in_onnx,) = onnxruntime.InferenceSession(folder / "wing.onnx").run(["outputs"], {"inputs": x})
+    library = compiled(folder / "wing.c", len(model.outputs))
+    in_c, slopes = library(x)
+    in_onnx, onnx_std = onnxruntime.InferenceSession(folder / "wing.onnx").run(
+        ["outputs", "std"], {"inputs": x}
+    )
     symbolic, symbol = function(model), casadi.MX.sym("x", len(space))
     in_casadi = symbolic(x.T).full().T
     for values in (in_c, in_onnx, in_casadi):
         assert (abs(values - y) <= 1e-6 * y.std(axis=0) + 1e-14).all()
+    for std in (library.std(x), onnx_std, function(model, intervals=True)(x.T)[1].full().T):
+        np.testing.assert_allclose(std, model.std(x), rtol=0.01, atol=1e-6 * y.std(axis=0).max())
     hessian, slope = casadi.hessian(symbolic(symbol)[-1], symbol)
     second = casadi.Function("second", [symbol], [hessian, slope])
     smooth = [at for at, choices in enumerate(space.choices) if not choices]
@@ -45,10 +49,30 @@ def assert_every_target_agrees(model, compiled, folder):
 
 @pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
 @pytest.mark.parametrize("name", ["airfoil", "uav"])
-def test_the_shipped_cases(name, compiled, tmp_path):
-    case = get_case(name)
-    model = lofty.fit(case.cheap[:100], case.pool[:15], bounds=case.bounds, outputs=case.outputs)
-    assert_every_target_agrees(model, compiled, tmp_path)
+def test_the_shipped_cases(name, shipped, compiled, tmp_path):
+    assert_every_target_agrees(shipped(name), compiled, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
+@pytest.mark.parametrize("name", ["airfoil", "uav", "stall"])
+@pytest.mark.parametrize("intervals", [False, True])
+def test_onnx_meets_the_tolerance_in_single_precision(
+    name, intervals, shipped, in_single_precision, tmp_path
+):
+    model = shipped(name)
+    written = model.export(tmp_path / "wing.onnx", intervals=intervals)
+    x = scattered(model.data.space, 200, seed=9)
+    values, *std = in_single_precision((tmp_path / "wing.onnx").read_bytes(), x)
+    assert (rms(values - model.predict(x)) < list(written.tolerance.values())).all()
+    if intervals:
+        np.testing.assert_allclose(std[0], model.std(x), rtol=0.01)
+
+
+def test_an_input_that_a_float_cannot_hold_gets_a_warning(tmp_path):
+    x = np.linspace(0, 1, 12)
+    model = lofty.fit((1e7 + x, np.sin(3 * x)), method="hk")
+    with pytest.warns(lofty.DataWarning, match="too few digits for y"):
+        assert "OVER" in str(model.export(tmp_path / "a.onnx"))
 
 
 @pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")

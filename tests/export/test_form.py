@@ -137,7 +137,7 @@ def test_work_that_is_repeated_or_unused_is_left_out():
 
 @pytest.mark.parametrize(
     "code",
-    [np.asarray, np.sort, np.sin, lambda x: x if x[0, 0] > 1 else -x, lambda x: np.ones(3).__iadd__(x)],
+    [np.asarray, np.cumsum, np.sin, lambda x: x if x[0, 0] > 1 else -x, lambda x: np.ones(3).__iadd__(x)],
 )
 def test_code_that_cannot_be_recorded_is_refused(code):
     with pytest.raises(Untraceable):

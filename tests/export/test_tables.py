@@ -2,7 +2,6 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-import jsbsim
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -16,28 +15,6 @@ from lofty.cli.app import app
 from lofty.export.model import scattered
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some points lie outside")
-
-AIRCRAFT = """<fdm_config name="glider" version="2.0" release="ALPHA">
-  <metrics>
-    <wingarea unit="M2">0.5</wingarea> <wingspan unit="M">2</wingspan> <chord unit="M">0.25</chord>
-    <location name="AERORP" unit="M"><x>0</x><y>0</y><z>0</z></location>
-  </metrics>
-  <mass_balance>
-    <ixx>1</ixx> <iyy>1</iyy> <izz>1</izz> <emptywt unit="KG">6</emptywt>
-    <location name="CG" unit="M"><x>0</x><y>0</y><z>0</z></location>
-  </mass_balance>
-  <ground_reactions/>
-  <system name="feed"><function name="wing/alpha"><property>aero/alpha-deg</property></function></system>
-  <system file="wing"/>
-  <aerodynamics>
-    <axis name="LIFT"><function name="aero/lift"><product>
-      <property>aero/qbar-area</property> <property>wing/CL</property>
-    </product></function></axis>
-    <axis name="DRAG"><function name="aero/drag"><product>
-      <property>aero/qbar-area</property> <property>wing/CD</property>
-    </product></function></axis>
-  </aerodynamics>
-</fdm_config>"""
 
 
 @pytest.mark.parametrize("inputs", [1, 2, 3])
@@ -97,18 +74,12 @@ def test_a_coarse_grid_is_written_and_called_coarse(wing, tmp_path):
 
 
 @pytest.mark.parametrize("inputs", [1, 2, 3, 4])
-def test_jsbsim_flies_on_the_tables(wing, inputs, tmp_path):
+def test_jsbsim_flies_on_the_tables(wing, glider, inputs, tmp_path):
     model, folder = wing(inputs, "hk"), tmp_path / "aircraft/glider"
     grid = [("alpha", "-4:16:1"), ("Re", [1e5, 3e5, 2e6]), ("flap", "0:30:10"), ("Mach", [0.1, 0.5])][:inputs]
     axes = model.export(folder / "Systems/wing.xml", dict(grid)).grid.values()
-    (folder / "glider.xml").write_text(AIRCRAFT)
-    fdm = jsbsim.FGFDMExec(str(tmp_path))
-    assert fdm.load_model("glider")
     held = dict(list({"Re": 4e5, "flap": 12, "Mach": 0.2}.items())[: inputs - 1])
-    for name, value in held.items():
-        fdm[f"wing/{name}"] = value
-    fdm["ic/h-sl-ft"], fdm["ic/vt-fps"], fdm["ic/alpha-deg"] = 1000, 60, 9
-    fdm.run_ic()
+    fdm = glider("wing", **held)
     cells = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     linear = RegularGridInterpolator(
         tuple(axes), model.predict(cells.reshape(-1, inputs)).reshape(*cells.shape[:-1], 2)
@@ -121,10 +92,10 @@ def test_jsbsim_flies_on_the_tables(wing, inputs, tmp_path):
     assert 0 < alpha < 8.9  # The lift has bent the path upwards.
 
 
-def test_jsbsim_names_an_input_that_is_not_set(wing, tmp_path):
+def test_jsbsim_names_an_input_that_is_not_set(wing, glider, tmp_path):
     folder = tmp_path / "aircraft/glider"
     wing(2, "hk").export(folder / "Systems/wing.xml", ["alpha=-4:16:4", "Re=1e5,2e6"])
-    (folder / "glider.xml").write_text(AIRCRAFT)
+    glider("wing", Re=4e5)
     script = "import jsbsim; fdm = jsbsim.FGFDMExec('.'); fdm.load_model('glider'); fdm.run_ic()"
     # JSBSim ends its process after this error.
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
@@ -144,7 +115,7 @@ def test_a_keyword_of_matlab_is_renamed(tmp_path):
 def test_a_slow_export_shows_its_progress(wing, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("lofty.progress.PATIENCE", 0)
     wing(2, "hk").export(tmp_path / "wing.csv", ["alpha=-4:16:0.1", "Re=1e5:2e6:2e4"])
-    assert "Writing the rows: 2 of 3" in capsys.readouterr().err
+    assert "Writing the rows: 2 of 5" in capsys.readouterr().err
 
 
 def test_names_stay_text(tmp_path):

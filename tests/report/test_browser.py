@@ -45,11 +45,10 @@ def opened():
 
 
 @pytest.fixture(scope="module")
-def airfoil(tmp_path_factory):
+def airfoil(shipped, tmp_path_factory):
     """A model of the demo's size, and its page."""
-    case, path = get_case("airfoil"), tmp_path_factory.mktemp("page") / "report.html"
-    model = lofty.fit(case.cheap[:100], case.pool[:15], bounds=case.bounds, outputs=case.outputs)
-    write_report(model, path, test=case.test)
+    model, path = shipped("airfoil"), tmp_path_factory.mktemp("page") / "report.html"
+    write_report(model, path, test=get_case("airfoil").test)
     return model, path
 
 
@@ -90,7 +89,7 @@ def redrawn(page):
 
 def test_a_slider_moves_the_values_and_the_charts(opened, airfoil):
     model, path = airfoil
-    assert path.stat().st_size < 2e6
+    assert path.stat().st_size < 3e6
     with opened(path) as page:
         page.wait_for_selector("#polar .here")
         start, charts = point_of(page, model), ["#slice-0-1", "#contour", "#polar"]
@@ -117,6 +116,41 @@ def test_a_slider_moves_the_values_and_the_charts(opened, airfoil):
         np.testing.assert_array_equal(point_of(page, model), start)
 
 
+def declared():
+    """A symmetry, a choice, a limit that runs reach, and an input that only one choice has."""
+
+    def runs(count, bias):
+        beta, cant = np.random.default_rng(count).uniform([-10, 0], [15, 90], (count, 2)).T
+        winglet = np.arange(count) % 2
+        return pd.DataFrame(
+            {
+                "beta": beta,
+                "tip": np.array(["plain", "winglet"])[winglet],
+                "cant": np.where(winglet, cant, np.nan),
+                "CY": (1 + bias + 0.005 * cant * winglet) * np.sin(0.06 * beta),
+                "eta": np.minimum(1.05 - (0.003 + 0.001 * bias) * beta**2 - 0.1 * winglet, 1),
+            }
+        )
+
+    bounds = {"beta": (-10, 15), "tip": {"choices": ["plain", "winglet"]}}
+    bounds["cant"] = {"bounds": (0, 90), "when": "tip == 'winglet'"}
+    known = {"symmetry": {"inputs": ["beta"], "odd": ["CY"]}, "limits": {"eta": (0, 1)}}
+    return lofty.fit(runs(50, 0.3), runs(14, 0), bounds=bounds, outputs=["CY", "eta"], **known)
+
+
+@pytest.mark.parametrize("name", ["airfoil", "stall", "declared"])
+def test_the_page_gives_the_models_own_intervals(opened, shipped, name, tmp_path):
+    model = declared() if name == "declared" else shipped(name)
+    write_report(model, tmp_path / "report.html")
+    space = model.data.space
+    with opened(tmp_path / "report.html") as page:
+        assert_shows_what_python_gives(page, model)
+        for point in space.from_unit(np.random.default_rng(5).random((8, len(space)))):
+            page.evaluate(TYPE_IN, point.tolist())
+            np.testing.assert_array_equal(point_of(page, model)[0], point)
+            assert_shows_what_python_gives(page, model)
+
+
 def test_the_keyboard_and_a_phone_are_enough(opened, airfoil):
     model, path = airfoil
     with opened(path, viewport={"width": 340, "height": 700}) as page:
@@ -135,18 +169,12 @@ def test_the_answers_need_no_script(opened, airfoil):
         assert not page.locator("#slider-0").is_visible()
 
 
-def test_intervals_that_are_too_heavy_are_fitted_and_say_how_well(opened, airfoil, tmp_path, monkeypatch):
-    monkeypatch.setattr(explorer, "_MOST_FOR_INTERVALS", 0)
-    write_report(model := airfoil[0], tmp_path / "report.html")
+def test_a_model_that_is_too_large_gets_fixed_slices(opened, airfoil, tmp_path, monkeypatch):
+    monkeypatch.setattr(explorer, "_MOST_BYTES", 100_000)
+    write_report(airfoil[0], tmp_path / "report.html")
     with opened(tmp_path / "report.html") as page:
-        stated = int(re.search(r"by (\d+)\s% \(RMS\)", page.inner_text("#explorer"))[1]) / 100
-        ratios = []
-        for point in model.data.space.from_unit(np.random.default_rng(5).random((5, 6))):
-            page.evaluate(TYPE_IN, point.tolist())
-            mean, lower, upper = readings(page, model)
-            assert (abs(mean - model.predict(point)[0]) < (upper - lower) / 20).all()
-            ratios.append((upper - lower) / np.diff(model.interval(point), axis=0)[0, 0])
-        assert np.sqrt(np.mean((np.array(ratios) - 1) ** 2)) < 2 * stated < 1
+        assert not page.locator("#explorer").count()
+        assert page.get_by_alt_text("CD: Along u1").is_visible()
 
 
 def test_choices_stops_log_scales_and_names_that_look_like_markup(opened, tmp_path):
@@ -317,3 +345,33 @@ def test_the_sliders_move_a_field(opened, tmp_path, on_lines):
             drawn = np.ravel(page.evaluate(CURVE, "expensive"))
             assert np.corrcoef(drawn, model.field("Cp", [[0.8, 0.3]]).values[0])[0, 1] > 0.9999
             assert len(page.evaluate(CURVE, "cheap0")) == page.locator("#field-0 .band").count() == 2
+
+
+def test_the_band_of_a_field_is_the_models_own(opened, tmp_path):
+    """A shock that moves, so that the model blends all its ways; and a limit that the band reaches."""
+    chord = np.linspace(0, 1, 40)
+
+    def runs(count, bias):
+        x = np.random.default_rng(count).random((count, 2))
+        cp = (1 + bias) * (0.5 + x[:, 1:]) * np.tanh(40 * (chord - 0.2 - bias - 0.5 * x[:, :1]))
+        return x, {"Cp": lofty.Field(np.minimum(cp, 1.2), chord)}
+
+    model = lofty.fit(
+        runs(30, 0.1), runs(9, 0), bounds={"a": (0, 1), "b": (0, 1)}, limits={"Cp": (None, 1.2)}
+    )
+    assert model.field_models[0].aligned
+    write_report(model, tmp_path / "report.html")
+    with opened(tmp_path / "report.html") as page:
+        for point in np.random.default_rng(1).random((5, 2)):
+            with redrawn(page):
+                page.evaluate(TYPE_IN, point.tolist())
+            field = model.field("Cp", [point])
+            values = np.r_[field.values[0], field.lower[0], field.upper[0, ::-1]]
+            paths = "".join(
+                page.get_attribute(f"#field-0 {kind}", "d") for kind in (".line.expensive", ".band")
+            )
+            heights = np.array(re.findall(r" ([-\d.]+)", paths), dtype=float)
+            # The scale of the axis comes from the line alone. A height is drawn to a tenth of a pixel.
+            np.testing.assert_allclose(
+                np.polyval(np.polyfit(values[:40], heights[:40], 1), values), heights, atol=0.2
+            )

@@ -59,14 +59,18 @@ def write_onnx(model: Model, path: Path, tolerances: Array, intervals: bool) -> 
 
 
 def _allowed(model: Model, x: Array, tolerances: Array, intervals: bool) -> list[Array]:
-    """For each result. An odd output has no variance on its plane of symmetry."""
-    return [tolerances, SHARE_OF_STD * np.maximum(model.std(x), tolerances)] if intervals else [tolerances]
+    """For each result. A `std` far below the tolerance is lost in the model's own rounding."""
+    return (
+        [tolerances, np.maximum(SHARE_OF_STD * model.std_at(x), tolerances / 10)]
+        if intervals
+        else [tolerances]
+    )
 
 
 def _deviations(model: Model, form: Form, tolerances: Array, precision: type = float) -> tuple[Array, Array]:
     """By output: the RMS deviation from `predict`, and the worst result's as a share of what is allowed."""
     x = scattered(model.data.space, 256)
-    pairs = zip(form(x.astype(precision)), (model.predict, model.std), strict=False)
+    pairs = zip(form(x.astype(precision)), (model.predict, model.std_at), strict=False)
     misses = [result - exact(x) for result, exact in pairs]
     allowed = _allowed(model, x, tolerances, intervals=len(misses) > 1)
     return rms(misses[0]), np.max(

@@ -9,18 +9,22 @@ It has two more kinds of step: `round`, to the nearest whole number, and `lookup
 of `table` at the positions that its argument holds.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 
 from lofty.arrays import Array
 from lofty.export.form import Form, Step
-from lofty.export.rounding import sensitive_steps
+from lofty.export.rounding import rounding_errors
 from lofty.export.tracing import Recorder, Traced
 
+_HARMLESS = 0.02
+"""The share of what is allowed that one step may use up. The errors of many add as a root sum of squares."""
 _BITS = 24
 """Of a number in single precision."""
 _EXP_STEP = 1 / 64
@@ -31,7 +35,7 @@ _EXP_REACH = 32
 def for_single_precision(form: Form, x: Array, allowed: list[Array]) -> Form:
     """`allowed` says how far each result may move at the points `x`, which should cover the box."""
     values = form.every_step(x)
-    sensitive = sensitive_steps(form, values, allowed)
+    excess = rounding_errors(form, values, allowed) / _HARMLESS
     recorder = Recorder()
     made: list[Any] = []
 
@@ -44,11 +48,11 @@ def for_single_precision(form: Form, x: Array, allowed: list[Array]) -> Form:
         return made[at] if isinstance(made[at], Pair) else Pair(made[at])
 
     for at, step in enumerate(form.steps):
-        pairs = [pair(each) for each in step.arguments if at in sensitive]
+        pairs = [pair(each) for each in step.arguments if excess[at] > 1]
         if not pairs:
             made.append(recorder.repeated(step, list(map(plain, step.arguments))))
         elif step.operation == "product":
-            made.append(_product(pairs[0], step.table, abs(values[step.arguments[0]])))
+            made.append(_product(pairs[0], step.table, abs(values[step.arguments[0]]), excess[at]))
         elif step.operation == "where":
             made.append(_where(plain(step.arguments[0]), *pairs[1:]))
         elif step.operation in ("take", "join"):
@@ -162,31 +166,37 @@ def _tanh(a: Pair) -> Pair:
     return sign * fall / (fall + Pair.of(2))
 
 
-def _product(a: Pair, table: Array, sizes: Array) -> Pair:
-    """`sizes` holds those of `a` at some points. Where it is far larger, the parts are no longer exact."""
+def _product(a: Pair, table: Array, sizes: Array, excess: float) -> Pair:
+    """Both are cut into slices of a few bits, until the rest rounds off `excess` times less than the whole.
+
+    `sizes` holds those of `a` at some points. Where it is far larger, the slices' products are not exact.
+    """
     batches, inner, columns = table.shape
-    # Sums of products of whole numbers up to this are exact.
-    grain = 2.0 ** ((_BITS - np.ceil(np.log2(inner))) // 2)
-    unit = _power_above(sizes.reshape(len(sizes), batches, -1, inner).max(axis=(0, 2))) / grain
-    table = table * unit[..., None]
-    table_unit = _power_above(abs(table).max(axis=1, keepdims=True)) / grain
-    t1 = np.round(table / table_unit) * table_unit
-    t2 = np.round((table - t1) / table_unit * grain) * table_unit / grain
-    t3 = table - t1 - t2
-
+    bits = (_BITS - math.ceil(math.log2(inner))) // 2
+    # The slices are laid out for the largest entries, which costs the others some bits.
+    count = math.ceil(min(math.log2(excess) + 5, _BITS) / bits)
+    unit = _power_above(sizes.reshape(len(sizes), batches, -1, inner).max(axis=(0, 2)))
     scale = np.broadcast_to(1 / unit[:, None], (batches, len(a.high) // batches // inner, inner)).ravel()
-    whole = a.high * scale
-    a1 = _step("round", whole)
-    a2 = _step("round", (whole - a1) * grain) / grain
-    a3 = _total(whole - a1 - a2, None if a.low is None else a.low * scale)
+    table = table * unit[..., None]
+    table_unit = _power_above(abs(table).max(axis=1, keepdims=True))
+    rests = [a.high * scale]
+    slices = []
+    table_slices = []
+    for level in range(1, count + 1):
+        grain = 2.0 ** (bits * level)
+        slices.append(_step("round", rests[-1] * grain) / grain)
+        rests.append(rests[-1] - slices[-1])
+        table_slices.append(np.round(table / table_unit * grain) * table_unit / grain)
+        table = table - table_slices[-1]
 
-    def times(vector: Traced, matrices: Array) -> Traced:
-        return vector.recorder.repeated(
-            Step("product", vector.size // inner * columns, (), matrices), [vector]
-        )
+    def summed(vectors: list[Any], tables: list[Array]) -> Pair:
+        size = len(scale) // inner * columns
+        pairs = zip(vectors, reversed(tables), strict=True)
+        return Pair(_total(*(v.recorder.repeated(Step("product", size, (), t), [v]) for v, t in pairs)))
 
-    small = times(a1 + (a2 + a3), t3) + times(a2 + a3, t2) + times(a3, t1)
-    return Pair(times(a1, t1)) + Pair(times(a1, t2) + times(a2, t1)) + Pair(small)
+    exact = (summed(slices[:level], table_slices[:level]) for level in range(1, count + 1))
+    low = None if a.low is None else a.low * scale
+    return reduce(operator.add, exact) + summed([_total(rest, low) for rest in rests], [*table_slices, table])
 
 
 def _power_above(sizes: Array) -> Array:

@@ -8,6 +8,11 @@ This is all that a target has to spell. `tracing.py` records it from the model's
     join         its arguments, end to end
     product      its argument, as (batches, rows, inner), times `table`, which is (batches, inner, columns)
     ELEMENTWISE  entry by entry. An argument with one entry stands for as many as are needed
+
+A field needs two more, which only the report spells:
+
+    sort         its argument, in rising order
+    interp       numpy.interp of its three arguments
 """
 
 from collections.abc import Callable, Sequence
@@ -65,11 +70,6 @@ class Form:
         )
         return cls(tuple(kept), tuple(moved[at] for at in results))
 
-    @property
-    def numbers(self) -> int:
-        """How many numbers it stores, other than 0."""
-        return sum(int(np.count_nonzero(step.table)) for step in self.steps)
-
     def spell(self, spelling: Callable[..., Any]) -> list[Any]:
         """Call `spelling(step, *arguments)` on each step, with what it gave for that step's arguments."""
         values: list[Any] = []
@@ -104,6 +104,10 @@ class Form:
                     return np.hstack(arguments)
                 case "product":
                     return product(arguments[0], table)
+                case "sort":
+                    return np.sort(arguments[0])
+                case "interp":
+                    return np.array(list(map(np.interp, *arguments)))
                 case "round":
                     return np.rint(arguments[0])
                 case "lookup":

@@ -76,6 +76,16 @@ def choose_breakpoints(model: Model, given: dict[int, Array], tolerances: Array)
     return [axes[at] for at in range(len(space))]
 
 
+def with_baseline(axes: list[Array], baseline: Mapping[int, float], data: Dataset) -> list[Array]:
+    """The breakpoints, with the baseline among them, and its mirror image if that lies within them."""
+    axes = list(axes)
+    for at, value in baseline.items():
+        mirrored = data.symmetry and data.space.names[at] in data.symmetry.inputs
+        within = axes[at][0] < -value < axes[at][-1]
+        axes[at] = np.union1d(axes[at], [value, -value] if mirrored and within else [value]) + 0.0
+    return axes
+
+
 def points_within(space: Space, axes: Mapping[int, Array], count: int, seed: int) -> Array:
     """Random points, (count, inputs), that lie within these inputs' breakpoints and the others' bounds."""
     x, rng = scattered(space, count, seed), np.random.default_rng(seed + 1000)

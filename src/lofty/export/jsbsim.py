@@ -4,6 +4,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 import numpy as np
+from pydantic_core import to_json
 
 from lofty.arrays import Array
 from lofty.export.identifiers import identifiers
@@ -12,18 +13,34 @@ from lofty.export.table import Table
 _LOOKUPS = ("row", "column", "table")
 
 
-def write_jsbsim(table: Table, path: Path, name: str, about: list[str]) -> None:
-    """The properties are `name/alpha` and so on. The aircraft sets the inputs, and reads the outputs."""
-    space, outputs = table.model.data.space, table.model.data.outputs
-    properties = [f"{name}/{each}" for each in identifiers([*space.names, *outputs])]
-    roles = [f"{new} is {old}." for old, new in zip([*space.names, *outputs], properties, strict=True)]
-    roles = ["".join(filter(str.isprintable, line)) for line in roles]
+def write_jsbsim(table: Table, values: Array, path: Path, name: str, about: list[str]) -> None:
+    """`values` are the table's own, or those of a draw.
+
+    The properties are `name/alpha` and so on. The aircraft sets the inputs, and reads the outputs. The inputs
+    are not declared, so that JSBSim stops at one that is not set.
+    """
+    data = table.model.data
+    parts = ("_baseline", "_increment") if table.baseline else ()
+    names = [*data.space.names, *data.outputs, *(output + part for output in data.outputs for part in parts)]
+    properties = {old: f"{name}/{new}" for old, new in zip(names, identifiers(names), strict=True)}
+    roles = ["".join(filter(str.isprintable, f"{new} is {old}.")) for old, new in properties.items()]
     system = Element("system", name=name)
     SubElement(system, "description").text = _lines(about + roles, depth=2)
-    # The inputs are not declared, so that JSBSim stops at one that the aircraft does not set.
-    axes = [(properties[at], table.axes[at]) for at in table.varying]
-    for output, values in zip(properties[len(space) :], table.values, strict=True):
-        _add_lookup(SubElement(system, "function", name=output), axes, values, depth=2)
+    axes = [(properties[old], points) for old, points in zip(data.space.names, table.axes, strict=True)]
+
+    def add_function(output: str, y: Array) -> None:
+        varying = [axis for axis, count in zip(axes, y.shape, strict=True) if count > 1]
+        _add_lookup(SubElement(system, "function", name=properties[output]), varying, y.squeeze(), depth=2)
+
+    for output, y in zip(data.outputs, values, strict=True):
+        if not parts:
+            add_function(output, y)
+            continue
+        add_function(f"{output}_baseline", table.at_baseline(y))
+        add_function(f"{output}_increment", y - table.at_baseline(y))
+        total = SubElement(SubElement(system, "function", name=properties[output]), "sum")
+        for part in parts:
+            SubElement(total, "property").text = properties[output + part]
     indent(system)
     ElementTree(system).write(path, encoding="utf-8", xml_declaration=True)
 
@@ -53,7 +70,8 @@ def _add_lookup(parent: Element, axes: list[tuple[str, Array]], values: Array, d
 def _rows(axes: list[tuple[str, Array]], values: Array) -> list[str]:
     """Each row starts with its breakpoint, under a line of the columns' breakpoints if there are any."""
     rows = [points.tolist() for _, points in axes[1:]] + np.column_stack([axes[0][1], values]).tolist()
-    return [" ".join(map(repr, row)) for row in rows]
+    # A JSON writer finds the shortest exact digits several times faster than `repr` does.
+    return to_json(rows)[2:-2].decode().replace("],[", "\n").replace(",", " ").splitlines()
 
 
 def _lines(lines: list[str], depth: int) -> str:

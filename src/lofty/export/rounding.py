@@ -1,4 +1,4 @@
-"""Which steps of a form lose too much in single precision, by a first-order analysis of their rounding."""
+"""What each step of a form loses in single precision, by a first-order analysis of its rounding."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,18 +9,18 @@ from lofty.arrays import Array
 from lofty.export.derivative import PARTIALS
 from lofty.export.form import Form, Step, product
 
-HARMLESS = 0.02
-"""The share of what is allowed that one step may use up. The errors of many add as a root sum of squares."""
 
+def rounding_errors(form: Form, values: list[Array], allowed: list[Array]) -> Array:
+    """By step, the RMS by which its rounding moves the results, as a share of what is `allowed` for each.
 
-def sensitive_steps(form: Form, values: list[Array], allowed: list[Array]) -> set[int]:
-    """`values` holds every step at some points, and `allowed` how far each result may move there."""
+    `values` holds every step at some points.
+    """
     rng = np.random.default_rng(0)
     # An adjoint is the slope of the results by a step. Random signs let one pass serve all the results.
     adjoints: dict[int, Any] = {}
     for at, room in zip(form.results, allowed, strict=True):
         adjoints[at] = adjoints.get(at, 0) + rng.choice([-1, 1], values[at].shape) / room
-    sensitive = set()
+    errors = np.zeros(len(form.steps))
     with np.errstate(all="ignore"):
         for at, step in reversed(list(enumerate(form.steps))):
             if at not in adjoints or not step.arguments or step.operation == "less":
@@ -30,18 +30,17 @@ def sensitive_steps(form: Form, values: list[Array], allowed: list[Array]) -> se
             moves = (
                 np.nan_to_num(adjoint * _magnitude(step, values[at], arguments)) * np.finfo(np.float32).eps
             )
-            if (moves**2).sum(axis=1).mean() > HARMLESS**2:
-                sensitive.add(at)
+            errors[at] = np.sqrt((moves**2).sum(axis=1).mean())
             for each, part in zip(step.arguments, _pulled(step, adjoint, values[at], arguments), strict=True):
                 part = part.sum(axis=1, keepdims=True) if form.steps[each].size == 1 else part
                 adjoints[each] = adjoints.get(each, 0) + np.nan_to_num(part)
-    return sensitive
+    return errors
 
 
 def _magnitude(step: Step, y: Array, arguments: list[Array]) -> Any:
     """What the rounding of a step and of its arguments is in proportion to."""
     if step.operation == "product":
-        return product(abs(arguments[0]), abs(step.table))
+        return abs(y) + 2 * np.sqrt(product(arguments[0] ** 2, step.table**2))
     if step.operation not in PARTIALS:
         return abs(y)
     slopes = PARTIALS[step.operation](y, *arguments)

@@ -1,129 +1,138 @@
-"""A model on a full grid, and the files that hold it for people, spreadsheets and MATLAB."""
+"""A model on a full grid: its values and intervals, its draws, and its baseline and increment."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
-import pandas as pd
-from scipy import io, ndimage
+from scipy import ndimage
 
 from lofty.arrays import Array
-from lofty.errors import DataError
 from lofty.export.grid import points_within
-from lofty.export.identifiers import MATLAB_KEYWORDS, identifiers
-from lofty.export.model import Model, rms
-from lofty.export.predictions import ENDS, predictions
-from lofty.io.writing import write_csv, writing_to
+from lofty.export.model import Model, Uncertain, rms
+from lofty.export.predictions import ENDS
 from lofty.progress import counted
 
-SHEET_ROWS = 2**20
-_ROWS_AT_A_TIME = 8192
+DRAWS_FOR_AN_INTERVAL = 1000
+_CELLS_AT_A_TIME = 4096
 
 
 @dataclass(frozen=True)
 class Table:
+    """Arrays have an axis for the outputs, and then one for each input."""
+
     model: Model
     axes: list[Array]
     """Each input's breakpoints. In rows, the last input changes fastest."""
+    intervals: bool = True
+    baseline: Mapping[int, float] = field(default_factory=dict)
+    """By input, one of its breakpoints."""
+    draws: int = 0
+    seed: int = 0
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.axes))
 
-    @cached_property
+    @property
     def varying(self) -> list[int]:
-        """The inputs that have more than one breakpoint. Arrays of values have an axis for each."""
+        """The inputs that have more than one breakpoint."""
         return [at for at, count in enumerate(self.shape) if count > 1]
 
-    def blocks(self, work: str) -> Iterator[Array]:
-        """The points of the grid, some rows at a time. `work` says what is done with them."""
-        cells = math.prod(self.shape)
-        for start in counted(work, range(0, cells, _ROWS_AT_A_TIME)):
-            rest, columns = np.arange(start, min(start + _ROWS_AT_A_TIME, cells)), []
-            for points in reversed(self.axes):
-                rest, place = np.divmod(rest, len(points))
-                columns.append(points[place])
-            yield np.column_stack(columns[::-1])
+    @property
+    def values(self) -> Array:
+        return np.asarray(self._estimates[0])
 
     @cached_property
-    def values(self) -> Array:
-        """(outputs, *breakpoints)."""
-        return self.gridded(np.vstack([self.model.predict(x) for x in self.blocks("Predicting the table")]))
+    def dispersed(self) -> Array:
+        """The values of each draw, on a further first axis."""
+        return self._tabulated("Drawing", cast(Uncertain, self.model).draws(self.draws, self.seed).predict)
 
-    def gridded(self, rows: Array) -> Array:
-        """From (cells, columns) to (columns, *breakpoints)."""
-        return rows.T.reshape(-1, *([self.shape[at] for at in self.varying] or [1]))
+    def at_baseline(self, values: Array) -> Array:
+        """The axes of the baseline's inputs keep a length of 1."""
+        for at, value in self.baseline.items():
+            values = values.take(np.flatnonzero(self.axes[at] == value), axis=at - len(self.axes))
+        return values
+
+    def columns(self) -> list[tuple[str, Array]]:
+        """By name, each output's values and ends; then those of its baseline and its increment."""
+        parts = {"": self._estimates}
+        if self.baseline:
+            base = self.at_baseline(self.values)
+            parts["_baseline"] = np.concatenate([base[None], self._baseline_ends()])
+            parts["_increment"] = np.concatenate([(self.values - base)[None], self._increment_ends()])
+        return [
+            (name + part + end, values[at])
+            for at, name in enumerate(self.model.data.outputs)
+            for part, estimates in parts.items()
+            for end, values in zip(ENDS, estimates, strict=True)
+        ]
 
     def deviations(self) -> Array:
         """Each output's RMS error of linear interpolation, at random points within the grid."""
-        count = int(np.clip(2 ** (25 - len(self.varying)), 64, 4096))  # Each reads every corner of its cell.
+        varying = self.varying or [0]
+        count = int(np.clip(2 ** (25 - len(varying)), 64, 2048))  # Each reads every corner of its cell.
         x = points_within(self.model.data.space, dict(enumerate(self.axes)), count, seed=2)
-        places = [np.interp(x[:, at], self.axes[at], np.arange(self.shape[at])) for at in self.varying or [0]]
-        linear = [ndimage.map_coordinates(each, places, order=1, mode="nearest") for each in self.values]
+        places = [np.interp(x[:, at], self.axes[at], np.arange(self.shape[at])) for at in varying]
+        linear = [ndimage.map_coordinates(squeezed(y), places, order=1, mode="nearest") for y in self.values]
         return rms(np.transpose(linear) - self.model.predict(x))
 
-    def frames(self) -> Iterator[pd.DataFrame]:
-        return (predictions(self.model, x) for x in self.blocks("Writing the rows"))
+    def blocks(self, work: str) -> Iterator[tuple[slice, Array]]:
+        """Some rows at a time, and their points. `work` says what is done with them."""
+        cells = math.prod(self.shape)
+        for start in counted(work, range(0, cells, _CELLS_AT_A_TIME)):
+            rows = slice(start, min(start + _CELLS_AT_A_TIME, cells))
+            rest = np.arange(rows.start, rows.stop)
+            columns = []
+            for points in reversed(self.axes):
+                rest, place = np.divmod(rest, len(points))
+                columns.append(points[place])
+            yield rows, np.column_stack(columns[::-1])
 
+    @cached_property
+    def _estimates(self) -> Array:
+        """The values and, with `intervals`, their two ends, on a further first axis."""
+        if self.intervals:
+            return self._tabulated(
+                "Predicting", lambda x: np.array(self.model.predict_with_interval(x, 0.95))
+            )
+        return self._tabulated("Predicting", lambda x: self.model.predict(x)[None])
 
-def write_rows(table: Table, path: Path) -> None:
-    with writing_to(path) as stream:
-        for block, frame in enumerate(table.frames()):
-            write_csv(frame, stream, header=block == 0)
-
-
-def check_sheet(table: Table) -> None:
-    if (cells := math.prod(table.shape)) >= SHEET_ROWS:
-        raise DataError(
-            f"The table has {cells:,} rows, and an Excel sheet holds {SHEET_ROWS - 1:,} under its header. "
-            "Give a coarser --grid, or export a .csv or .mat file."
+    def _baseline_ends(self) -> Array:
+        model = cast(Uncertain, self.model)
+        axes = [
+            np.array([self.baseline[at]]) if at in self.baseline else each
+            for at, each in enumerate(self.axes)
+        ]
+        base = replace(self, axes=axes)
+        return base._tabulated(
+            "Bounding the baseline", lambda x: np.array(model.interval(x, 0.95, noise=False))
         )
 
+    def _increment_ends(self) -> Array:
+        """What the two values have in common cancels in each draw."""
+        draws = cast(Uncertain, self.model).draws(DRAWS_FOR_AN_INTERVAL, self.seed)
 
-def write_workbook(table: Table, path: Path, about: list[str]) -> None:
-    import xlsxwriter
+        def ends(x: Array) -> Array:
+            base = x.copy()
+            base[:, list(self.baseline)] = list(self.baseline.values())
+            # A point of the baseline is predicted once, so its increment is exactly 0.
+            points, places = np.unique(np.vstack([x, base]), axis=0, return_inverse=True)
+            values = draws.predict(points)
+            return np.quantile(
+                values[:, places[: len(x)]] - values[:, places[len(x) :]], [0.025, 0.975], axis=0
+            )
 
-    options = {"constant_memory": True, "use_zip64": True, "nan_inf_to_errors": True}
-    with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
-        sheet, notes = book.add_worksheet("Table"), book.add_worksheet("About")
-        sheet.freeze_panes(1, 0)
-        row = 0
-        for frame in table.frames():
-            if not row:
-                sheet.set_column(0, frame.shape[1] - 1, 13)
-                for column, name in enumerate(frame):
-                    sheet.write_string(0, column, name, book.add_format({"bold": True}))
-            # The plain `write` would take some texts for formulas or links.
-            writers = [
-                sheet.write_number if kind == "float64" else sheet.write_string for kind in frame.dtypes
-            ]
-            for cells in frame.to_numpy().tolist():
-                row += 1
-                for column, cell in enumerate(cells):
-                    writers[column](row, column, cell)
-        for row, line in enumerate(about):
-            notes.write_string(row, 0, line)
+        return self._tabulated("Bounding the increment", ends)
+
+    def _tabulated(self, work: str, function: Callable[[Array], Array]) -> Array:
+        """`function` gives (some, points, outputs), and this (some, outputs, *shape)."""
+        rows = np.concatenate([function(x).mT for _, x in self.blocks(work)], axis=2)
+        return rows.reshape(*rows.shape[:2], *self.shape)
 
 
-def write_matlab(table: Table, path: Path, about: list[str]) -> None:
-    """A vector of breakpoints for each input, and arrays in the order of `ndgrid` for each output."""
-    model, space = table.model, table.model.data.space
-    outputs = [name + end for end in ENDS for name in model.data.outputs]
-    names = identifiers(
-        [*space.names, *outputs], taken=["inputs", "outputs", "about", *MATLAB_KEYWORDS.split()]
-    )
-    ends = table.gridded(
-        np.vstack([np.hstack(model.interval(x, 0.95)) for x in table.blocks("Predicting the intervals")])
-    )
-    variables: dict[str, Any] = dict(zip(names, [*table.axes, *table.values, *ends], strict=True))
-    inputs, outputs = names[: len(space)], names[len(space) :][: len(model.data.outputs)]
-    renamed = zip([*space.names, *model.data.outputs], inputs + outputs, strict=True)
-    about = about + [f"{name} is called {new}." for name, new in renamed if name != new]
-    texts = {"inputs": [inputs[at] for at in table.varying], "outputs": outputs, "about": about}
-    variables |= {key: np.array(lines, dtype=object) for key, lines in texts.items()}
-    with path.open("wb") as file:
-        io.savemat(file, variables, oned_as="column")
+def squeezed(values: Array) -> Array:
+    """Without the axes of the inputs that it does not depend on."""
+    return np.atleast_1d(values.squeeze())

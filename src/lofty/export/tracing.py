@@ -215,6 +215,17 @@ def _logaddexp(a: Any, b: Any) -> Any:
     return larger + np.log1p(np.exp(np.minimum(a, b) - larger))
 
 
+def _sort(a: Traced) -> Any:
+    if a.size != a.shape[-1]:
+        raise Untraceable("Only one row can be sorted.")
+    return a.recorder.repeated(Step("sort", a.size), [a]).reshape(a.shape)
+
+
+def _interp(*operands: Any) -> Any:
+    shape = np.shape(operands[0])
+    return _recorder(operands).repeated(Step("interp", math.prod(shape)), operands).reshape(shape)
+
+
 def _rule(name: str) -> Callable[..., Any]:
     if name not in _RULES:
         raise Untraceable(f"numpy.{name} has no rule in lofty.export.tracing.")
@@ -247,6 +258,8 @@ _RULES: dict[str, Callable[..., Any]] = {name: partial(_elementwise, name) for n
     "matmul": _matmul,
     "vecdot": lambda a, b: _sum(a * b, -1),
     "einsum": _einsum,
+    "sort": _sort,
+    "interp": _interp,
     "sum": _sum,
     "mean": _mean,
     "prod": lambda a, axis: reduce(operator.mul, np.moveaxis(a, axis, 0)),

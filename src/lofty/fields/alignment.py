@@ -47,12 +47,13 @@ class Aligned:
         shifts = count * np.arange(len(weights))[:, None]
         draws = []
         for draw in np.vstack([half, -half]):
-            shape, place = np.split(weights + draw * spread, [len(self.shapes.modes)], axis=1)
-            places = np.sort(self.places.values(place).clip(0, count - 1)) + shifts
-            draws.append(
-                np.interp(self.order.argsort() + shifts, places.ravel(), self.shapes.values(shape).ravel())
-            )
-        return np.asarray(np.mean(draws, axis=0))
+            drawn = weights + draw * spread
+            shape = self.shapes.values(drawn[:, : len(self.shapes.modes)])
+            place = self.places.values(drawn[:, len(self.shapes.modes) :])
+            places = np.sort(np.clip(place, 0, count - 1)) + shifts
+            draws.append(np.interp(self.order.argsort() + shifts, places.ravel(), shape.ravel()))
+        mean: Array = np.stack(draws).mean(axis=0)
+        return mean
 
 
 def fit_aligned(levels: Sequence[Runs], lines: Sequence[Line], fit: Fit) -> tuple[Aligned, Array]:

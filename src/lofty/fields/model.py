@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lofty.arrays import Array
+from lofty.arrays import Array, Indices
 from lofty.data.fields import FieldRuns
 from lofty.data.runs import Runs
 from lofty.fields.alignment import Aligned, fit_aligned
@@ -74,25 +74,43 @@ class FieldModel:
         """(points,): half the width of the interval for a run that is held out."""
         return np.asarray(quantile(level) * np.sqrt(self.held_variance + self.misfit))
 
-    def moments(self, x: Array) -> tuple[Array, Array]:
-        """The mean and variance of a new run: both (len(x), points)."""
+    def moments(self, x: Array, points: Indices | slice = slice(None)) -> tuple[Array, Array]:
+        """The mean and variance of a new run: both (len(x), points). The report traces this.
+
+        The mean is the same at fewer `points`. The variance is not, since each has a share of the others'.
+        """
         doubts = self.scalars.std(x) ** 2
         doubt = doubts.sum(axis=1, keepdims=True) / self.usual_doubt
-        others = [way.mean(x) for way in (self.mapping, self.aligned) if way]
-        means = np.array(
-            [_completed(self.basis, self.scalars.mean(x), others[0] if self.mapping else None), *others]
-        )
+        means = np.stack(self._ways(x, points))
         # The modes count for more where their weights are surer than usual, as they are near a run.
-        shares = self.shares[:, None] * np.array([1 / doubt.clip(1e-9), *[np.ones_like(doubt)] * len(others)])
+        boosts = np.stack([1 / np.maximum(doubt, 1e-9), *[np.ones(doubt.shape)] * (len(means) - 1)])
+        shares = self.shares[:, None, points] * boosts
         shares /= shares.sum(axis=0)
         mean = (shares * means).sum(axis=0)
         disagreement = (shares * (means - mean) ** 2).sum(axis=0)
         # One estimate comes from the scalar model, and one from the errors at runs that were held out.
-        variance = (doubts @ self.basis.modes**2 + doubt * self.held_variance) / 2
+        variance = (doubts @ self.basis.modes[:, points] ** 2 + doubt * self.held_variance[points]) / 2
         if self.mapping:
             variance *= 1 - RELIEF * shares[1]
-        unseen = UNSEEN * (1 - 1 / doubt.clip(1)) * variance.mean(axis=1, keepdims=True)
-        return mean, variance + unseen + disagreement + self.misfit
+        unseen = UNSEEN * (1 - 1 / np.maximum(doubt, 1)) * variance.mean(axis=1, keepdims=True)
+        return mean, variance + unseen + disagreement + self.misfit[points]
+
+    def _ways(self, x: Array, points: Indices | slice) -> list[Array]:
+        """The field by its modes, by the mapping and by alignment, as far as the model has them."""
+        weights = self.scalars.mean(x)
+        modes = self.basis.modes
+        if self.mapping:
+            offset, response = self.mapping.offset, self.mapping.response
+            cheap = self.mapping.cheap.mean(x)
+            mapped = offset[points] + cheap @ response[:, points]
+            # As in `_completed`, but without a pass over all the points for each row.
+            weights = weights - self.basis.weights(offset) - cheap @ (response @ modes.T)
+            ways: list[Array] = [mapped + weights @ modes[:, points], mapped]
+        else:
+            ways = [self.basis.mean[points] + weights @ modes[:, points]]
+        if self.aligned:
+            ways.append(self.aligned.mean(x)[:, points])
+        return ways
 
 
 def fit_field(levels: Sequence[FieldRuns], fit: Fit, fit_cheap: Fit) -> FieldModel:

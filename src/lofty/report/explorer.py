@@ -1,26 +1,19 @@
 """The section with the sliders. The page runs the model's standard form, so its values are Python's."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from lofty.arrays import Array
 from lofty.export.form import Form
-from lofty.export.model import scattered
-from lofty.export.tracing import Untraceable, trace
+from lofty.export.tracing import trace
 from lofty.names import plain
 from lofty.report import panels
-from lofty.report.band import Band
 from lofty.report.findings import MOST_OUTPUTS, MOST_SLICES, Findings
-from lofty.report.script import enough_bytes, packed
+from lofty.report.script import packed, probes
 
-_MOST_NUMBERS = 2_000_000
-_MOST_FOR_INTERVALS = 600_000
-"""Stored numbers, of which each takes 4 to 11 bytes of the page."""
-_ROUNDING, _ROUNDING_OF_INTERVALS = 1e-7, 1e-4
-"""What one table's rounding may move: a value, as a share of its spread, and an end, of the width."""
+_MOST_BYTES = 20_000_000
+"""Of the page. A larger model gets fixed slices."""
 _MOST_RUNS = 1_000
 
 
@@ -29,8 +22,8 @@ def explorer(findings: Findings) -> dict[str, Any] | None:
     if not findings.varying:
         return None
     shown = min(len(model.outputs), MOST_OUTPUTS)
-    form, deviation = _form(findings, shown)
-    if form.numbers > _MOST_NUMBERS:
+    x = probes(space, model.data.levels[-1].x)
+    if not (form := packed(_form(findings, shown), x, _MOST_BYTES)):
         return None
     # A model of fields alone has sliders, and no charts here.
     ranked = sorted(findings.varying if shown else [], key=lambda at: -findings.sobol.total[:shown, at].sum())
@@ -56,54 +49,26 @@ def explorer(findings: Findings) -> dict[str, Any] | None:
     outputs = [{"name": model.outputs[at], "log": findings.spans_decades(at)} for at in range(shown)]
     data = {"inputs": inputs, "outputs": outputs, "start": findings.anchor.tolist(), "sliced": sliced}
     return {
-        "data": data
-        | {
-            "levels": _levels(findings, shown),
-            "form": packed(form, _lengths(findings, form) if shown and deviation is None else None),
-        },
+        "data": data | {"levels": _levels(findings, shown), "form": form},
         "smooth": sorted(smooth),
         "contour": smooth[:2] if len(smooth) > 1 else None,
         "polar": [*polar, along] if shown > 1 and smooth else None,
-        "deviation": deviation,
     }
 
 
-def _form(findings: Findings, shown: int) -> tuple[Form, float | None]:
-    """The form, and how far its intervals deviate if they are fitted.
-
-    Its results are the outputs, the two ends of their intervals, and the outputs of each cheaper level.
-    """
+def _form(findings: Findings, shown: int) -> Form:
+    """Its results are the outputs, the two ends of their intervals, and the outputs of each cheaper level."""
     if not shown:
-        return trace(lambda x: [x, x, x], len(findings.model.inputs)), None
+        return trace(lambda x: [x, x, x], len(findings.model.inputs))
     *cheaper, model = (
         level.only(level.outputs[: sum(at < shown for at in outputs) or 1])
         for level, outputs in findings.levels.values()
     )
 
-    def traced(ends: Callable[[Array], tuple[Array, ...]]) -> Form:
-        def results(x: Array) -> list[Array]:
-            return [model.mean_at(x), *ends(x), *(level.mean_at(x) for level in cheaper)]
+    def results(x: Array) -> list[Array]:
+        return [model.mean_at(x), *model.interval_at(x, 0.95), *(level.mean_at(x) for level in cheaper)]
 
-        return trace(results, len(model.inputs))
-
-    with suppress(Untraceable):
-        exact = traced(lambda x: model.interval_at(x, 0.95))
-        bare = Form.pruned(exact.steps, [exact.results[0], *exact.results[3:]])
-        if exact.numbers - bare.numbers <= _MOST_FOR_INTERVALS:
-            return exact, None
-    band = Band.fitted(model)
-    return traced(band.ends), band.deviation
-
-
-def _lengths(findings: Findings, form: Form) -> dict[int, int]:
-    """The page keeps fewer digits of a table where that changes nothing that it shows."""
-    x = np.vstack(
-        [scattered(findings.model.data.space, 16), findings.model.data.levels[-1].x[:8], findings.anchor]
-    )
-    mean, lower, upper, *cheaper = form(x)
-    ends = np.minimum(_ROUNDING_OF_INTERVALS * (upper - lower), 1e-4 * mean.std(axis=0))
-    values = [_ROUNDING * y.std(axis=0) * np.ones_like(y) for y in (mean, *cheaper)]
-    return enough_bytes(form, x, [np.minimum(values[0], ends), ends, ends, *values[1:]])
+    return trace(results, len(model.inputs))
 
 
 def _levels(findings: Findings, shown: int) -> list[dict[str, Any]]:

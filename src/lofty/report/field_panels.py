@@ -1,14 +1,16 @@
 """Drawing a field on one pair of axes: along its lines if it has a few, and otherwise as a map."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
 
 from lofty.arrays import Array, Indices
 from lofty.fields.lines import Line, find_lines, is_airfoil
 from lofty.names import plain
 from lofty.report.panels import CHEAP, EXPENSIVE, INK, style
+from lofty.surrogate.fields import FieldPrediction
 
 MOST_LINES = 4
 MOST_POINTS = 400
@@ -53,26 +55,14 @@ def against_run(
     """A prediction and half the width of its interval, beside a run that it was made without."""
     lines = drawn_lines(run.coords)
     if not lines:
-        points, (across, up) = map_points(run.coords)
-        style(axes, names[across], names[up], f"{title}: error")
-        errors = (mean - run.values)[points]
-        reach = np.nanmax(abs(errors), initial=1e-300)
-        x, y = run.coords[points, across], run.coords[points, up]
-        dots = axes.scatter(x, y, c=errors, s=8, cmap="RdBu_r", vmin=-reach, vmax=reach, rasterized=True)
-        axes.figure.colorbar(dots, ax=axes).ax.tick_params(labelsize=7)
+        errors = Curve(mean - run.values, run.coords)
+        _map(axes, names, f"{title}: error", errors, cmap="RdBu_r", norm=CenteredNorm())
         return
     style(axes, names[lines[0].axis], name, title)
+    _banded(axes, lines, mean, mean - half, mean + half)
     for line in lines:
-        at, first = line.points, line is lines[0]
-        axes.fill_between(
-            line.position, (mean - half)[at], (mean + half)[at], color=EXPENSIVE, alpha=0.18, linewidth=0
-        )
-        axes.plot(
-            line.position, mean[at], color=EXPENSIVE, linewidth=1.2, label="predicted" if first else None
-        )
-        axes.plot(
-            line.position, run.values[at], "o", color=INK, markersize=1.8, label="run" if first else None
-        )
+        label = "run" if line is lines[0] else None
+        axes.plot(line.position, run.values[line.points], "o", color=INK, markersize=1.8, label=label)
     for place, line in enumerate(comparable_lines(cheap.coords, lines) if cheap else ()):
         assert cheap
         label = None if place else "cheap level"
@@ -80,6 +70,36 @@ def against_run(
     if is_pressure(name):
         axes.invert_yaxis()
     axes.legend(frameon=False, fontsize=8)
+
+
+def predicted(axes: Axes, name: str, title: str, field: FieldPrediction) -> None:
+    """The first of the predictions, with its interval if it lies along lines."""
+    coords = field.coords.reshape(len(field.coords), -1)
+    if not (lines := drawn_lines(coords)):
+        _map(axes, field.axes, title, Curve(field.values[0], coords), cmap="viridis")
+        return
+    style(axes, field.axes[lines[0].axis], name, title)
+    _banded(axes, lines, field.values[0], field.lower[0], field.upper[0])
+    if is_pressure(name):
+        axes.invert_yaxis()
+
+
+def _map(axes: Axes, names: tuple[str, ...], title: str, curve: Curve, **colours: Any) -> None:
+    points, (across, up) = map_points(curve.coords)
+    style(axes, names[across], names[up], title)
+    places = curve.coords[points]
+    dots = axes.scatter(
+        places[:, across], places[:, up], c=curve.values[points], s=8, rasterized=True, **colours
+    )
+    axes.figure.colorbar(dots, ax=axes).ax.tick_params(labelsize=7)
+
+
+def _banded(axes: Axes, lines: list[Line], mean: Array, lower: Array, upper: Array) -> None:
+    for line in lines:
+        at = line.points
+        label = "predicted" if line is lines[0] else None
+        axes.fill_between(line.position, lower[at], upper[at], color=EXPENSIVE, alpha=0.18, linewidth=0)
+        axes.plot(line.position, mean[at], color=EXPENSIVE, linewidth=1.2, label=label)
 
 
 def comparable_lines(coords: Array, lines: list[Line]) -> list[Line]:

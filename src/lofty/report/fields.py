@@ -6,22 +6,20 @@ import numpy as np
 
 from lofty.arrays import Array, Indices
 from lofty.data.fields import FieldData, FieldRuns
-from lofty.export.model import scattered
 from lofty.export.tracing import trace
 from lofty.fields.model import FieldModel
-from lofty.fields.modes import principal_modes
-from lofty.gp.kriging import fit_kriging
+from lofty.gp.belief import quantile
 from lofty.report import field_panels as panels
 from lofty.report.field_panels import Curve
 from lofty.report.findings import Findings
 from lofty.report.rendering import image
-from lofty.report.script import packed
+from lofty.report.script import packed, probes
 from lofty.space.space import Space
 from lofty.surrogate.model import Surrogate
 
 MOST_FIELDS = 3
-_FITTED, _CHECKED = 200, 100
-_MEAN_MODES, _BAND_MODES = 14, 3
+_MOST_BYTES = 8_000_000
+"""Of the page, for one field."""
 _MOST_RUNS = 50
 
 
@@ -30,11 +28,13 @@ def fields(findings: Findings) -> dict[str, Any] | None:
     shown = list(zip(model.data.fields, model.field_models, strict=True))[:MOST_FIELDS]
     if not shown:
         return None
-    images = {data.name: _held_out(data, fitted, model.data.space) for data, fitted in shown}
-    return {
-        "images": {name: three for name, three in images.items() if three},
-        "data": [_chart(model, data, fitted) for data, fitted in shown] if findings.varying else [],
-    }
+    images = {}
+    charts = []
+    for data, fitted in shown:
+        images[data.name] = _held_out(data, fitted, model.data.space) | _at_the_centre(model, data)
+        if findings.varying and (chart := _chart(model, data, fitted)):
+            charts.append(chart)
+    return {"images": images, "data": charts}
 
 
 def _cheap_runs(data: FieldData) -> FieldRuns | None:
@@ -64,44 +64,47 @@ def _held_out(data: FieldData, model: FieldModel, space: Space) -> dict[str, str
     return images
 
 
-def _chart(model: Surrogate, data: FieldData, fitted: FieldModel) -> dict[str, Any]:
-    """The whole model of a field is too heavy for a page, which gets kriging of its predictions' modes."""
-    top, cheap, space = data.levels[-1], _cheap_runs(data), model.data.space
+def _at_the_centre(model: Surrogate, data: FieldData) -> dict[str, str]:
+    """It needs no script, and no room for the model."""
+    space = model.data.space
+    field = model.field(data.name, space.from_unit(np.full((1, len(space)), 0.5)))
+    title = "At the centre of the box"
+    return {title: image(panels.predicted, data.name, title, field)}
+
+
+def _chart(model: Surrogate, data: FieldData, fitted: FieldModel) -> dict[str, Any] | None:
+    """The field's own model, for the page to run. None if it is too large."""
+    space = model.data.space
+    top = data.levels[-1]
+    cheap = _cheap_runs(data)
     lines = panels.drawn_lines(top.coords)
-    points, plane = (
-        (np.concatenate([line.points for line in lines]), [lines[0].axis])
-        if lines
-        else panels.map_points(top.coords)
-    )
-    x = np.vstack([scattered(space, _CHECKED + _FITTED), top.x[:_MOST_RUNS]])
-    mean, half = np.hstack(
-        [np.array(fitted.predict(space.to_unit(some), 0.95))[..., points] for some in np.array_split(x, 20)]
-    )
-    floor = 1e-3 * half.mean() + 1e-300
-    unit = space.to_unit(x[_CHECKED:])
-    bases = [
-        principal_modes(mean[_CHECKED:], _MEAN_MODES),
-        principal_modes(np.log(half + floor)[_CHECKED:], _BAND_MODES),
-    ]
-    krigings = [
-        [fit_kriging(unit, weights, hasty=True) for weights in basis.weights(values[_CHECKED:]).T]
-        for basis, values in zip(bases, (mean, np.log(half + floor)), strict=True)
-    ]
-    cheap_lines = panels.comparable_lines(cheap.coords, lines) if cheap and lines else []
+    cheap_lines = panels.comparable_lines(cheap.coords, lines) if cheap and fitted.mapping and lines else []
+    if lines:
+        points = np.concatenate([line.points for line in lines])
+        plane = [lines[0].axis]
+    else:
+        points, plane = panels.map_points(top.coords)
 
-    def curves(x: Array) -> list[Array]:
-        centre, reach = (
-            basis.values(np.stack([one.mean(space.to_unit(x)) for one in some], axis=1))
-            for basis, some in zip(bases, krigings, strict=True)
-        )
-        results = [centre, np.exp(reach)]
+    def within_limits(values: Array) -> Array:
+        return np.clip(values, *data.limits) if np.isfinite(data.limits).any() else values
+
+    def results(x: Array) -> list[Array]:
+        """The values; and along lines, the ends of the interval and the cheap level."""
+        unit = space.to_unit(x)
+        if not lines:
+            return [within_limits(fitted.moments(unit, points)[0])]
+        mean, variance = (moment[:, points] for moment in fitted.moments(unit))
+        half = quantile(0.95) * np.sqrt(variance)
+        curves = [within_limits(values) for values in (mean, mean - half, mean + half)]
         if fitted.mapping and cheap_lines:
-            basis, at = fitted.mapping.basis, np.concatenate([line.points for line in cheap_lines])
-            results.append(basis.mean[at] + fitted.mapping.cheap.mean(space.to_unit(x)) @ basis.modes[:, at])
-        return results
+            at = np.concatenate([line.points for line in cheap_lines])
+            curves.append(fitted.mapping.cheap_field(unit)[:, at])
+        return curves
 
-    deviation = np.sqrt(np.mean((curves(x[:_CHECKED])[0] - mean[:_CHECKED]) ** 2))
-    reach = np.r_[mean[_CHECKED:].ravel(), top.values[:, points].ravel()]
+    x = probes(space, top.x)
+    if not (form := packed(trace(results, len(space)), x, _MOST_BYTES)):
+        return None
+    reach = np.r_[results(x)[0].ravel(), top.values[:, points].ravel()]
     return {
         "name": data.name,
         "inverted": panels.is_pressure(data.name),
@@ -111,8 +114,7 @@ def _chart(model: Surrogate, data: FieldData, fitted: FieldModel) -> dict[str, A
         "cheapLines": [line.position.tolist() for line in cheap_lines],
         "places": [] if lines else top.coords[points][:, plane].tolist(),
         "runs": _runs(top[:_MOST_RUNS], points) if lines else [],
-        "form": packed(trace(curves, len(space))),
-        "deviation": float(deviation),
+        "form": form,
     }
 
 

@@ -3,7 +3,7 @@
 import html
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -180,7 +180,14 @@ class Surrogate:
             return Draws(self, self.predictor.draws(count, rng, scattered_points(self.data)))
 
     def export(
-        self, path: str | os.PathLike[str], grid: "Grid | None" = None, *, intervals: bool = False
+        self,
+        path: str | os.PathLike[str],
+        grid: "Grid | None" = None,
+        *,
+        intervals: bool = False,
+        baseline: Mapping[str, Any] | None = None,
+        draws: int = 0,
+        seed: int = 0,
     ) -> "Export":
         """Write the model as a table or as code, for a program that has no lofty.
 
@@ -188,12 +195,14 @@ class Surrogate:
         grid: a table's breakpoints for some inputs, as {"alpha": "-4:20:1", "flap": [0, 10, 30]}. Those of
             the others are chosen so that linear interpolation adds under a tenth of the stated error.
         intervals: code also gives `std`.
+        baseline: as {"flap": 0}. A table also holds its values there, and an increment that is 0 there.
+        draws: a table comes with so many dispersed ones, which are those of `self.draws(draws, seed)`.
 
         The result holds the paths that were written, and each output's RMS deviation from `predict`.
         """
         from lofty.export.writing import export  # It needs pandas, which predicting does not.
 
-        return export(self, path, grid, intervals=intervals)
+        return export(self, path, grid, intervals=intervals, baseline=baseline, draws=draws, seed=seed)
 
     def mean_at(self, x: Array) -> Array:
         """`predict` for a plain array `x`, (points, inputs), without checks. Exports record what it does."""

@@ -8,12 +8,11 @@ function alongLines(lines, values) {
   return lines.map((line) => line.map((position) => [position, values[at++]]));
 }
 
-function drawLines(svg, field, point, [mean, half, cheap]) {
-  const ends = [-1, 1].map((sign) => mean.map((value, at) => value + sign * half[at]));
+function drawLines(svg, field, point, [mean, least, most, cheap]) {
   const up = Axis.around(field, field.range), positions = field.lines.flat();
   if (field.inverted) up.share = (value) => 1 - Axis.prototype.share.call(up, value);
   const chart = new Chart(svg, Axis.around({ name: field.axes[0] }, positions), up);
-  const [lower, upper] = ends.map((end) => alongLines(field.lines, end));
+  const [lower, upper] = [least, most].map((end) => alongLines(field.lines, end));
   lower.forEach((line, at) => chart.band(line, upper[at]));
   for (const line of alongLines(field.cheapLines, cheap)) chart.line(line, "cheap0");
   for (const line of alongLines(field.lines, mean)) chart.line(line, "expensive");

@@ -14,6 +14,19 @@ const OPERATIONS = {
   log1p(y, a) { for (let i = 0; i < y.length; i++) y[i] = Math.log1p(a[i]); },
   sqrt(y, a) { for (let i = 0; i < y.length; i++) y[i] = Math.sqrt(a[i]); },
   tanh(y, a) { for (let i = 0; i < y.length; i++) y[i] = Math.tanh(a[i]); },
+  sort(y, a) { y.set(a); y.sort(); },
+  interp(y, x, p, xs, q, ys) {
+    for (let i = 0; i < y.length; i++) {
+      let below = -1, above = xs.length;
+      while (above - below > 1) {
+        const middle = (below + above) >> 1;
+        if (xs[middle] <= x[i]) below = middle;
+        else above = middle;
+      }
+      const share = (x[i] - xs[below]) / (xs[above] - xs[below]);
+      y[i] = below < 0 ? ys[0] : above === xs.length ? ys[below] : ys[below] + share * (ys[above] - ys[below]);
+    }
+  },
 };
 
 function take(y, a, places) {
@@ -28,11 +41,11 @@ function join(y, parts) {
   }
 }
 
-// `table` holds each column of each matrix in turn, between the two rows that `spans` gives for it, if any.
+// `table` holds each column of each matrix in turn, between two rows: `spans` lists all the first, then all the second.
 function product(y, a, spans, table, batches, inner, columns) {
   const rows = y.length / columns / batches;
   for (let column = 0, start = 0; column < batches * columns; column++) {
-    const first = spans.length && spans[2 * column], count = spans.length ? spans[2 * column + 1] - first : inner;
+    const first = spans[column], count = spans[batches * columns + column] - first;
     const batch = (column / columns) | 0;
     for (let row = batch * rows; row < (batch + 1) * rows; row++) {
       let total = 0;
@@ -43,24 +56,34 @@ function product(y, a, spans, table, batches, inner, columns) {
   }
 }
 
-// Bytes from base64, which holds only the leading `length` of each 8.
-function decoded(text, length = 8) {
+// Numbers from base64, which holds only the leading `length` of each one's 8 bytes.
+function reals(text, length) {
   const letters = atob(text), bytes = new Uint8Array((letters.length / length) * 8);
   for (let at = 0; at < letters.length; at++) bytes[at + (8 - length) * (1 + Math.floor(at / length))] = letters.charCodeAt(at);
-  return bytes.buffer;
+  return new Float64Array(bytes.buffer);
+}
+
+// Whole numbers from their differences, which are listed as a difference and how often it comes.
+function wholes(runs) {
+  const values = [];
+  for (let at = 0, value = 0; at < runs.length; at += 2) {
+    for (let count = runs[at + 1]; count; count--) values.push((value += runs[at]));
+  }
+  return Int32Array.from(values);
 }
 
 // A function from a point to the form's results at the positions `wanted`: by default, all of them.
 function evaluator(form, wanted = [...form.results.keys()]) {
+  form.unpacked ??= form.tables.map(([shape, runs, length, text]) => [shape, wholes(runs), reals(text, length)]);
   const results = wanted.map((at) => form.results[at]);
   const needed = new Set([0, ...results]);
   for (let at = form.steps.length - 1; at > 0; at--) {
     if (needed.has(at)) form.steps[at][2].forEach((earlier) => needed.add(earlier));
   }
   const values = [], actions = [];
-  form.steps.forEach(([operation, size, positions, shape, length, ...texts], at) => {
+  form.steps.forEach(([operation, size, positions, table], at) => {
     if (!needed.has(at)) return;
-    const whole = new Int32Array(decoded(texts[0])), real = new Float64Array(decoded(texts[1], length));
+    const [shape, whole, real] = form.unpacked[table];
     const y = (values[at] = operation === "constant" ? real : new Float64Array(size));
     const parts = positions.map((earlier) => values[earlier]);
     if (operation === "take") actions.push(take.bind(null, y, parts[0], whole));
