@@ -181,7 +181,7 @@ def _product(a: Pair, table: Array, sizes: Array, excess: float) -> Pair:
     table_unit = _power_above(abs(table).max(axis=1, keepdims=True))
     rests = [a.high * scale]
     slices = []
-    table_slices = []
+    table_slices: list[Array] = []
     for level in range(1, count + 1):
         grain = 2.0 ** (bits * level)
         slices.append(_step("round", rests[-1] * grain) / grain)
