@@ -161,18 +161,3 @@ def test_limits_hold_at_every_point_of_a_field(tmp_path):
         lofty.DataWarning, match=r"load is outside its limits \[0, 3\] in 2 of 6 runs, as far as 4"
     ):
         assemble([runs], limits={"load": (0, 3)})
-
-
-def test_a_symmetry_is_never_taken_to_hold_for_a_field():
-    beta = X[:, 0] - 4
-    for results, odd in [({"CY": beta}, ["CY", "Cp"]), ({}, [])]:
-        with pytest.raises(DataError, match="symmetry: Cp is a field"):
-            assemble(
-                [({"beta": beta}, results | {"Cp": Field(CP, TAPS)})],
-                symmetry={"inputs": ["beta"], "odd": odd},
-            )
-    with pytest.warns(lofty.DataWarning, match="scalar outputs only: Cp is a field"):
-        assemble(
-            [({"beta": beta}, {"CY": beta, "Cp": Field(CP, TAPS)})],
-            symmetry={"inputs": ["beta"], "odd": ["CY"]},
-        )

@@ -1,8 +1,10 @@
 """Fields in studies: from solvers and tables into the store, and out again."""
 
 import contextlib
+import json
 import os
 import random
+import sqlite3
 import time
 
 import numpy as np
@@ -85,8 +87,27 @@ def test_a_field_decides_where_the_runs_go():
         assert study.ask(1, candidates=others)[0] == pytest.approx(wanted, abs=0.02)
 
 
-def test_a_symmetry_does_not_stand_in_for_a_fields_other_half():
-    study = lofty.Study({"a": (-1, 1), "b": (0, 1)}, ["y", "Cp"], symmetry={"inputs": ["a"], "odd": ["y"]})
+def test_a_study_is_told_how_a_field_is_mirrored_before_it_makes_a_run():
+    with pytest.raises(lofty.DataError, match="Cp is a field, so name its coordinate"):
+        lofty.Study({"a": (-1, 1)}, ["y"], fields=["Cp"], symmetry={"inputs": ["a"]})
+
+
+def test_a_study_of_the_second_format_carries_on_with_its_field_unmirrored(tmp_path):
+    settings = {"bounds": {"a": (-1, 1)}, "outputs": ["y", "Cp"], "path": tmp_path, "method": "hk"}
+    a = np.linspace(-1, 1, 5)
+    lofty.Study(**settings).tell(a, {"y": a, "Cp": lofty.Field(np.outer(a, TAPS), TAPS)})
+    symmetry = {"inputs": ["a"], "odd": ["y"]}
+    with contextlib.closing(sqlite3.connect(tmp_path / "study.db")) as db, db:
+        change = "UPDATE notes SET value = json_set(value, '$.symmetry', json(?)) WHERE key = 'definition'"
+        db.execute(change, [json.dumps(symmetry)])
+        db.execute("PRAGMA user_version = 2")
+    for study in (lofty.Study.open(tmp_path), lofty.Study(**settings, symmetry=symmetry)):
+        assert study.model.field("Cp", [-0.7]).values[0] == pytest.approx(-0.7 * TAPS, abs=0.02)
+
+
+def test_a_symmetry_does_not_stand_in_for_the_other_half_of_a_field_with_no_mirror():
+    symmetry = {"inputs": ["a"], "odd": ["y"], "mirror": {"Cp": "none"}}
+    study = lofty.Study({"a": (-1, 1), "b": (0, 1)}, ["y", "Cp"], symmetry=symmetry)
     X = np.c_[np.linspace(0.3, 1, 6), [0.1, 0.9, 0.5, 0.3, 0.7, 0]]
     study.tell(X, {"y": X[:, 0], "Cp": lofty.Field([pressure(*x) for x in X], TAPS)})
     with pytest.warns(lofty.ExtrapolationWarning):

@@ -53,6 +53,12 @@ def fit(
     odd: Annotated[
         list[str] | None, typer.Option(metavar="CY,Cl,Cn", help="The outputs that change sign with them.")
     ] = None,
+    mirror: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="Cp=y", help="A field's coordinate that changes sign with them, or same, or none."
+        ),
+    ] = None,
     limits: Annotated[
         list[str] | None,
         typer.Option(
@@ -75,7 +81,11 @@ def fit(
     if (when or was) and not inputs:
         raise DataError("With --when or --was, name all the inputs, as in --inputs span,tip,cant.")
     say = partial(typer.echo, err=True)
-    mirror = {"inputs": split_commas(symmetry), "odd": split_commas(odd)}
+    mirrored = {
+        "inputs": split_commas(symmetry),
+        "odd": split_commas(odd),
+        "mirror": _assignments(split_commas(mirror), "--mirror Cp=y"),
+    }
     model = fit_files(
         levels,
         method,
@@ -86,7 +96,7 @@ def fit(
         inputs=split_commas(inputs) or None,
         some_bounds=_qualified(_bounds(bounds), when, was),
         group=group,
-        symmetry=mirror if symmetry or odd else None,
+        symmetry=mirrored if symmetry or odd or mirror else None,
         limits=_limits(limits),
         fields={
             name: split_commas([axes]) if axes else []

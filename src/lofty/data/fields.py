@@ -9,6 +9,9 @@ from lofty import limits
 from lofty.arrays import Array, Indices, Mask
 from lofty.errors import DataError
 
+SAME_POINTS = "same"
+NO_MIRROR = "none"
+
 
 @dataclass(frozen=True, repr=False)
 class Mesh:
@@ -145,3 +148,7 @@ class FieldData:
     """The cells that join the expensive level's points, if they came from a mesh file."""
     limits: tuple[float, float] = (-np.inf, np.inf)
     """The least and the most that it can be at any point."""
+    mirror: str = NO_MIRROR
+    """Under the symmetry: the coordinate that changes sign, `SAME_POINTS` if none does, or `NO_MIRROR`."""
+    parity: float = 1.0
+    """-1 if its values then change sign."""

@@ -1,6 +1,6 @@
 """The finished runs of one level, and of all levels together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -19,6 +19,8 @@ class Symmetry:
 
     inputs: tuple[str, ...]
     odd: tuple[str, ...] = ()
+    mirror: dict[str, str] = field(default_factory=dict)
+    """For each field, as in `FieldData`."""
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,6 @@ from lofty.infer.sweeps import find_sweeps
 from lofty.names import as_names, listed, locate, match
 from lofty.rows.intake import Rows, checked_rows
 from lofty.rows.knowledge import (
-    check_fields_are_not_mirrored,
     checked_limits,
     checked_symmetry,
     contradictions,
@@ -88,7 +87,6 @@ def assemble(
 
     data = with_fields(Dataset(space, columns.outputs, sources, runs), list(map(_good_fields, taken)), notes)
     mirror = checked_symmetry(symmetry, space, columns.outputs)
-    check_fields_are_not_mirrored(mirror, [field.name for field in data.fields], columns.outputs)
     data = with_knowledge(data, mirror, checked_limits(limits, columns.outputs, mirror))
     messages = [*columns.warnings, *unit_warnings(data), *contradictions(data)]
     for message in messages:

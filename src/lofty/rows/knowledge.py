@@ -1,15 +1,19 @@
 """What the engineer knows of the outputs: a symmetry, and limits. Both are held against the runs."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lofty.arrays import Array
+from lofty.data.fields import NO_MIRROR, SAME_POINTS, FieldData
 from lofty.data.runs import Dataset, Limit, Runs, Symmetry
 from lofty.errors import DataError
+from lofty.fields.gaps import filled
+from lofty.fields.modes import principal_modes
+from lofty.fields.symmetry import point_images
 from lofty.infer.dependence import evidence_against_symmetry
 from lofty.names import as_names, locate
 from lofty.space.bounds import as_number
@@ -19,26 +23,32 @@ _SIGMAS = 4.0
 """Scatter hardly ever carries a value further than this many standard deviations."""
 _GROSS = 0.25
 """Where the scatter is not known, mirror images that differ by this share of an output's size contradict."""
-_NO_MIRROR = (
-    "is a field, and lofty does not know which of its points are each other's mirror images. Give it runs "
-    "on both sides, and declare the symmetry for scalar outputs alone."
-)
 _DECISIVE = 8.0
 """A log Bayes factor."""
 
 
 def checked_symmetry(given: Any, space: Space, outputs: Sequence[str]) -> Symmetry | None:
-    """From `{"inputs": [...], "odd": [...]}`, with the names spelled as in the space and the outputs."""
+    """From `{"inputs": [...], "odd": [...], "mirror": {...}}`, with names spelled as in the model."""
     given = vars(given) if isinstance(given, Symmetry) else given
     if given is None:
         return None
-    if not isinstance(given, Mapping) or not given.get("inputs") or given.keys() - {"inputs", "odd"}:
+    if (
+        not isinstance(given, Mapping)
+        or not given.get("inputs")
+        or given.keys() - {"inputs", "odd", "mirror"}
+    ):
         raise DataError(
             "symmetry takes the inputs that change sign together and the odd outputs, as in "
             f"{{'inputs': ['beta'], 'odd': ['CY', 'Cn']}}, not {given!r:.100}."
         )
     inputs = locate(as_names(given["inputs"], "symmetry.inputs"), space.names, "symmetry: the model", "input")
     odd = as_names(given["odd"], "symmetry.odd") if given.get("odd") else ()
+    mirror = given.get("mirror") or {}
+    if not isinstance(mirror, Mapping) or not all(isinstance(how, str) for how in mirror.values()):
+        raise DataError(
+            f"symmetry.mirror names a coordinate of each field, as in {{'Cp': 'y'}}, not {mirror!r:.60}."
+        )
+    fields = locate(list(map(str, mirror)), outputs, "symmetry.mirror: the model", "output")
     for at in inputs:
         if space.choices[at] or space.log[at]:
             kind = "is a choice" if space.choices[at] else "has a log scale"
@@ -46,6 +56,7 @@ def checked_symmetry(given: Any, space: Space, outputs: Sequence[str]) -> Symmet
     return Symmetry(
         tuple(space.names[at] for at in sorted(inputs)),
         tuple(outputs[at] for at in sorted(locate(odd, outputs, "symmetry: the model", "output"))),
+        {outputs[at]: how for at, how in zip(fields, mirror.values(), strict=True)},
     )
 
 
@@ -78,25 +89,46 @@ def checked_limits(given: Any, outputs: Sequence[str], symmetry: Symmetry | None
 
 
 def with_knowledge(data: Dataset, symmetry: Symmetry | None, limits: Sequence[Limit]) -> Dataset:
-    """The data with its symmetry and limits, which may name fields. Each field keeps its own limits."""
+    """The data with its symmetry and limits, which may name fields. Each field keeps what concerns it."""
     ends = {name: (lower, upper) for name, lower, upper in limits}
+    fields = [replace(field, limits=ends.get(field.name, field.limits)) for field in data.fields]
+    if symmetry:
+        check_mirrors_are_stated(symmetry, (field.name for field in fields))
+        fields = [_mirrored(field, symmetry) for field in fields]
+        symmetry = Symmetry(symmetry.inputs, tuple(name for name in symmetry.odd if name in data.outputs))
     return replace(
         data,
-        symmetry=symmetry
-        and replace(symmetry, odd=tuple(name for name in symmetry.odd if name in data.outputs)),
+        symmetry=symmetry,
         limits=tuple(limit for limit in limits if limit[0] in data.outputs),
-        fields=tuple(replace(field, limits=ends.get(field.name, field.limits)) for field in data.fields),
+        fields=tuple(fields),
     )
 
 
-def check_fields_are_not_mirrored(
-    symmetry: Symmetry | None, fields: Sequence[str], outputs: Sequence[str]
-) -> None:
-    """Refuse a symmetry that names a field, or that has only fields to hold for."""
-    if symmetry and fields:
-        meant = [name for name in fields if name in symmetry.odd or set(outputs) <= set(fields)]
-        for name in meant:
-            raise DataError(f"symmetry: {name} {_NO_MIRROR}")
+def check_mirrors_are_stated(symmetry: Symmetry, fields: Iterable[str]) -> None:
+    """The points cannot tell: those of a symmetric airfoil have images in y, but not under sideslip."""
+    for name in (name for name in fields if name not in symmetry.mirror):
+        raise DataError(
+            f"symmetry: {name} is a field, so name its coordinate that changes sign with "
+            f'{" and ".join(symmetry.inputs)}, as in mirror = {{ {name} = "y" }} or --mirror {name}=y. '
+            f'Write "{SAME_POINTS}" if each point is its own mirror image, or "{NO_MIRROR}" if the field '
+            "has no symmetry."
+        )
+
+
+def _mirrored(field: FieldData, symmetry: Symmetry) -> FieldData:
+    top = field.levels[-1]
+    mirror = symmetry.mirror[field.name]
+    if mirror == NO_MIRROR or not len(top):
+        return field
+    if mirror != SAME_POINTS:
+        mirror = field.axes[locate([mirror], field.axes, f"symmetry.mirror: {field.name}", "coordinate")[0]]
+    field = replace(field, mirror=mirror, parity=-1.0 if field.name in symmetry.odd else 1.0)
+    if point_images(field, top.coords) is None:
+        raise DataError(
+            f"symmetry: the points of {field.name} are not each other's mirror images in {mirror} = 0. Give "
+            f'it on points that are, or write "{NO_MIRROR}" for its mirror and give it runs on both sides.'
+        )
+    return field
 
 
 def mirror_signs(symmetry: Symmetry, space: Space) -> Array:
@@ -126,11 +158,15 @@ def contradictions(data: Dataset) -> Iterator[str]:
                 f"{count} of {len(values)} runs, as far as {values.flat[excess.argmax()]:g}. Predictions "
                 "keep to the limits."
             )
-        if data.symmetry:
-            yield f"The symmetry holds for the scalar outputs only: {field.name} {_NO_MIRROR}"
     if not data.symmetry:
         return
     signs = mirror_signs(data.symmetry, data.space)
+    for field in data.fields:
+        if field.mirror != NO_MIRROR and _field_breaks_symmetry(field, signs):
+            yield (
+                f"{data.level_names[-1]}: the runs of {field.name} speak against its symmetry. Predictions "
+                "keep to it, so check its mirror, and whether it is odd."
+            )
     for source, level in zip(data.level_names, data.levels, strict=True):
         for output, name in enumerate(data.outputs):
             runs = level.output(output)
@@ -145,6 +181,20 @@ def contradictions(data: Dataset) -> Iterator[str]:
                     f"{' and '.join(data.symmetry.inputs)}, but the runs say otherwise. Predictions keep "
                     "to the symmetry, so check which outputs are odd, and for an offset in the results."
                 )
+
+
+def _field_breaks_symmetry(field: FieldData, signs: Array) -> bool:
+    """Its parts that are even and odd over the points are judged by their leading modes, like outputs."""
+    top = field.levels[-1]
+    values = filled(top.values, top.coords)
+    image = field.parity * values[:, point_images(field, top.coords)]
+    for parity in (1, -1):
+        part = (values + parity * image) / 2
+        weights = part @ principal_modes(part, 1).modes.T
+        matters = part.std(axis=0).sum() > _GROSS * values.std(axis=0).sum()
+        if matters and _breaks_symmetry(Runs.of(top.x, weights), signs, parity):
+            return True
+    return False
 
 
 def _breaks_symmetry(runs: Runs, signs: Array, parity: int) -> bool:

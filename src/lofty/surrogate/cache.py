@@ -18,6 +18,7 @@ from lofty.fields.alignment import Aligned
 from lofty.fields.mapping import Mapping
 from lofty.fields.model import FieldModel
 from lofty.fields.modes import Basis
+from lofty.fields.symmetry import SymmetricField
 from lofty.gp.cokriging import Cokriging, Level
 from lofty.gp.kernel import Kernel
 from lofty.gp.kriging import Kriging
@@ -36,7 +37,7 @@ PARTS = (
     *(Features, Hyperparameters, Observations, Particles, Process),
     *(Cokriging, Kernel, Kriging, Level, Outliers, Scaling),
     *(CriterionWeights, Evidence, HiddenError, Network, NetworkModel, Trained),
-    *(Aligned, Basis, FieldModel, Mapping),
+    *(Aligned, Basis, FieldModel, Mapping, SymmetricField),
 )
 """The only classes that a cache can make."""
 

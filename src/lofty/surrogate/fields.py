@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 
 from lofty.arrays import Array, Indices
-from lofty.data.fields import FieldData, FieldRuns
+from lofty.data.fields import NO_MIRROR, FieldData, FieldRuns
 from lofty.data.runs import Dataset, Runs
 from lofty.errors import DataError
 from lofty.fields.interpolation import resample
 from lofty.fields.model import FieldModel, fit_field
 from lofty.fields.modes import Fitted
+from lofty.fields.symmetry import fit_symmetric
 from lofty.gp.belief import Belief, quantile
 from lofty.gp.predictor import Predictor
 from lofty.gp.threads import one_thread
 from lofty.gp.validation import Assessment, judge_cheap
+from lofty.rows.knowledge import mirror_signs
 from lofty.surrogate.held_out import hold_out
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.preparation import scattered_points
@@ -47,15 +49,20 @@ def fit_fields(data: Dataset, method: str, seed: int) -> tuple[FieldModel, ...]:
                 f"There is no expensive run with values of {field.name}, and a model needs at least one."
             )
     with one_thread():
-        return tuple(_fit_levels(field.levels, data, method, seed) for field in data.fields)
+        return tuple(_fit_levels(field, data, method, seed) for field in data.fields)
 
 
-def _fit_levels(levels: Sequence[FieldRuns], data: Dataset, method: str, seed: int) -> FieldModel:
+def _fit_levels(field: FieldData, data: Dataset, method: str, seed: int) -> FieldModel:
     """The paper's networks are too slow to fit a field's many weights, so `auto` stands in for them."""
     fit = partial(_fit_weights, data=data, seed=seed)
-    return fit_field(
-        levels, partial(fit, method="hk" if method == "hk" else "auto"), partial(fit, method="hk")
+    fit_levels = partial(
+        fit_field,
+        fit=partial(fit, method="hk" if method == "hk" else "auto"),
+        fit_cheap=partial(fit, method="hk"),
     )
+    if data.symmetry and field.mirror != NO_MIRROR:
+        return fit_symmetric(field, data.space, mirror_signs(data.symmetry, data.space), fit_levels)
+    return fit_levels(field.levels)
 
 
 def _fit_weights(levels: Sequence[Runs], data: Dataset, method: str, seed: int) -> Fitted:
@@ -75,9 +82,10 @@ def _fit_weights(levels: Sequence[Runs], data: Dataset, method: str, seed: int) 
 
 
 def field_reach(data: Dataset, field: FieldData) -> Reach:
-    """Only the runs that have the field speak for it, and their mirror images do not."""
+    """Only the runs that have the field speak for it, and their images only if it is mirrored."""
     levels = tuple(Runs.of(runs.x, runs.x[:, :0]) for runs in field.levels)
-    return Reach.of(Dataset(data.space, (), data.level_names, levels))
+    symmetry = None if field.mirror == NO_MIRROR else data.symmetry
+    return Reach.of(Dataset(data.space, (), data.level_names, levels, symmetry=symmetry))
 
 
 def expected_errors(data: Dataset, field: FieldData, model: FieldModel) -> tuple[float, float]:
@@ -98,7 +106,9 @@ def assess_field(
     held, misses = _held_out_errors(top, model)
     if not model.mapping:
         return Assessment(*errors, held, np.nan, np.nan, "unknown")
-    without, misses_alone = _held_out_errors(top, _fit_levels([top], data, method, seed))
+    without, misses_alone = _held_out_errors(
+        top, _fit_levels(replace(field, levels=(top,)), data, method, seed)
+    )
     correlation = _correlation(data, field, model)
     return Assessment(
         *errors, held, without, correlation, judge_cheap(held, without, misses, misses_alone, correlation)

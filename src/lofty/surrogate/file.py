@@ -61,6 +61,8 @@ def write_model(path: Path, contents: Contents, fitted: Fitted) -> None:
                 "mesh": field.mesh
                 and vars(field.mesh) | {"xml": np.frombuffer(field.mesh.xml.encode(), np.uint8)},
                 "limits": field.limits,
+                "mirror": field.mirror,
+                "parity": field.parity,
             }
             for field in data.fields
         ],
@@ -132,7 +134,9 @@ def _field(stored: dict[str, Any], array: Reader, inputs: int) -> FieldData:
         mesh = Mesh(**mesh | {"xml": array(mesh["xml"]).tobytes().decode()})
     axes = Field(levels[-1].values[0], levels[-1].coords, stored["axes"], mesh).axes
     lower, upper = map(float, stored.get("limits", FieldData.limits))
-    return FieldData(str(stored["name"]), axes, levels, mesh, (lower, upper))
+    mirror = str(stored.get("mirror", FieldData.mirror))
+    parity = float(stored.get("parity", FieldData.parity))
+    return FieldData(str(stored["name"]), axes, levels, mesh, (lower, upper), mirror, parity)
 
 
 def _options(kind: type[Any], stored: dict[str, Any]) -> Any:

@@ -101,7 +101,7 @@ class Level:
     def region(self) -> Region:
         if not self.spec.goal:
             region = self.spec.region(self.name, self.held)
-            # A symmetry says nothing of a field, so that needs runs in both halves.
+            # A field may have no mirror image, at some level or at all, so it gets runs in both halves.
             return replace(region, signs=None) if region.signs is not None and self._has_fields() else region
         fixed = self.spec.problem(self.held).fixed
         always = (

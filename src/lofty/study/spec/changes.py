@@ -8,6 +8,7 @@ import numpy as np
 
 from lofty.errors import DataError
 from lofty.names import folded, listed
+from lofty.rows.knowledge import check_mirrors_are_stated
 from lofty.space.space import Space
 from lofty.study.spec.spec import Spec
 from lofty.study.store.state import Record, Settings, State
@@ -19,6 +20,7 @@ def declare(state: State, spec: Spec) -> None:
     One that was overridden keeps its value for as long as it is declared as it was then.
     """
     state.refresh()
+    spec = _with_mirrors(spec, state.notes.definition)
     if (
         json.dumps(declared := spec.stored()) == json.dumps(state.notes.definition)
         and not state.notes.overridden
@@ -38,6 +40,17 @@ def declare(state: State, spec: Spec) -> None:
             adapt_records(state, spec.space)
         notes.definition = spec.stored()
         notes.overridden = standing
+
+
+def _with_mirrors(spec: Spec, stored: Settings) -> Spec:
+    """A field whose mirror is not stated keeps the stored one, so that a study of lofty 0.2 carries on."""
+    if not spec.symmetry:
+        return spec
+    earlier = (stored.get("symmetry") or {}).get("mirror", {})
+    mirror = {name: how for name, how in earlier.items() if name in spec.outputs} | spec.symmetry.mirror
+    symmetry = replace(spec.symmetry, mirror=mirror)
+    check_mirrors_are_stated(symmetry, spec.fields)
+    return spec.model_copy(update={"symmetry": symmetry})
 
 
 def update(state: State, spec: Spec, *names: str) -> None:

@@ -41,7 +41,10 @@ def read(db: Connection, version: int, results: bool) -> tuple[list[Record], Not
         numbers = {type(record.run), type(record.round), type(record.seconds or 0)}
         if record.status not in _STATUSES or not numbers <= {int, float}:
             raise ValueError(record)
-    return (records if version >= 3 else [_with_names(record, notes) for record in records]), notes
+    if version < 3:
+        records = [_with_names(record, notes) for record in records]
+        _leave_fields_unmirrored(records, notes)
+    return records, notes
 
 
 def write(db: Connection, record: Record) -> None:
@@ -93,6 +96,16 @@ def _with_names(record: Record, notes: Notes) -> Record:
         if "choices" in bounds and name in point:
             point[name] = bounds["choices"][int(point[name])]
     return replace(record, point=point)
+
+
+def _leave_fields_unmirrored(records: list[Record], notes: Notes) -> None:
+    """In format 2, a symmetry held for the scalar outputs only. In a run's rows, a field alone is text."""
+    settings = notes.definition
+    if symmetry := settings.get("symmetry"):
+        rows = (row for record in records for row in record.rows)
+        told = {name for row in rows for name, cell in row.items() if not isinstance(cell, int | float)}
+        fields = told | {*settings.get("fields", ())}
+        symmetry["mirror"] = {name: "none" for name in settings["outputs"] if name in fields}
 
 
 def _format_1(db: Connection, stored: dict[str, Any]) -> tuple[list[Record], Notes]:
