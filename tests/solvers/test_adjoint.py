@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lofty import DataError, RunFailed
+from lofty import DataError, DataWarning, RunFailed, Study
 from lofty.aero.programs import find_program
 from lofty.solvers.job import Job, perform
 from lofty.solvers.results import Column, Results
@@ -88,6 +88,21 @@ def test_an_adjoint_that_did_not_converge_costs_only_its_derivative(tmp_path, te
     results = Results(["h.csv", "adj.csv"], {"dCL_dalpha": "Sens_AoA"})
     row = read(tmp_path, {"h.csv": FLOW, "adj.csv": text}, results)
     assert (row["CL"], "dCL_dalpha" in row, "converged" in row) == (0.5, False, False)
+
+
+@pytest.mark.parametrize("text", [adjoint(0.1, drift=0.01), "Sens_AoA,converged\n0.1,false\n"])
+def test_such_an_adjoints_gradient_is_left_out_too_and_the_study_says_so(tmp_path, text):
+    results = Results(
+        ["h.csv", "adj.csv"], {"dCL_dalpha": "Sens_AoA", "dCL": Column(file="g.dat", rows=["a"])}
+    )
+    row = read(tmp_path, {"h.csv": FLOW, "adj.csv": text, "g.dat": "LIFT gradient\n7\n"}, results)
+    study = Study({"alpha": (0, 1), "a": (0, 1)}, ["CL"], ["high"], method="hk").run(lambda _: row, runs=2)
+    table = study.table()
+    assert "dCL_da" not in table
+    assert table.reason.tolist() == ["left out, as not converged: dCL_da, dCL_dalpha"] * 2
+    with pytest.warns(DataWarning, match="not converged are left out, in runs 1, 2"):
+        assert study.model.data.levels[-1].slopes is None
+    assert study.tell(table) == 0
 
 
 def test_the_files_of_a_sweep_are_joined_by_the_swept_input(tmp_path):

@@ -13,6 +13,7 @@ from lofty.errors import DataError
 from lofty.names import folded, listed, match, split_unit, suggestion
 from lofty.space.space import Space
 
+_UNSETTLED = "unsettled "
 _SCATTER = re.compile(r"(.+)[_ ](?:std|sigma|stdev|stddev|sd)", re.IGNORECASE)
 _ERROR = re.compile(
     r"(.+)[_ ](?:err|error|unc|uncert|uncertainty|se|sem|stderr|ci|ci95|u95|tol)"
@@ -24,6 +25,17 @@ _ERROR = re.compile(
 def companion_name(output: str, by: str | None = None) -> str:
     """The column of an output's scatter or, with `by`, of its derivative."""
     return f"{output}_std" if by is None else f"d{output}_d{by}"
+
+
+def unsettled_mark(derivative: str) -> str:
+    """The key by which a run's row says that its adjoint did not converge, and so gave no such derivative."""
+    return _UNSETTLED + derivative
+
+
+def unsettled_reason(row: Mapping[str, Any]) -> str:
+    """Why a good run's row lacks some derivatives, if it does."""
+    names = sorted(key.removeprefix(_UNSETTLED) for key in row if key.startswith(_UNSETTLED))
+    return f"left out, as not converged: {', '.join(names)}" if names else ""
 
 
 def companion_columns(names: Sequence[str]) -> dict[int, tuple[int, str | None]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from lofty.data.companions import companion_columns, companion_name
+from lofty.data.companions import companion_columns, companion_name, unsettled_mark
 from lofty.data.roles import VERDICTS
 from lofty.data.table import Table
 from lofty.errors import DataError, RunFailed
@@ -168,6 +168,7 @@ class _Table:
                 settled({name: history[:, found[name]]}, window, max(tolerance, DERIVATIVE_TOLERANCE))
             except Unsettled:
                 del last[name]  # The flow's own results stand, if its adjoint did not converge.
+                last[unsettled_mark(name)] = 1.0
         return last | {name: value for name, value in means.items() if name in outputs or name not in found}
 
     def gradient(self, column: str | None, count: int) -> list[float]:

@@ -87,7 +87,9 @@ class Results:
         return [pattern for pattern in self.patterns if not _matches(folder, pattern)]
 
     def read(self, folder: Path, outputs: Sequence[str], swept: Sequence[str]) -> Result:
-        from lofty.solvers.result_files import open_results  # `lofty status` does without NumPy.
+        # `lofty status` does without NumPy.
+        from lofty.data.companions import unsettled_mark
+        from lofty.solvers.result_files import open_results
 
         files = {}
         for pattern in self.patterns:
@@ -114,9 +116,14 @@ class Results:
             return parts[0][0]
         rows = _joined(parts, outputs, swept)
         for name, place in gradients.items():
-            with _reading((file := files[str(place.file)]).path):
-                values = file.gradient(place.column, len(place.rows))
-            rows[0] |= {f"{name}_d{by}": value for by, value in zip(place.rows, values, strict=True) if by}
+            derivatives = {f"{name}_d{by}": row for row, by in enumerate(place.rows) if by}
+            # A gradient's file has no history, but comes from the same adjoint as those that have one.
+            if any(unsettled_mark(other) in rows[0] for other in columns if other.startswith(f"{name}_d")):
+                rows[0] |= dict.fromkeys(map(unsettled_mark, derivatives), 1.0)
+            else:
+                with _reading((file := files[str(place.file)]).path):
+                    values = file.gradient(place.column, len(place.rows))
+                rows[0] |= {derivative: values[row] for derivative, row in derivatives.items()}
         for output in outputs:
             for name in _from_sens_aoa(columns):
                 if name.startswith(f"d{output}_d") and places[name].adjoint == "discrete":
@@ -169,6 +176,7 @@ def _joined(
     parts: Sequence[tuple[Result, Mapping[str, str]]], outputs: Sequence[str], swept: Sequence[str]
 ) -> list[dict[str, Any]]:
     """One row for each value of the swept inputs, from the rows of each file and the names that it gives."""
+    from lofty.data.companions import unsettled_mark
     from lofty.rows.results import failure_reason
 
     joined: dict[tuple[Any, ...], dict[str, Any]] = {}
@@ -181,7 +189,9 @@ def _joined(
         for row in rows:
             # An adjoint that says it has failed takes nothing from the flow's own results.
             if failure_reason(row, list(own)) and not own.keys() & set(outputs):
-                continue
+                row = {name: row.get(name) for name in swept} | {
+                    unsettled_mark(name): 1.0 for name in own if name not in swept
+                }
             before = joined.get(_place(row, swept), {})
             if not failure_reason(before, outputs):
                 named = {name: row[name] for name in own if name in row and name not in swept}

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lofty.arrays import Array
-from lofty.data.companions import companion_name
+from lofty.data.companions import companion_name, unsettled_reason
 from lofty.data.failures import failure_marks
 from lofty.data.runs import Dataset, Runs
 from lofty.fields.gathering import with_fields
 from lofty.fields.packing import is_packed, unpacked_fields
 from lofty.infer.sweeps import find_sweeps
+from lofty.names import listed
 from lofty.rows.intake import stored_runs
 from lofty.rows.knowledge import contradictions, with_knowledge
 from lofty.solvers.outcome import Row
@@ -45,7 +46,7 @@ def cells(row: Row) -> Row:
 
 def dataset(spec: Spec, records: Sequence[Record], units: Mapping[str, str]) -> Dataset:
     """`units` are those that were written with results. The model then refuses points in others."""
-    notes: list[str] = []
+    notes = _unsettled_notes(records)
     by_level = [[r for r in records if r.level == level] for level in spec.levels]
     levels = tuple(_runs(spec, level, notes) for level in by_level)
     fields = [unpacked_fields([row for r in level for row in r.rows], spec.outputs) for level in by_level]
@@ -54,6 +55,14 @@ def dataset(spec: Spec, records: Sequence[Record], units: Mapping[str, str]) -> 
     data = with_fields(Dataset(space, spec.outputs, spec.levels, levels), fields, notes)
     data = with_knowledge(data, spec.symmetry, spec.limits)
     return replace(data, notes=tuple(dict.fromkeys([*notes, *contradictions(data)])))
+
+
+def _unsettled_notes(records: Sequence[Record]) -> list[str]:
+    runs = [str(r.run) for r in records if any(unsettled_reason(row) for row in r.rows)]
+    if not runs:
+        return []
+    which = f"run{'s' * (len(runs) > 1)} {listed(runs)}"
+    return [f"Derivatives that had not converged are left out, in {which}. runs.csv names them."]
 
 
 def failed_points(spec: Spec, state: State) -> tuple[Array, ...]:
@@ -93,7 +102,7 @@ def frame(spec: Spec, records: Iterable[Record]) -> pd.DataFrame:
             "level": r.level,
             "status": r.status,
             "seconds": r.seconds,
-            "reason": r.reason,
+            "reason": r.reason or unsettled_reason(row),
         }
         for r in records
         for row in r.rows or [{}]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lofty.data.companions import unsettled_reason
 from lofty.data.points import input_cells
 from lofty.data.table import Table
 from lofty.errors import DataError
@@ -37,7 +38,7 @@ def run_at(spec: Spec, level: str, point: Point) -> Record:
 
 def table_of(spec: Spec, records: Iterable[Record], out: Path | None) -> pd.DataFrame:
     rows = [
-        _with_files(row, spec, out) | r.point | {"reason": r.reason}
+        _with_files(row, spec, out) | r.point | {"reason": r.reason or unsettled_reason(row)}
         for r in records
         for row in r.rows or [{}]
     ]
