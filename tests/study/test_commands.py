@@ -340,6 +340,21 @@ def test_an_input_is_added_to_a_study_file_with_a_table_and_told_runs(project, r
     assert project.runs().Ncrit.tolist() == [9] * 6 + [5]
 
 
+def test_fit_finds_the_inputs_and_ranges_that_go_with_when_and_was(project):
+    a = [n * 7 % 12 / 12 for n in range(12)]
+    plain = [f"{a[n]},plain,{'' if n % 2 else -999},{a[n]}" for n in range(6)]
+    winglets = [f"{a[n]},winglet,{10 * n},{a[n] + n / 10}" for n in range(6, 12)]
+    project.write("old.csv", "\n".join(["a,tip,cant,y", *plain, *winglets]))
+    new = [row + f",{4 + n % 3}" for n, row in enumerate(plain + winglets)]
+    project.write("new.csv", "\n".join(["a,tip,cant,y,Ncrit", *new]))
+    options = ["--outputs", "y", "--when", "cant: tip == 'winglet'", "--was", "Ncrit=9", "--method", "hk"]
+    for levels in (["old.csv", "new.csv"], ["new.csv", "old.csv"]):
+        said = project.lofty("fit", *levels, *options).err
+        assert "tip (plain, winglet), cant (60 to 110, when tip == 'winglet'), Ncrit (4 to 9)" in said
+    points = {"a": [0.5] * 2, "tip": ["plain"] * 2, "cant": [None, 70], "Ncrit": [9] * 2}
+    assert lofty.load("model.npz").predict(points) == pytest.approx(0.5, abs=0.02)
+
+
 def test_an_inactive_input_goes_through_evaluate_fit_run_and_optimize(project):
     project.write("wing.py", "def wing(p): return {'y': p['a'] + (p['b'] - 1) * (p['tip'] == 'winglet')}")
     project.study('[levels.high]\nruns = 10\npython = "wing.py:wing"\n')

@@ -35,12 +35,12 @@ def fit(
         list[str] | None,
         typer.Option(
             metavar="NAME:CONDITION",
-            help="Where an input of --bounds has an effect, as in \"cant: tip == 'winglet'\". Repeatable.",
+            help="Where an input has an effect, as in \"cant: tip == 'winglet'\". Repeatable.",
         ),
     ] = None,
     was: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="An input of --bounds, in rows that lack it. Repeatable."),
+        typer.Option(metavar="NAME=VALUE", help="An input's value in rows that lack it. Repeatable."),
     ] = None,
     group: Annotated[
         str | None,
@@ -78,8 +78,6 @@ def fit(
     """Fit a model to tables of runs, and say how good it is."""
     from lofty.workflows.fit import fit_files
 
-    if (when or was) and not inputs:
-        raise DataError("With --when or --was, name all the inputs, as in --inputs span,tip,cant.")
     say = partial(typer.echo, err=True)
     mirrored = {
         "inputs": split_commas(symmetry),
@@ -126,15 +124,13 @@ def _bounds(options: list[str] | None) -> dict[str, dict[str, Any]]:
 def _qualified(
     bounds: dict[str, dict[str, Any]], when: list[str] | None, was: list[str] | None
 ) -> dict[str, dict[str, Any]]:
-    conditions = {name.strip(): text.strip() for name, _, text in (one.partition(":") for one in when or ())}
-    for key, given in (("when", conditions), ("was", _assignments(was, "--was Ncrit=9"))):
-        for name, text in given.items():
-            if name not in bounds or not text:
-                raise DataError(
-                    f"--{key} goes with --bounds for the same input, as in --bounds cant=0:90 "
-                    "--when \"cant: tip == 'winglet'\", or --bounds Ncrit=4:11 --was Ncrit=9."
-                )
-            bounds[name][key] = text
+    for option in when or ():
+        name, _, condition = map(str.strip, option.partition(":"))
+        if not condition:
+            raise DataError(f"Cannot read {option!r}. Write it as in --when \"cant: tip == 'winglet'\".")
+        bounds.setdefault(name, {})["when"] = condition
+    for name, value in _assignments(was, "--was Ncrit=9").items():
+        bounds.setdefault(name, {})["was"] = value
     return bounds
 
 

@@ -33,9 +33,17 @@ class Columns:
 
 
 def name_columns(
-    levels: Sequence[Table | Pair], inputs: Names, outputs: Names, group: str | None, declared: Space | None
+    levels: Sequence[Table | Pair],
+    inputs: Names,
+    outputs: Names,
+    group: str | None,
+    declared: Space | None,
+    implied: Names = (),
 ) -> Columns:
-    """The inputs and outputs that were named, and where they were not, those that the levels show."""
+    """The inputs and outputs that were named, and where they were not, those that the levels show.
+
+    A column that has one of the `implied` names is an input, whatever it looks like.
+    """
     tables = [level for level in levels if isinstance(level, Table) and level.has_header]
     pairs = [level for level in reversed(levels) if not isinstance(level, Table)]
     inputs = inputs or next(filter(None, (_own_names(X, group, are_results=False) for X, _ in pairs)), ())
@@ -70,7 +78,7 @@ def name_columns(
             messages += merged_cases(candidates, inputs, outputs)
             messages += filter(None, (checks.files_disagree(table, inputs, outputs) for table in candidates))
         else:
-            inputs, left_out = choose_inputs(_in_one_spelling(candidates, outputs), outputs)
+            inputs, left_out = choose_inputs(_in_one_spelling(candidates, outputs), outputs, implied)
             for table in candidates:
                 if message := checks.files_disagree(table, inputs, outputs):
                     raise DataError(

@@ -18,10 +18,13 @@ _EXPLAINED = 0.95
 """A column is taken to follow from others if they predict this share of its variance, on held-out rows."""
 
 
-def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tuple[str, ...], dict[str, str]]:
+def choose_inputs(
+    tables: Sequence[Table], outputs: Sequence[str], implied: Sequence[str] = ()
+) -> tuple[tuple[str, ...], dict[str, str]]:
     """The inputs, and why each other column was left out. Raises where a person would have to ask."""
     expensive = tables[-1]
-    taken = expensive.match(outputs)
+    known = _as_spelled(tables, implied)
+    taken = expensive.match([*outputs, *known])
     left_out: dict[str, str] = {}
     inputs = []
     for column, name in enumerate(expensive.names):
@@ -39,8 +42,8 @@ def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tupl
         if _counts_rows(tables, name, inputs):
             inputs.remove(name)
             left_out[name] = "counts the rows"
-    choices = text_inputs(tables, inputs, outputs)
-    if not inputs and not choices:
+    choices = text_inputs(tables, [*inputs, *known], outputs)
+    if not inputs and not choices and not known:
         raise DataError(
             f"No column of {expensive.source} looks like an input. It has: {listed(expensive.names)}. "
             "Name the inputs with --inputs (in Python, inputs=)."
@@ -53,17 +56,30 @@ def choose_inputs(tables: Sequence[Table], outputs: Sequence[str]) -> tuple[tupl
         if not is_field and _stands_among_inputs(tables, name, inputs, outputs):
             doubts[name] = "is usually a result, but here it stands among the inputs"
     if doubts:
-        likely = ",".join(name for name in inputs if name not in doubts)
+        likely = ",".join(name for name in (*inputs, *choices, *known) if name not in doubts)
         raise DataError(
             f"Cannot tell which columns of {expensive.source} are inputs: "
             + "; ".join(f"{name} {doubt}" for name, doubt in list(doubts.items())[:5])
             + f". Name them, as in --inputs {likely or inputs[0]} (in Python, inputs=)."
         )
-    inputs = [name for name in expensive.names if name in inputs or name in choices]
+    inputs = [
+        name for name in dict.fromkeys([*expensive.names, *known]) if name in (*inputs, *choices, *known)
+    ]
     left_out = {name: why for name, why in left_out.items() if name not in choices}
     for table in tables:
         _check_nothing_merges(table, expensive, inputs, outputs)
     return tuple(inputs), left_out
+
+
+def _as_spelled(tables: Sequence[Table], names: Sequence[str]) -> list[str]:
+    """Those of the names that are columns, as the most expensive level that has each spells it."""
+    spellings = {
+        name: table.names[at]
+        for table in tables
+        for name in names
+        if (at := table.match([name])[0]) is not None
+    }
+    return list(dict.fromkeys(spellings.values()))
 
 
 def remaining_results(table: Table, inputs: Sequence[str]) -> tuple[str, ...]:
@@ -147,7 +163,11 @@ def _doubt(tables: Sequence[Table], name: str, inputs: Sequence[str], outputs: S
     table, at = max(holders, key=lambda holder: len(holder[0]))
     values = table.values[:, at]
     if not np.isfinite(values).all():
-        return None if table.text.get(at) else f"has empty cells in {table.source}, as a result might"
+        return (
+            None
+            if table.text.get(at)
+            else f"has empty cells in {table.source}, as a result might (an input needs `when` or `was`)"
+        )
     dense_or_rising = np.ptp(values) < 1.5 * len(table) or (np.diff(values) > 0).all()
     serial = len(table) > 4 and dense_or_rising and _are_serial(values)
     if serial and _distinct(table, set(inputs) - {name}) == len(table):

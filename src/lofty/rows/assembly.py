@@ -1,6 +1,7 @@
 """Whatever the user gave `fit` as levels becomes one checked Dataset."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -67,7 +68,7 @@ def assemble(
         found = match(list(coordinates), y_names)
         y_names += tuple(name for name, at in zip(coordinates, found, strict=True) if at is None)
     given, sources = separated(given, sources, (*x_names, *y_names, *filter(None, [group])))
-    columns = name_columns(given, x_names, y_names, group, declared)
+    columns = name_columns(given, x_names, y_names, group, declared, _implied_inputs(some_bounds or {}))
     if some_bounds:
         columns = replace(columns, space=columns.space.updated(some_bounds))
 
@@ -82,6 +83,7 @@ def assemble(
     runs = tuple(_good_runs(rows, group, rows is taken[-1], notes) for rows in taken)
     locate(list(coordinates), columns.outputs, sources[-1], "field")
     space = replace(declared or _around(space, runs), units=_input_units(space, units))
+    runs = tuple(replace(level, x=space.completed(level.x)) for level in runs)  # The middles are now known.
     for rows in taken if declared is None and units else ():
         in_units(rows.table, replace(space, units=()))  # Only now are the ranges of angles known.
 
@@ -120,6 +122,15 @@ def _given_inputs(inputs: str | Iterable[str] | None, space: Space | None) -> Na
             "it names the inputs, in order."
         )
     return space.names if space else names
+
+
+def _implied_inputs(bounds: Bounds) -> Names:
+    """The names that have a `when` or `was`, and all the words outside quotes in the conditions."""
+    names = []
+    for name, given in bounds.items():
+        if isinstance(given, Mapping) and given.keys() & {"when", "was"}:
+            names += [name, *re.findall(r"[^\W\d]\w*", re.sub(r"'.*?'|\".*?\"", "", given.get("when", "")))]
+    return tuple(dict.fromkeys(names))
 
 
 def _good(rows: Rows) -> Indices:
@@ -178,11 +189,13 @@ def _groups(table: Table, column: int) -> Indices:
 
 def _around(space: Space, levels: Sequence[Runs]) -> Space:
     """The space, with the bounds and scales that the runs show."""
-    x = np.vstack([runs.x for runs in levels])
+    x = space.blanked(np.vstack([runs.x for runs in levels]))
     fixed = np.isfinite(space.lower)
+    for at in np.flatnonzero(~fixed & np.isnan(x).all(axis=0)):
+        raise DataError(f"No run shows the range of {space.names[at]}. Give its bounds, or leave it out.")
     log = [spans_decades(name, column) for name, column in zip(space.names, x.T, strict=True)]
-    lower = np.where(fixed, space.lower, np.nanmin(x, axis=0))
-    upper = np.where(fixed, space.upper, np.nanmax(x, axis=0))
+    lower = np.where(fixed, space.lower, np.fmin.reduce(x))
+    upper = np.where(fixed, space.upper, np.fmax.reduce(x))
     return replace(space, lower=lower, upper=upper, log=np.where(fixed, space.log, log))
 
 

@@ -39,7 +39,11 @@ def checked_input(name: str, given: Any) -> Input:
             f"The input {name} has the unknown key {unknown[0]!r}.{suggestion(unknown[0], _KEYS)} "
             f"Known: {listed(_KEYS)}."
         )
-    checked = _settings(name, given)
+    return qualified(name, _settings(name, given), given)
+
+
+def qualified(name: str, checked: Input, given: Mapping[str, Any]) -> Input:
+    """The input, with the `when` and `was` that are given."""
     if not isinstance(when := given.get("when", ""), str):
         raise DataError(f"`when` of {name} must be text, such as \"tip == 'winglet'\", not {when!r:.60}.")
     return checked._replace(when=when, was=_was(name, checked, given["was"]) if "was" in given else None)

@@ -13,7 +13,7 @@ from lofty import limits
 from lofty.arrays import Array, Mask
 from lofty.errors import DataError
 from lofty.names import as_names, folded, listed, locate
-from lofty.space.bounds import Bounds, Input, checked_input
+from lofty.space.bounds import Bounds, Input, checked_input, qualified
 from lofty.space.expression import Constraint, Expression
 from lofty.space.parsing import Discrete, parse_condition, parse_constraints
 
@@ -80,11 +80,14 @@ class Space:
         return [Input(*values) for values in zip(*columns, strict=True)]
 
     def updated(self, bounds: Bounds) -> Self:
-        """The space, with new bounds for some of its inputs."""
+        """The space, with new bounds for some of its inputs, or with only a `when` or `was` for them."""
         inputs = self._inputs
         columns = locate(list(bounds), self.names, "bounds: the model", "input")
         for at, given in zip(columns, bounds.values(), strict=True):
-            inputs[at] = checked_input(self.names[at], given)
+            if isinstance(given, Mapping) and given.keys() <= {"when", "was"}:
+                inputs[at] = qualified(self.names[at], inputs[at], given)
+            else:
+                inputs[at] = checked_input(self.names[at], given)
         return self._of(self.names, inputs, self.constraints)
 
     def only(self, names: Sequence[str]) -> Self:
@@ -326,8 +329,8 @@ class Space:
 
     @cached_property
     def _middle(self) -> Array:
-        with np.errstate(invalid="ignore"):  # While `fit` reads its tables, other bounds are still open.
-            return self.from_unit(np.full(len(self), 0.5))
+        with np.errstate(invalid="ignore"):  # While `fit` reads its tables, bounds may still be open.
+            return np.nan_to_num(self.from_unit(np.full(len(self), 0.5)))
 
     def _straightened(self, x: Array) -> Array:
         return np.where(self.log, np.log(np.where(self.log, x, 1.0)), x) if self.log.any() else x
