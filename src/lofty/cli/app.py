@@ -6,6 +6,7 @@ import warnings
 import typer
 
 from lofty.cli import study
+from lofty.cli.answer import TakesMinus, answer
 from lofty.cli.demo import demo
 from lofty.cli.evaluate import evaluate
 from lofty.cli.export import export
@@ -36,6 +37,7 @@ for command in (
     study.recollect,
     fit,
     predict,
+    answer,
     report,
     export,
     optimize,
@@ -43,7 +45,7 @@ for command in (
     demo,
     reproduce,
 ):
-    app.command()(command)
+    app.command(cls=TakesMinus if command is answer else None)(command)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Lists and settings, as they are typed."""
 
 import csv
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,17 @@ import typer
 from lofty.errors import DataError
 
 Saved = Annotated[Path, typer.Argument(metavar="DIR|MODEL", help="A study's folder, or a model file.")]
+Uncertain = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=DISTRIBUTION",
+        help='Such as "alpha=normal(4, 0.5)" or "Ncrit=uniform(low=4, high=11)". Repeatable.',
+    ),
+]
+Tolerances = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=STD", help="The standard deviation of an error in an input. Repeatable."),
+]
 
 
 def split_commas(options: list[str] | None) -> list[str]:
@@ -26,6 +38,12 @@ def settings(options: list[str] | None, free: bool = False) -> dict[str, Any]:
             raise DataError(f"Cannot read {item!r}. Give each input once, as in Re=5e5,alpha=2.5.")
         found[name] = value if sign else None
     return found
+
+
+def distributions(options: list[str] | None) -> dict[str, Any]:
+    """`alpha=normal(4, 0.5)` as a dict. A comma within brackets separates nothing."""
+    items = (item for option in options or () for item in re.split(r",(?![^(]*\))", option))
+    return settings(['"{}"'.format(item.replace('"', "")) for item in items])
 
 
 def flight_conditions(options: list[str] | None) -> dict[str, dict[str, Any]]:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from lofty.cli.arguments import Saved, flight_conditions, settings
+from lofty.cli.arguments import Saved, Tolerances, Uncertain, distributions, flight_conditions, settings
 
 Texts = list[str] | None
 
@@ -30,6 +30,8 @@ def optimize(
             "alpha free, and gives cruise.CL. Repeatable.",
         ),
     ] = None,
+    uncertain: Uncertain = None,
+    tolerance: Tolerances = None,
     confidence: Annotated[
         float | None, typer.Option(help="Each inequality must hold with this probability, such as 0.95.")
     ] = None,
@@ -55,5 +57,7 @@ def optimize(
         subject_to=subject_to or (),
         fix=settings(fix),
         conditions=flight_conditions(condition),
+        uncertain=distributions(uncertain),
+        tolerances=settings(tolerance),
         confidence=confidence,
     )

@@ -35,9 +35,10 @@ class Departures:
         # A negative eigenvalue shows the size of the rounding.
         nugget = NUGGET * strengths.mean() + 10 * abs(min(strengths[0], 0)) + 1e-100
         whitener = (axes / np.sqrt(np.maximum(strengths, 0) + nugget)) @ axes.T
-        # Each draw has its own numbers, so the first of many is the same as one alone.
-        normal = [each.normal(size=len(covariance)) * tails((), each) for each in rng.spawn(count)]
-        return cls(whitener, np.transpose(normal), nugget)
+        # Each stream is read draw by draw, so the first of many is the same as one alone.
+        shapes, sizes = rng.spawn(2)
+        normal = shapes.normal(size=(count, len(covariance))) * tails((count, 1), sizes)
+        return cls(whitener, normal.T, nugget)
 
     def __call__(self, cross: Array, variance: Array) -> Array:
         """(points, draws), from the (anchors, points) covariance and the points' own variance."""

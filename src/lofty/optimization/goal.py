@@ -1,9 +1,10 @@
 """What the best design is, in the user's words."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
+from lofty.answers.distributions import as_text
 from lofty.errors import DataError
 
 Settings = Mapping[str, float | str | None]
@@ -20,6 +21,9 @@ class Goal:
     subject_to: tuple[str, ...]
     fix: Settings
     conditions: Mapping[str, Settings]
+    uncertain: Mapping[str, Any] = field(default_factory=dict)
+    """Distributions, as text where they have a name."""
+    tolerances: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -29,13 +33,18 @@ class Goal:
         subject_to: Texts = None,
         fix: Settings | None = None,
         conditions: Mapping[str, Settings] | None = None,
+        uncertain: Mapping[str, Any] | None = None,
+        tolerances: Mapping[str, float] | None = None,
     ) -> Self:
         if not isinstance(conditions or {}, Mapping):
             raise DataError(
                 "Give flight conditions by name, as in {'cruise': {'Re': 1e6, 'alpha': None}}, not "
                 f"{conditions!r:.60}."
             )
-        goal = cls(_texts(minimize), _texts(maximize), _texts(subject_to), fix or {}, conditions or {})
+        if isinstance(uncertain, Mapping):
+            uncertain = {name: as_text(one) for name, one in uncertain.items()}
+        texts = _texts(minimize), _texts(maximize), _texts(subject_to)
+        goal = cls(*texts, fix or {}, conditions or {}, uncertain or {}, tolerances or {})
         if not goal.objectives:
             raise DataError(
                 "Give an objective, to minimize or to maximize, as in --minimize CD (in Python and the "

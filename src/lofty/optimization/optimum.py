@@ -11,7 +11,7 @@ import numpy as np
 from lofty.arrays import Array
 from lofty.data.points import shown_points
 from lofty.optimization.goal import Goal
-from lofty.optimization.predicted import Predicted, extremes
+from lofty.optimization.predicted import Predicted
 from lofty.optimization.problem import spelled
 
 if TYPE_CHECKING:
@@ -19,13 +19,15 @@ if TYPE_CHECKING:
 
 
 class Estimate(NamedTuple):
-    """A prediction, with its 95 % interval."""
+    """A prediction, with its 95 % interval. The ends are NaN if it has none."""
 
     value: float
     lower: float
     upper: float
 
     def __str__(self) -> str:
+        if np.isnan(self.lower):
+            return f"{self.value:.5g}  (no interval)"
         return f"{self.value:.5g}  ({self.lower:.5g} to {self.upper:.5g})"
 
 
@@ -105,14 +107,18 @@ class Front:
 
 def described(predicted: Predicted, designs: Array) -> list[Optimum]:
     problem, goal = predicted.problem, predicted.problem.goal
-    values, ends = predicted.values(designs), predicted.ends(designs, 0.95)
-    columns = dict(zip(problem.names, np.stack([values.T, ends[0].T, ends[1].T], axis=-1), strict=True))
+    values = predicted.values(designs)
+    nominal = Predicted(problem, predicted.model)
+    ends = np.stack([nominal.values(designs), *nominal.ends(designs, 0.95)])
+    columns = dict(zip(problem.names, ends.T, strict=True))
     outputs = {
         prefix + name: columns[prefix + name] for prefix in problem.prefixes for name in problem.outputs
     }
     objectives = {
-        objective.text: np.column_stack([objective(values), *extremes(objective, values, *ends)])
-        for objective in problem.objectives
+        objective.text: np.column_stack([objective(values), *interval])
+        for objective, interval in zip(
+            problem.objectives, predicted.intervals(problem.objectives, designs), strict=True
+        )
     }
     title = f"Least {goal.minimize[0]}" if goal.minimize else f"Greatest {goal.maximize[0]}"
     optima = []

@@ -1,5 +1,6 @@
 """A problem's values, as a model predicts them."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -47,6 +48,12 @@ class Predicted:
         x = self.problem.points(designs)
         lower, upper = map(self._shaped, self.model.interval(x.reshape(-1, x.shape[-1]), level))
         return self.problem.values(x, lower), self.problem.values(x, upper)
+
+    def intervals(self, expressions: Sequence[Expression], designs: Array) -> list[tuple[Array, Array]]:
+        """The lower and upper ends of each expression at each design, at 95 %."""
+        values = self.values(designs)
+        ends = self.ends(designs, 0.95)
+        return [extremes(expression, values, *ends) for expression in expressions]
 
     def slopes(self, design: Array) -> Array:
         """The exact derivatives of one design's values: (names, variables)."""

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from lofty.answers.uncertainty import Uncertainty
 from lofty.arrays import Array, Mask
 from lofty.data.points import held_values
 from lofty.errors import DataError
 from lofty.optimization.goal import Goal
-from lofty.space.expression import Constraint, Expression
+from lofty.space.expression import Constraint, Expression, Statistic
 from lofty.space.parsing import parse, parse_constraints
 from lofty.space.space import Space
 
@@ -25,10 +26,13 @@ class Problem:
 
     def __init__(self, space: Space, outputs: Sequence[str], goal: Goal) -> None:
         self.space, self.outputs, self.goal = space, tuple(outputs), goal
+        self.uncertainty = Uncertainty.of(space, goal.uncertain, goal.tolerances)
+        self.statistics: list[Statistic] = []
+        """Their columns follow those of `names`."""
         self._lay_out()
         columns = dict(enumerate((self.cells % self._width).tolist()))
         discrete = {at: space.choices[column] for at, column in columns.items() if column in space.discrete}
-        self.objectives = [parse(text, self.names, discrete) for text in goal.objectives]
+        self.objectives = [parse(text, self.names, discrete, self.statistics) for text in goal.objectives]
         self.signs = np.r_[np.ones(len(goal.minimize)), -np.ones(len(goal.maximize))]
         self.costs = [
             objective if sign > 0 else Expression(objective.text, (*objective.steps, "USub"))
@@ -39,7 +43,7 @@ class Problem:
             for at, column in columns.items()
             if column in space.conditions
         }
-        parsed = (parse_constraints(text, self.names, discrete) for text in goal.subject_to)
+        parsed = (parse_constraints(text, self.names, discrete, self.statistics) for text in goal.subject_to)
         self.constraints = [rule.where_active(conditions) for rules in parsed for rule in rules]
         self.expressions = [*self.costs, *(rule.margin for rule in self.constraints)]
         self._check()
@@ -47,9 +51,14 @@ class Problem:
     def _lay_out(self) -> None:
         inputs, space, conditions = self.space.names, self.space, self.goal.conditions
         held = {inputs.index(name): value for name, value in space.constants.items()}
-        held_too = held | held_values(self.goal.fix, space)
+        fix = held_values(self.goal.fix, space)
+        held_too = held | fix | self.uncertainty.medians
         settings = [held_values(setting, space) for setting in conditions.values()] or [{}]
         own = set().union(*settings)
+        for at in self.uncertainty.distributions.keys() & (own | fix.keys()):
+            raise DataError(
+                f"{inputs[at]} is both set and uncertain. Leave it out of one, or give it a tolerance."
+            )
         for at, condition in space.conditions.items():
             if condition.columns & own:  # It may be active at one flight condition, and not at another.
                 own.add(at)
@@ -77,6 +86,8 @@ class Problem:
         self.names, self.cells = tuple(cells), np.array(list(cells.values()))
 
     def _check(self) -> None:
+        using = (one.text for one in self.expressions if max(one.columns, default=0) >= len(self.names))
+        self.uncertainty.check_use(bool(self.statistics), next(using, self.objectives[0].text))
         for at, objective in enumerate(self.objectives):
             if not objective.columns:
                 raise DataError(
@@ -193,7 +204,19 @@ class Problem:
 
     def _used(self, expression: Expression) -> list[int]:
         """The columns of a table of inputs and outputs that an expression reads, at any condition."""
-        return [int(self.cells[at] % self._width) for at in expression.columns]
+        inner = (
+            one.of.columns
+            for at, one in enumerate(self.statistics, len(self.names))
+            if at in expression.columns
+        )
+        return [
+            int(self.cells[at] % self._width)
+            for at in expression.columns.union(*inner)
+            if at < len(self.names)
+        ]
+
+    def reads_outputs(self, expression: Expression) -> bool:
+        return any(at >= len(self.space) for at in self._used(expression))
 
 
 def shown(inputs: dict[str, Any], digits: int = 5) -> str:

@@ -96,6 +96,24 @@ class Expression:
         return stack[0]
 
 
+STATISTICS = ("mean", "std", "quantile", "probability")
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """Of an expression, over inputs that are uncertain. A probability is that of its being 0 or more."""
+
+    kind: str
+    of: Expression
+    share: float = 0.5
+    """Of a quantile."""
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """What it can be."""
+        return {"probability": (0.0, 1.0), "std": (0.0, np.inf)}.get(self.kind, (-np.inf, np.inf))
+
+
 @dataclass(frozen=True)
 class Constraint:
     """`greater >= lesser` or, for an equality, `greater == lesser`."""

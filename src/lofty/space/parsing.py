@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +12,7 @@ from lofty import limits
 from lofty.errors import DataError
 from lofty.names import folded, listed, match, suggestion
 from lofty.space.bounds import as_number
-from lofty.space.expression import FUNCTIONS, Constraint, Expression, Step
+from lofty.space.expression import FUNCTIONS, STATISTICS, Constraint, Expression, Statistic, Step
 
 _TOKEN = re.compile(
     r"(?P<number>([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?)|(?P<function>[^\W\d]\w*)(?=\s*\()"
@@ -31,12 +31,18 @@ Discrete = Mapping[int, Sequence[str]]
 Steps = list[Step]
 
 
-def parse(text: str, names: Sequence[str], discrete: Discrete | None = None) -> Expression:
+def parse(
+    text: str,
+    names: Sequence[str],
+    discrete: Discrete | None = None,
+    statistics: list[Statistic] | None = None,
+) -> Expression:
     """Arithmetic such as `CL**1.5 / CD`. A name that is not a plain word goes in `backticks`.
 
     A comparison within it, as in `mass + 2 * (tip == 'winglet')`, counts as 1 or 0.
+    Each statistic in it, such as `mean(CD)`, joins `statistics`, whose columns follow those of `names`.
     """
-    parser = _Parser(text, names, discrete or {})
+    parser = _Parser(text, names, discrete or {}, statistics)
     if _is_logic(tree := parser.tree()):
         raise DataError(f"{text!r} is a comparison, but a value is needed here, such as 'CL / CD'.")
     return parser.expression(tree)
@@ -50,9 +56,14 @@ def parse_condition(text: str, names: Sequence[str], discrete: Discrete) -> Expr
     return parser.expression(tree)
 
 
-def parse_constraints(text: str, names: Sequence[str], discrete: Discrete | None = None) -> list[Constraint]:
+def parse_constraints(
+    text: str,
+    names: Sequence[str],
+    discrete: Discrete | None = None,
+    statistics: list[Statistic] | None = None,
+) -> list[Constraint]:
     """The constraint in `CL >= 0.6` or `tip == 'plain' or span <= 10`, or the two in `0.1 <= t <= 0.2`."""
-    parser = _Parser(text, names, discrete or {})
+    parser = _Parser(text, names, discrete or {}, statistics)
     if not _is_logic(tree := parser.tree()):
         raise DataError(f"The constraint {text!r} needs >=, <= or ==, as in 'CL >= 0.6'.")
     return parser.constraints(tree)
@@ -63,6 +74,7 @@ class _Parser:
     text: str
     names: Sequence[str]
     discrete: Discrete
+    statistics: list[Statistic] | None = None
 
     def tree(self) -> ast.expr:
         text = self.text
@@ -92,6 +104,12 @@ class _Parser:
                 return [rule for part in parts for rule in self.constraints(part)]
             case ast.Compare(ops=[_, _, *_]):
                 return [rule for part in _pairs(node) for rule in self.constraints(part)]
+            case ast.Compare(
+                left=ast.Call(func=ast.Name(id="probability")) as left,
+                ops=[sign],
+                comparators=[ast.Constant(value=float(share))],
+            ) if isinstance(sign, _ORDERS):
+                return [self._chance_constraint(left, share, at_most=isinstance(sign, _LESS))]
             case ast.Compare(left=left, ops=[sign], comparators=[right]) if isinstance(sign, _ORDERS) or (
                 isinstance(sign, ast.Eq) and not self._choices(left) and not self._choices(right)
             ):
@@ -101,6 +119,15 @@ class _Parser:
         self.expression(node)  # This raises for what cannot be read.
         margin = Expression(self.text, tuple(self._margin(node, negated=False)))
         return [Constraint(self.text, margin, Expression(self.text, (0.0,)), equality=False)]
+
+    def _chance_constraint(self, probability: ast.Call, share: float, at_most: bool) -> Constraint:
+        """As a limit on a quantile, which is the same, but keeps a slope where the probability is 0 or 1."""
+        if not 0 < share < 1:
+            raise DataError(f"In {self.text!r}, give a probability between 0 and 1, such as 0.95.")
+        margin = self._statistic("probability", probability.args).of
+        quantile = Expression(self.text, (self._column_of(Statistic("quantile", margin, 1 - share)),))
+        zero = Expression(self.text, (0.0,))
+        return Constraint(self.text, *((zero, quantile) if at_most else (quantile, zero)), equality=False)
 
     def _value(self, node: ast.expr) -> Steps:
         match node:
@@ -118,6 +145,8 @@ class _Parser:
                 if len(arguments) != (count := FUNCTIONS[name]):
                     raise DataError(f"In {self.text!r}, {name} takes {count} argument{'s' * (count > 1)}.")
                 return [*(step for argument in arguments for step in self._value(argument)), name]
+            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in STATISTICS:
+                return [self._column_of(self._statistic(name, arguments))]
             case ast.BoolOp(op=sign, values=parts) if all(map(_is_logic, parts)):
                 return _folded([*map(self._value, parts)], "max" if isinstance(sign, ast.Or) else "min")
             case ast.Compare(left=left, ops=[sign], comparators=[right]):
@@ -125,6 +154,31 @@ class _Parser:
             case ast.Compare():
                 return _folded([*map(self._value, _pairs(node))], "min")
         raise self._unreadable()
+
+    def _column_of(self, statistic: Statistic) -> int:
+        if self.statistics is None:
+            raise DataError(
+                f"{self.text!r} cannot use a statistic there. One belongs in an answer or a goal, and not "
+                "within another."
+            )
+        if statistic not in self.statistics:
+            self.statistics.append(statistic)
+        return len(self.names) + self.statistics.index(statistic)
+
+    def _statistic(self, kind: str, arguments: list[ast.expr]) -> Statistic:
+        inner = replace(self, statistics=None)
+        match kind, arguments:
+            case "mean" | "std", [value]:
+                return Statistic(kind, inner.expression(value))
+            case "quantile", [value, ast.Constant(value=float(share))] if 0 < share < 1:
+                return Statistic(kind, inner.expression(value), share)
+            case "probability", [condition] if _is_logic(condition):
+                inner.expression(condition)  # This raises for what cannot be read.
+                return Statistic(kind, Expression(self.text, tuple(inner._margin(condition, negated=False))))
+        raise DataError(
+            f"Cannot read the {kind} in {self.text!r}. Write it as in mean(CD), std(CL / CD), "
+            "quantile(CL, 0.05) or probability(CL >= 0.6)."
+        )
 
     def _comparison(self, left: ast.expr, sign: ast.cmpop, right: ast.expr) -> Steps:
         match sign, right:
@@ -210,7 +264,7 @@ class _Parser:
                 raise self._unreadable()
             return _SIGNS[token["sign"]]
         if token["function"]:
-            if folded(token["function"]) not in (*FUNCTIONS, *_KEYWORDS):
+            if folded(token["function"]) not in (*FUNCTIONS, *STATISTICS, *_KEYWORDS):
                 raise self._unreadable()
             return folded(token["function"])
         name = token["quoted"] or token["name"]

@@ -179,6 +179,34 @@ class Surrogate:
         with one_thread():
             return Draws(self, self.predictor.draws(count, rng, scattered_points(self.data)))
 
+    def answer(
+        self,
+        expression: str,
+        at: Any = None,
+        *,
+        where: str | None = None,
+        peak: str | None = None,
+        uncertain: Mapping[str, Any] | None = None,
+        tolerances: Mapping[str, float] | None = None,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> Any:
+        """The true value of an `expression`, such as `"CL / CD"` or `"dCm_dalpha"`, with its interval.
+
+        at: the inputs, by name. A table of points, or lists of values, give a DataFrame of answers.
+        where: an equation, such as `"Cm == 0"`. The one input that is not given is solved for.
+        peak: an expression, such as `"CL"`. The answer is at its first peak along that input.
+        uncertain: SciPy's distributions for some inputs. `mean`, `std`, `quantile` and `probability` run
+            over these, and over normal errors whose standard deviations are in `tolerances`.
+
+        The result has `value`, `lower`, `upper`, and the `chance` that the root or the peak exists.
+        """
+        from lofty.answers.answer import answer  # It needs scipy.stats, which is slow to load.
+
+        _check_level(level)
+        seed = _whole(seed, "The seed")
+        return answer(self, expression, at, where, peak, uncertain, tolerances, level, seed)
+
     def export(
         self,
         path: str | os.PathLike[str],

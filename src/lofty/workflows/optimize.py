@@ -12,7 +12,7 @@ import pandas as pd
 from lofty.arrays import Array
 from lofty.data.points import as_points, points_in
 from lofty.errors import DataError, ExtrapolationWarning
-from lofty.export.predictions import predictions
+from lofty.export.predictions import ENDS, predictions
 from lofty.io.writing import replacing, write_csv
 from lofty.names import listed
 from lofty.optimization.goal import Goal
@@ -48,7 +48,17 @@ def optimize_saved(
         out.flush()
         _draw(optimum, plot or (path / "front.png" if path.is_dir() else path.with_name("front.png")), say)
         return
-    write_csv(_table(model, [optimum]), out)
+    table = _table(model, [optimum])
+    if problem.get("uncertain") or problem.get("tolerances"):  # The outputs beside it are the nominal ones.
+        name = next(iter(optimum.objectives))
+        table = table.assign(
+            **{
+                name + end: figure
+                for end, figure in zip(ENDS, optimum.objective, strict=True)
+                if name not in table
+            }
+        )
+    write_csv(table, out)
     points = points_in(optimum.points, model.data.space)
     if verify:
         out.flush()  # The run may take hours, or fail.

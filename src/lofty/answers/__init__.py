@@ -1,0 +1,1 @@
+"""Questions such as trim, stall and risk, each worked out on many draws of a model."""

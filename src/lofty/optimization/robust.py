@@ -1,0 +1,98 @@
+"""A problem's values, with their statistics over uncertain inputs and tolerances."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lofty.answers.answer import DRAWS
+from lofty.answers.statistics import evaluated, statistics_of
+from lofty.answers.truths import MOST_ANCHORS, Truths
+from lofty.arrays import Array
+from lofty.optimization.predicted import Predicted
+from lofty.optimization.problem import Problem
+from lofty.space.expression import Expression
+
+_STEP = 1e-5
+_POINTS_AT_A_TIME = 2048
+_SEARCH_DRAWS = 200
+_DRAW_SAMPLES = 256
+
+
+class Robust(Predicted):
+    """Every design has the same samples, so a statistic changes smoothly from one to the next."""
+
+    def __init__(self, problem: Problem, model: Any, count: int, seed: int = 0) -> None:
+        super().__init__(problem, model)
+        self.lean = model.only(problem.outputs)
+        self.samples = problem.uncertainty.samples(count)
+        self.seed = seed
+
+    def values(self, designs: Array) -> Array:
+        """(designs, names + statistics)."""
+        return self.on(Truths.predicted(self.lean), designs)[:, 0]
+
+    def figures(self, designs: Array) -> Array:
+        values = self.values(designs)
+        return np.column_stack([expression(values) for expression in self.problem.expressions])
+
+    def on(self, truths: Truths, designs: Array) -> Array:
+        """(designs, truths, names + statistics)."""
+        problem = self.problem
+        size = len(self.samples.weights) * problem.conditions
+        tables = []
+        for part in np.array_split(designs, min(len(designs) * size // _POINTS_AT_A_TIME + 1, len(designs))):
+            x = problem.points(part)
+            around = self.table(truths, self.samples.around(x, problem.space))
+            statistics = statistics_of(problem.statistics, around, self.samples.weights)
+            tables.append(np.concatenate([self.table(truths, x), statistics], axis=-1))
+        return np.concatenate(tables)
+
+    def table(self, truths: Truths, x: Array) -> Array:
+        """(..., truths, names), at points (..., conditions, inputs)."""
+        return self.problem.values(x[..., None, :, :], truths.values(x).swapaxes(-2, -3))
+
+    def ends(self, designs: Array, level: float) -> tuple[Array, Array]:
+        """A statistic's interval comes from draws that are the same for every design."""
+        values = self.values(designs)
+        lower, upper = super().ends(designs, level)
+        draws = self._spread(self._draws, designs, values)[..., len(self.problem.names) :]
+        tails = np.quantile(draws, [0.5 - level / 2, 0.5 + level / 2], axis=1)
+        return np.hstack([lower, tails[0]]), np.hstack([upper, tails[1]])
+
+    def intervals(self, expressions: Sequence[Expression], designs: Array) -> list[tuple[Array, Array]]:
+        """Of each expression's true value, from draws that are made for these designs."""
+        values = self.values(designs)
+        near = self._fewer.samples.around(self.problem.points(designs), self.problem.space)
+        draws = self._spread(Truths.drawn(self.lean, near, DRAWS, self.seed), designs, values)
+        tails = (np.quantile(evaluated(one, draws), [0.025, 0.975], axis=1) for one in expressions)
+        return [
+            (np.minimum(lower, one(values)), np.maximum(upper, one(values)))
+            for one, (lower, upper) in zip(expressions, tails, strict=True)
+        ]
+
+    def slopes(self, design: Array) -> Array:
+        """By finite differences, since a quantile is smooth only piece by piece."""
+        problem = self.problem
+        ordered = [not problem.space.choices[column] for column in problem.columns]
+        steps = np.where(design < 0.5, _STEP, -_STEP)
+        values = self.values(np.vstack([design, design + np.diag(steps * ordered)]))
+        return np.asarray((values[1:] - values[0]).T / steps)
+
+    def _spread(self, draws: Truths, designs: Array, values: Array) -> Array:
+        """`on`, with fewer samples. The prediction is a control variate that makes up for them."""
+        moved = self._fewer.on(draws, designs) + (values - self._fewer.values(designs))[:, None]
+        ranges = np.array([one.range for one in self.problem.statistics]).T
+        moved[..., len(self.problem.names) :] = moved[..., len(self.problem.names) :].clip(*ranges)
+        return moved
+
+    @cached_property
+    def _fewer(self) -> "Robust":
+        return Robust(self.problem, self.lean, min(len(self.samples.weights), _DRAW_SAMPLES))
+
+    @cached_property
+    def _draws(self) -> Truths:
+        space = self.problem.space
+        anywhere = space.from_unit(np.random.default_rng(self.seed).random((MOST_ANCHORS, len(space))))
+        return Truths.drawn(self.lean, anywhere, _SEARCH_DRAWS, self.seed)
