@@ -20,5 +20,6 @@ record examples/airfoil/study.toml $tables/airfoil-designs.csv low airfoil-xfoil
 record $work/free.toml $tables/airfoil-designs.csv low airfoil-xfoil-free
 record examples/airfoil/study.toml $work/airfoil-points.csv high airfoil-su2
 python scripts/record_pressures.py $work/pressures
+python scripts/record_meshes.py $work/meshes
 record examples/uav/study.toml $tables/uav-designs.csv low uav-lattice
 record examples/uav/study.toml $work/uav-points.csv high uav-openfoam

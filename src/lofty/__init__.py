@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from lofty.optimization.optimize import optimize as optimize
     from lofty.solvers.base import Solver as Solver
     from lofty.study.study import Study as Study
-    from lofty.surrogate.fitting import fit as fit
     from lofty.surrogate.loading import load as load
     from lofty.surrogate.model import Surrogate as Surrogate
+    from lofty.workflows.fitting import fit as fit
 
 # Loaded on first use, so that the command line starts without SciPy or pandas.
 _HOMES = {
@@ -36,7 +36,7 @@ _HOMES = {
     "Solver": "lofty.solvers.base",
     "Study": "lofty.study.study",
     "Surrogate": "lofty.surrogate.model",
-    "fit": "lofty.surrogate.fitting",
+    "fit": "lofty.workflows.fitting",
     "load": "lofty.surrogate.loading",
     "optimize": "lofty.optimization.optimize",
     "read": "lofty.io.readers",

@@ -5,6 +5,7 @@ from lofty.errors import DataError
 ROWS = 1_000_000
 """In one level. `lofty predict` streams its points, and has no limit."""
 LEVELS = 8
+CAMPAIGNS = 16
 INPUTS = 100
 OUTPUTS = 100
 FIELD_POINTS = 100_000

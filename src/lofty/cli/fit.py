@@ -71,6 +71,21 @@ def fit(
             metavar="NAME[:x,y]", help="An output with many points, and their coordinates. Repeatable."
         ),
     ] = None,
+    earlier: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH",
+            help="A campaign on a similar configuration: a model, a study's folder, a table, or its tables "
+            "as low.csv,high.csv. Repeatable.",
+        ),
+    ] = None,
+    mesh: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Each run's cell size. The model is then of zero cell size."),
+    ] = None,
+    dimensions: Annotated[
+        int | None, typer.Option(metavar="2|3", help="Of the mesh, if --mesh is a count of cells.")
+    ] = None,
     method: Annotated[str, typer.Option(help="auto, or one of the paper's methods.")] = "auto",
     seed: int = 0,
     out: Annotated[Path, typer.Option("-o", "--out", help="The model file.")] = Path("model.npz"),
@@ -90,6 +105,9 @@ def fit(
         seed,
         out,
         say,
+        [_campaign(one) for one in earlier or ()],
+        mesh=mesh,
+        dimensions=dimensions,
         outputs=split_commas(outputs) or None,
         inputs=split_commas(inputs) or None,
         some_bounds=_qualified(_bounds(bounds), when, was),
@@ -102,6 +120,10 @@ def fit(
         },
     )
     typer.echo(model.assess())
+
+
+def _campaign(option: str) -> str | tuple[str, ...]:
+    return option if "," not in option or Path(option).exists() else tuple(split_commas([option]))
 
 
 def _bounds(options: list[str] | None) -> dict[str, dict[str, Any]]:

@@ -1,7 +1,8 @@
 """The finished runs of one level, and of all levels together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -49,6 +50,24 @@ class Runs:
         slopes = None if slopes is None else np.where(np.isnan(y)[..., None], np.nan, slopes)
         return cls(x, y, np.arange(len(x)), np.zeros(len(x), dtype=int), _if_any(scatter), _if_any(slopes))
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of several, whose runs stay apart."""
+        first = np.cumsum([0, *(part.run.max(initial=-1) + 1 for part in parts)])
+        parts = [replace(part, run=part.run + start) for part, start in zip(parts, first, strict=False)]
+
+        def column(name: str) -> Any:
+            given = [getattr(part, name) for part in parts]
+            shape = next((values.shape[1:] for values in given if values is not None), None)
+            if shape is None:
+                return None
+            blanks = (np.full((len(part), *shape), np.nan) for part in parts)
+            return np.concatenate(
+                [blank if values is None else values for values, blank in zip(given, blanks, strict=True)]
+            )
+
+        return cls(*map(column, vars(parts[0])))
+
     def __len__(self) -> int:
         return len(self.x)
 
@@ -78,7 +97,7 @@ def _if_any(values: Array | None) -> Array | None:
 
 @dataclass(frozen=True)
 class Campaign:
-    """An earlier test of a similar configuration, with the columns of the new one. An output it lacks is NaN."""
+    """An earlier test of a similar configuration, in the new one's columns. An output it lacks is NaN."""
 
     name: str
     levels: tuple[Runs, ...]

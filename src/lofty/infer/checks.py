@@ -98,12 +98,13 @@ def _curves_differ(x: Array, y: Array, other_x: Array, other_y: Array) -> bool:
 def remarks(data: Dataset) -> Iterator[str]:
     """What may be meant, but is more often a slip."""
     for source, runs in zip(data.level_names, data.levels, strict=True):
-        if (output := disagreeing_output(runs.x, runs.y)) is not None:
+        x = runs.x if runs.cell_size is None else np.c_[runs.x, runs.cell_size]
+        if (output := disagreeing_output(x, runs.y)) is not None:
             yield (
                 f"{source} repeats its points with widely different {data.outputs[output]}. "
                 "That is treated as noise. Is an input missing?"
             )
-    if 0 < 3 * len(data.levels[0]) < len(data.levels[-1]):
+    if not data.mesh and 0 < 3 * len(data.levels[0]) < len(data.levels[-1]):
         yield (
             f"{data.level_names[-1]} is taken as the expensive level, though it has far more "
             "rows: levels go cheapest first."

@@ -8,7 +8,7 @@ import numpy as np
 
 from lofty.arrays import Array
 from lofty.data.fields import Field, FieldData, FieldRuns, Mesh
-from lofty.data.runs import Dataset, Runs, Symmetry
+from lofty.data.runs import Campaign, Dataset, MeshMeasure, Runs, Symmetry
 from lofty.errors import DataError
 from lofty.fields.model import FieldModel
 from lofty.gp.predictor import Predictor
@@ -19,8 +19,8 @@ from lofty.surrogate.archive import DAMAGE, Reader, reading_archive, write_archi
 from lofty.surrogate.limits import Limits
 from lofty.surrogate.methods import get_method
 
-FORMAT = 2
-RUN_KEYS = ("x", "y", "run", "round", "scatter", "slopes")
+FORMAT = 3
+RUN_KEYS = ("x", "y", "run", "round", "scatter", "slopes", "cell_size")
 FIELD_KEYS = ("x", "values", "coords", "run")
 PROBED_POINTS = 50
 NESTED_OPTIONS = {"loss": LossWeights, "criterion": CriterionWeights}
@@ -52,7 +52,9 @@ def write_model(path: Path, contents: Contents, fitted: Fitted) -> None:
         "bounds": space.as_bounds(),
         "constraints": space.constraints,
         "outputs": data.outputs,
-        "levels": [{"name": name} | {key: getattr(runs, key) for key in RUN_KEYS} for name, runs in levels],
+        "levels": [{"name": name} | _stored(runs) for name, runs in levels],
+        "earlier": [{"name": one.name, "levels": [*map(_stored, one.levels)]} for one in data.earlier],
+        "mesh": data.mesh and {"name": data.mesh.name, "dimensions": data.mesh.dimensions},
         "fields": [
             {
                 "name": field.name,
@@ -83,13 +85,7 @@ def write_model(path: Path, contents: Contents, fitted: Fitted) -> None:
 def read_model(path: Path) -> tuple[Contents, Fitted | None]:
     """The permanent part, and the fitted part if this version of lofty gives the same answers with it."""
     with reading_archive(path) as (layout, array):
-        if layout["lofty_format"] > FORMAT:
-            raise DataError(
-                f"{path} has format {layout['lofty_format']}, and this lofty reads up to {FORMAT}. "
-                "Upgrade lofty to open it."
-            )
-        if layout["lofty_format"] == 1:
-            layout = format_1.migrated(layout, array)
+        layout = _migrated(layout, array, path)
         method = layout["method"]
         options = _options(get_method(method).options, layout["options"])
         contents = Contents(_dataset(layout, array), method, layout["seed"], options)
@@ -99,26 +95,54 @@ def read_model(path: Path) -> tuple[Contents, Fitted | None]:
             return contents, None
 
 
+def read_data(path: Path) -> Dataset:
+    """The runs alone, whichever version of lofty fitted them."""
+    with reading_archive(path) as (layout, array):
+        return _dataset(_migrated(layout, array, path), array)
+
+
+def _migrated(layout: dict[str, Any], array: Reader, path: Path) -> dict[str, Any]:
+    if layout["lofty_format"] > FORMAT:
+        raise DataError(
+            f"{path} has format {layout['lofty_format']}, and this lofty reads up to {FORMAT}. "
+            "Upgrade lofty to open it."
+        )
+    if layout["lofty_format"] == 1:
+        return _migrated(format_1.migrated(layout, array) | {"lofty_format": 2}, array, path)
+    if layout["lofty_format"] == 2:
+        levels = [level | {"cell_size": None} for level in layout["levels"]]
+        return layout | {"levels": levels, "earlier": [], "mesh": None}
+    return layout
+
+
+def _stored(runs: Runs) -> dict[str, Any]:
+    return {key: getattr(runs, key) for key in RUN_KEYS}
+
+
+def _levels(stored: list[dict[str, Any]], array: Reader) -> tuple[Runs, ...]:
+    return tuple(Runs(**{key: level[key] and array(level[key]) for key in RUN_KEYS}) for level in stored)
+
+
 def _dataset(layout: dict[str, Any], array: Reader) -> Dataset:
     space, symmetry = Space.from_bounds(layout["bounds"], layout["constraints"]), layout["symmetry"]
     data = Dataset(
         space,
         tuple(layout["outputs"]),
         tuple(level["name"] for level in layout["levels"]),
-        tuple(
-            Runs(**{key: level[key] and array(level[key]) for key in RUN_KEYS}) for level in layout["levels"]
-        ),
+        _levels(layout["levels"], array),
         tuple(layout["notes"]),
         symmetry and Symmetry(tuple(symmetry["inputs"]), tuple(symmetry["odd"])),
         tuple((name, float(lower), float(upper)) for name, lower, upper in layout["limits"]),
         fields=tuple(_field(field, array, len(space)) for field in layout.get("fields", ())),
         failed=tuple(array(points).reshape(-1, len(space)) for points in layout.get("failed", ())),
+        earlier=tuple(Campaign(str(one["name"]), _levels(one["levels"], array)) for one in layout["earlier"]),
+        mesh=layout["mesh"] and MeshMeasure(str(layout["mesh"]["name"]), layout["mesh"]["dimensions"]),
     )
     inputs, outputs = len(space), len(set(data.outputs))
     if {*map(type, (*data.outputs, *data.level_names))} != {str}:
         raise ValueError("a name is no text")
-    for runs in data.levels:
-        shapes = [(inputs,), (outputs,), (), (), (outputs,), (outputs, inputs)]
+    for runs in (*data.levels, *(runs for campaign in data.earlier for runs in campaign.levels)):
+        shapes = [(inputs,), (outputs,), (), (), (outputs,), (outputs, inputs), ()]
         for key, shape in zip(RUN_KEYS, shapes, strict=True):
             if (part := getattr(runs, key)) is not None and part.shape != (len(runs), *shape):
                 raise ValueError(f"the runs' {key} does not match the names")

@@ -2,16 +2,20 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lofty.data.roles import is_result, is_setting
-from lofty.data.runs import Runs
+from lofty.data.runs import MeshMeasure, Runs
 from lofty.errors import DataError, DataWarning
 from lofty.io.writing import check_target
 from lofty.names import listed
 from lofty.rows.assembly import assemble
 from lofty.space.space import Space
+from lofty.study.earlier import read_campaigns
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.model import Surrogate, fit_dataset
 
@@ -22,6 +26,7 @@ def fit_files(
     seed: int,
     out: Path,
     say: Callable[[str], None],
+    earlier: Sequence[str | tuple[str, ...]] = (),
     **declared: Any,
 ) -> Surrogate:
     """Fit and save a model. How the tables were taken is said before the fit, which may be slow.
@@ -32,12 +37,16 @@ def fit_files(
     for level in levels:
         if (is_result(level) or is_setting(level)) and not Path(level).exists():
             raise DataError(f"There is no file {level}. To list columns, use commas, as in --outputs CL,CD.")
-    check_target(out, ".npz", levels)
+    check_target(out, ".npz", [*levels, *chain(*([one] if isinstance(one, str) else one for one in earlier))])
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # They are among the notes.
-        data = assemble(levels, **declared)
+        data = assemble(levels, earlier=read_campaigns(earlier), **declared)
     for index, (name, runs) in enumerate(zip(data.level_names, data.levels, strict=True), 1):
         kind = "Expensive" if index == len(data.levels) else "Cheap"
         say(f"{kind}: {name}, {len(runs)} row{'s' * (len(runs) != 1)}{_extras(runs)}")
+    for campaign in data.earlier:
+        say(f"Earlier: {campaign.name}, {' + '.join(str(len(runs)) for runs in campaign.levels)} rows")
+    if data.mesh:
+        say(f"Meshes: {_meshes(data.levels[-1], data.mesh)}")
     say(f"Inputs: {', '.join(_described(data.space, at) for at in range(len(data.space)))}")
     fields = [
         f"{one.name} ({len(one.levels[-1].coords)} points in {listed(one.axes)})" for one in data.fields
@@ -49,6 +58,14 @@ def fit_files(
     model.save(out)
     say(f"Wrote {out}")
     return model
+
+
+def _meshes(runs: Runs, mesh: MeshMeasure) -> str:
+    assert runs.cell_size is not None
+    sizes, counts = np.unique(runs.cell_size, return_counts=True)
+    given = sizes**-mesh.dimensions if mesh.dimensions else sizes
+    parts = [f"{count} at {mesh.name} = {one:g}" for one, count in zip(given, counts, strict=True)]
+    return listed(reversed(parts))
 
 
 def _extras(runs: Runs) -> str:

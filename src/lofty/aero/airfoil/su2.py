@@ -34,6 +34,8 @@ class Su2(AirfoilSolver):
 
     refinement: float = 1.0
     """Multiplies the number of cells in each direction."""
+    cell_size: float = 1.0
+    """Multiplies the size of every cell, and so divides `refinement`."""
     iterations: int = 400
     """A run that has not converged by then has failed."""
     timeout: float = 1800.0
@@ -41,6 +43,7 @@ class Su2(AirfoilSolver):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("refinement", self.refinement, 0.3, 4)
+        check_number("cell_size", self.cell_size, self.refinement / 4, self.refinement / 0.3)
         check_number("iterations", self.iterations, WINDOW, 1e6)
         check_number("timeout", self.timeout, 1, 1e6)
 
@@ -72,7 +75,8 @@ class Su2(AirfoilSolver):
         return at_stations(x, np.arange(len(x)) >= cells, cp, chord_stations(cells))
 
     def _solve_angle(self, section: Section, alpha: float, reynolds: float, folder: Path) -> dict[str, float]:
-        _write_mesh(c_grid(section, alpha, reynolds, self.refinement), folder / "mesh.su2")
+        grid = c_grid(section, alpha, reynolds, self.refinement / self.cell_size)
+        _write_mesh(grid, folder / "mesh.su2")
         config = Template(Path(__file__).with_name("su2.cfg").read_text()).substitute(
             alpha=alpha,
             u=np.cos(np.radians(alpha)),

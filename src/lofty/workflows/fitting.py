@@ -6,10 +6,9 @@ from typing import Any
 from lofty.fields.tables import Declared
 from lofty.rows.assembly import assemble
 from lofty.space.space import Bounds
+from lofty.study.earlier import read_campaigns
 from lofty.surrogate.methods import get_method
 from lofty.surrogate.model import Surrogate, fit_dataset
-
-__all__ = ["fit", "fit_dataset"]
 
 
 def fit(
@@ -24,6 +23,9 @@ def fit(
     symmetry: Mapping[str, Sequence[str]] | None = None,
     limits: Mapping[str, Sequence[float | None]] | None = None,
     fields: Declared = None,
+    earlier: Any = None,
+    mesh: str | None = None,
+    dimensions: int | None = None,
 ) -> Surrogate:
     """Fit a model of the last level, with the help of those before it.
 
@@ -46,6 +48,12 @@ def fit(
         limits: The least and the most that outputs can be, as in `{"eta": (0, 1)}`. None is an open end.
         fields: The fields to read from tables, as in `["Cp"]`, or with the columns of their coordinates, as
             in `{"Cp": ["x", "side"]}`. A `Field` among Y's columns needs no mention here.
+        earlier: Campaigns on similar configurations, in a list or in a dict by name. Each is a model, its
+            file, a study or its folder, a table, or a tuple of tables with the cheapest first. With
+            them, the expensive level may have no rows.
+        mesh: The column with each run's cell size. It is no input. The tables that have it make up the
+            expensive level, and the model is of zero cell size.
+        dimensions: Of the mesh, if its column is a count of cells.
     """
     get_method(method).checked(options)
     data = assemble(
@@ -57,5 +65,8 @@ def fit(
         symmetry=symmetry,
         limits=limits,
         fields=fields,
+        earlier=read_campaigns(earlier),
+        mesh=mesh,
+        dimensions=dimensions,
     )
     return fit_dataset(data, method, seed, options)

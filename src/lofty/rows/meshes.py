@@ -1,0 +1,71 @@
+"""Tables whose rows were run on several meshes, with a column that says on which."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lofty import limits
+from lofty.arrays import Array
+from lofty.data.points import Pair, named_columns
+from lofty.data.runs import MeshMeasure
+from lofty.data.table import Table
+from lofty.errors import DataError
+
+
+def checked_measure(name: Any, dimensions: Any) -> MeshMeasure | None:
+    """From the arguments `mesh` and `dimensions` of `fit`."""
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise DataError(f"mesh must be the name of the column with each run's cell size, not {name!r:.60}.")
+    dimensions = checked_dimensions(dimensions, name)
+    return None if name is None else MeshMeasure(name, dimensions)
+
+
+def checked_dimensions(given: Any, mesh: object) -> int | None:
+    if given is None:
+        return None
+    if isinstance(given, bool) or given not in (1, 2, 3):
+        raise DataError(f"dimensions is that of the mesh: 1, 2 or 3, not {given!r:.60}.")
+    if not mesh:
+        raise DataError("dimensions says that mesh is a count of cells, so it needs mesh too.")
+    return int(given)
+
+
+def has_mesh(level: Table | Pair, mesh: MeshMeasure) -> bool:
+    if isinstance(level, Table):
+        return level.match([mesh.name]) != [None]
+    columns = named_columns(level[0])
+    return columns is not None and has_mesh(Table.of(columns, "X"), mesh)
+
+
+def cell_sizes(table: Table, mesh: MeshMeasure) -> Array:
+    column = table.locate([mesh.name])[0]
+    given = table.results([column])[:, 0]
+    for row in np.flatnonzero(~(given > 0))[:1]:
+        raise DataError(
+            f"{table.place(row, column)} must be a {'count of cells' if mesh.dimensions else 'cell size'} "
+            f"above 0, not {table.words(column)[row] or 'empty'}."
+        )
+    return mesh.cell_size(given)
+
+
+def by_mesh(level: Table | Pair, mesh: MeshMeasure) -> list[Table | Pair]:
+    """Each mesh's rows without the column, coarsest first, as if every mesh had been given as a level."""
+    if not has_mesh(level, mesh):
+        return [level]
+    if not isinstance(level, Table):
+        columns = named_columns(level[0])
+        own = Table.of(columns, "X").locate([mesh.name])[0]
+        return [({name: column for at, (name, column) in enumerate(columns.items()) if at != own}, level[1])]
+    column = level.locate([mesh.name])[0]
+    rest = level.columns([at for at in range(len(level.names)) if at != column])
+    given = level.values[:, column]
+    meshes = np.unique(given[np.isfinite(given)])[:: 1 if mesh.dimensions else -1]
+    if not 0 < len(meshes) <= limits.LEVELS:
+        return [rest]
+    return [rest.rows(np.flatnonzero(given == one)) for one in meshes]
+
+
+def on_finest_mesh(tables: Sequence[Table], mesh: MeshMeasure) -> list[Table]:
+    """Each table, with only the rows of its finest mesh if it has several."""
+    return [table for level in tables if isinstance(table := by_mesh(level, mesh)[-1], Table)]

@@ -1,0 +1,111 @@
+"""Runs on several meshes make up one expensive level."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lofty
+from lofty.rows.assembly import assemble
+from lofty.study.earlier import read_campaigns
+from lofty.surrogate.file import read_data
+
+
+def runs(h, count):
+    alpha, flap = (np.random.default_rng(0).random((count, 2)) * [10, 30]).round(3).T
+    return pd.DataFrame({"alpha": alpha, "flap": flap, "h": h, "CL": 0.1 * alpha + 0.02 * flap + 0.1 * h**2})
+
+
+PARTS = [runs(2.0, 12), runs(1.0, 8), runs(0.5, 4)]
+ALL = pd.concat(PARTS, ignore_index=True)
+
+
+def assert_is_the_family(data):
+    family = data.levels[-1]
+    assert data.space.names == ("alpha", "flap")
+    np.testing.assert_allclose(np.c_[family.x, family.cell_size, family.y], ALL, rtol=1e-12)
+    assert len(set(family.run)) == len(ALL)
+
+
+@pytest.mark.parametrize("inputs", [None, ["alpha", "flap"]])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [ALL],
+        PARTS,
+        [ALL.assign(level=ALL["h"].map({2: "coarse", 1: "medium", 0.5: "fine"}))],
+        [ALL.assign(grid=ALL["h"].map({2: "A", 1: "B", 0.5: "C"}))],
+        [(ALL[["alpha", "h", "flap"]], ALL[["CL"]])],
+    ],
+)
+def test_one_table_or_one_a_mesh(levels, inputs):
+    data = assemble(levels, inputs=inputs, outputs=["CL"], mesh="h")
+    assert len(data.levels) == 1
+    assert_is_the_family(data)
+    assert not any("repeats" in note or "far more" in note for note in data.notes)
+
+
+def test_a_folder_of_files(tmp_path):
+    for number, part in enumerate(PARTS):
+        part.to_csv(tmp_path / f"mesh{number}.csv", index=False)
+    assert_is_the_family(assemble([tmp_path], outputs=["CL"], mesh="h"))
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_a_count_of_cells(dimensions):
+    counted = ALL.assign(h=ALL["h"] ** -dimensions).rename(columns={"h": "cells"})
+    assert_is_the_family(assemble([counted], outputs=["CL"], mesh="cells", dimensions=dimensions))
+
+
+def test_every_run_may_have_a_mesh_of_its_own():
+    own = ALL.assign(h=ALL["h"] * np.linspace(1, 1.05, len(ALL)))
+    data = assemble([own], outputs=["CL"], mesh="h")
+    assert data.space.names == ("alpha", "flap")
+    assert data.levels[0].cell_size.tolist() == own["h"].tolist()
+
+
+def test_a_table_without_the_column_stays_a_cheap_level():
+    cheap = runs(3.0, 30).drop(columns="h")
+    data = assemble([cheap, *PARTS], outputs=["CL"], mesh="h")
+    assert (len(data.levels), len(data.levels[0]), data.levels[0].cell_size) == (2, 30, None)
+    assert_is_the_family(data)
+    with pytest.raises(lofty.DataError, match=r"high has no column 'h'.* come last"):
+        assemble([ALL, cheap], outputs=["CL"], mesh="h")
+
+
+def test_failed_rows_scatter_and_groups_stay_with_their_rows():
+    coarse, fine = (part.assign(case=range(len(part))) for part in PARTS[1:])
+    coarse.loc[0, ["CL", "h"]] = np.nan
+    (family,) = assemble(
+        [coarse, fine.assign(CL_std=0.01)], inputs=["alpha", "flap"], outputs=["CL"], mesh="h", group="case"
+    ).levels
+    assert family.cell_size.tolist() == [1] * 7 + [0.5] * 4
+    np.testing.assert_array_equal(family.scatter[:, 0], [np.nan] * 7 + [0.01] * 4)
+    assert family.run.tolist() == [*range(1, 8), *range(4)]
+
+
+@pytest.mark.parametrize(
+    ("table", "arguments", "message"),
+    [
+        (ALL, {"mesh": "size"}, "has no column 'size'"),
+        (ALL, {"mesh": 0.5}, "mesh must be the name"),
+        (ALL, {"mesh": "h", "dimensions": 4}, "1, 2 or 3"),
+        (ALL, {"dimensions": 2}, "needs mesh"),
+        (ALL, {"mesh": "h", "inputs": ["alpha", "h"]}, "no input"),
+        (ALL.replace({"h": {0.5: 0}}), {"mesh": "h"}, "row 21 of column h must be a cell size above 0"),
+        (ALL.replace({"h": {0.5: np.nan}}), {"mesh": "h"}, "row 21 .* not empty"),
+        (ALL.assign(h="fine"), {"mesh": "h"}, "'fine', which is not a number"),
+    ],
+)
+def test_mistakes_are_named(table, arguments, message):
+    with pytest.raises(lofty.DataError, match=message):
+        assemble([table], outputs=["CL"], **arguments)
+
+
+def test_the_file_holds_the_meshes_and_a_campaign_brings_its_finest(tmp_path):
+    lofty.fit(ALL, outputs=["CL"], mesh="h").save(tmp_path / "model.npz")
+    data = read_data(tmp_path / "model.npz")
+    assert_is_the_family(data)
+    assert (data.mesh.name, data.mesh.dimensions) == ("h", None)
+    earlier = read_campaigns([tmp_path / "model.npz", ALL])
+    for campaign in assemble([ALL], outputs=["CL"], mesh="h", earlier=earlier).earlier:
+        assert campaign.levels[-1].y[:, 0].tolist() == PARTS[-1]["CL"].tolist()
