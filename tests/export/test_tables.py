@@ -112,6 +112,17 @@ def test_a_keyword_of_matlab_is_renamed(tmp_path):
     assert "case is called case_2." in list(saved["about"])
 
 
+def test_a_table_takes_few_predictions_and_no_further_fit(wing, tmp_path, monkeypatch):
+    model, counts = wing(3), []
+    rmse = [model.assess()[name].rmse for name in model.outputs]
+    predict = lofty.Surrogate.predict
+    monkeypatch.setattr(lofty.Surrogate, "predict", lambda self, x: counts.append(len(x)) or predict(self, x))
+    monkeypatch.delattr(lofty.Surrogate, "assess")
+    written = model.export(tmp_path / "wing.xml")
+    assert sum(counts) - np.prod([len(points) for points in written.grid.values()]) < 40_000
+    np.testing.assert_allclose(list(written.tolerance.values()), np.multiply(rmse, 0.1))
+
+
 def test_a_slow_export_shows_its_progress(wing, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("lofty.progress.PATIENCE", 0)
     wing(2, "hk").export(tmp_path / "wing.csv", ["alpha=-4:16:0.1", "Re=1e5:2e6:2e4"])

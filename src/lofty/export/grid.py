@@ -2,10 +2,12 @@
 
 import math
 import shlex
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from lofty.arrays import Array
 from lofty.data.runs import Dataset
@@ -16,13 +18,17 @@ from lofty.space.space import Space
 
 Grid = Mapping[str, Any] | Iterable[str] | str
 """By input, its breakpoints: numbers, choices, or text such as "-4:20:1". Or texts like "alpha=-4:20:1"."""
+Along = Callable[[int, Array], Array]
+"""The outputs at some sample points, with one input set to other values."""
 
 MOST_CELLS = 10_000_000
 MOST_CHOSEN_CELLS = 1_000_000
 """A larger table is written only if the user asks for each of its breakpoints."""
 _AIM = 0.8
 """The share of the tolerance that is aimed at, since the error is estimated from a sample."""
-_SAMPLES, _LINES, _POINTS_IN_A_LINE = 2048, 24, 129
+_SAMPLES = 1024
+_LINES = 16
+_POINTS_IN_A_LINE = 129
 
 
 def given_breakpoints(space: Space, grid: Grid | None) -> dict[int, Array]:
@@ -56,23 +62,33 @@ def choose_breakpoints(model: Model, given: dict[int, Array], tolerances: Array)
     chosen = [at for at in range(len(space)) if at not in given and space.lower[at] < space.upper[at]]
     _check_chosen_size(settled * 2 ** len(free), space, chosen)
     x = points_within(space, axes, _SAMPLES, seed=1)
-    exact = model.predict(x)
-    shares = {at: _curvature_shares(model, x[:_LINES], at, tolerances) for at in free}
-    counts, errors = dict.fromkeys(free, 2), {}
-    changed = free
-    while changed:
-        for at in changed:
-            axes[at] = _placed(model.data, at, shares[at], counts[at])
-            errors[at] = (_interpolated_along(model, x, at, axes[at]) - exact) / tolerances
-        _check_chosen_size(math.prod(map(len, axes.values())), space, chosen)
-        # To second order, the error of interpolating along all inputs is the sum of those along each.
-        total = rms(np.sum(list(errors.values()), axis=0))
-        if total.max() < _AIM:
-            break
-        own = {at: rms(errors[at])[total.argmax()] for at in free}
-        changed = [max(own, key=own.__getitem__)]
-        growth = np.clip(np.sqrt(own[changed[0]] / _AIM), 1.1, 3.0)
-        counts[changed[0]] = math.ceil((counts[changed[0]] - 1) * growth) + 1
+    lines = {at: _Lines.through(model, x[:_LINES], at) for at in free}
+    shares = {at: lines[at].curvature_shares(tolerances) for at in free}
+    counts = dict.fromkeys(free, 2)
+
+    def refine(along: Along, exact: Mapping[int, Array]) -> None:
+        errors = {}
+        changed = free
+        while changed:
+            for at in changed:
+                axes[at] = _placed(model.data, at, shares[at], counts[at])
+                errors[at] = (_interpolated(along, x[:, at], at, axes[at]) - exact[at]) / tolerances
+            _check_chosen_size(math.prod(map(len, axes.values())), space, chosen)
+            # To second order, the error of interpolating along all inputs is the sum of those along each.
+            total = rms(np.sum(list(errors.values()), axis=0))
+            if total.max() < _AIM:
+                return
+            own = {at: rms(errors[at])[total.argmax()] for at in free}
+            changed = [max(own, key=own.__getitem__)]
+            growth = np.clip(np.sqrt(own[changed[0]] / _AIM), 1.1, 3.0)
+            counts[changed[0]] = math.ceil((counts[changed[0]] - 1) * growth) + 1
+
+    def predicted(at: int, values: Array) -> Array:
+        return np.asarray(model.predict(np.where(np.arange(len(space)) == at, values[:, None], x)))
+
+    # Splines of a few lines do most of the work. The model itself then finds what those lines missed.
+    refine(lambda at, values: lines[at](values), {at: lines[at](x[:, at]) for at in free})
+    refine(predicted, dict.fromkeys(free, model.predict(x)))
     return [axes[at] for at in range(len(space))]
 
 
@@ -159,21 +175,38 @@ def _line(space: Space, at: int) -> Array:
     return np.asarray(spacing(space.lower[at], space.upper[at], _POINTS_IN_A_LINE))
 
 
-def _curvature_shares(model: Model, x: Array, at: int, tolerances: Array) -> Array:
-    """The share of an input's breakpoints that belong below each point of its line.
+@dataclass(frozen=True)
+class _Lines:
+    """The model along one input, through a few points."""
 
-    The mean square error is least when their density follows the 0.4th power of the RMS curvature.
-    """
-    line = _line(model.data.space, at)
-    points = np.repeat(x[None], len(line), axis=0)
-    points[..., at] = line[:, None]
-    y = model.predict(points.reshape(-1, x.shape[1])).reshape(len(line), len(x), -1) / tolerances
-    share = ((line[1:-1] - line[:-2]) / (line[2:] - line[:-2]))[:, None, None]
-    off_the_chord = y[1:-1] - (1 - share) * y[:-2] - share * y[2:]
-    density = np.pad(np.mean(off_the_chord**2, axis=(1, 2)) ** 0.2, 1, mode="edge")
-    density += 0.1 * density.mean() + 1e-12  # The lines may have missed a bend.
-    shares = np.append(0, np.cumsum(density[1:] + density[:-1]))
-    return np.asarray(shares / shares[-1])
+    x: Array
+    y: Array
+    """(points in a line, lines, outputs)."""
+
+    @classmethod
+    def through(cls, model: Model, x: Array, at: int) -> Self:
+        line = _line(model.data.space, at)
+        points = np.repeat(x[None], len(line), axis=0)
+        points[..., at] = line[:, None]
+        return cls(line, model.predict(points.reshape(-1, x.shape[1])).reshape(len(line), len(x), -1))
+
+    def __call__(self, values: Array) -> Array:
+        """(values, outputs), by a spline. The values take the lines in turn."""
+        rows = np.arange(len(values))
+        return np.asarray(CubicSpline(self.x, self.y)(values)[rows, rows % self.y.shape[1]])
+
+    def curvature_shares(self, tolerances: Array) -> Array:
+        """The share of the input's breakpoints that belong below each point of the line.
+
+        The mean square error is least when their density follows the 0.4th power of the RMS curvature.
+        """
+        y = self.y / tolerances
+        share = ((self.x[1:-1] - self.x[:-2]) / (self.x[2:] - self.x[:-2]))[:, None, None]
+        off_the_chord = y[1:-1] - (1 - share) * y[:-2] - share * y[2:]
+        density = np.pad(np.mean(off_the_chord**2, axis=(1, 2)) ** 0.2, 1, mode="edge")
+        density += 0.1 * density.mean() + 1e-12  # The lines may have missed a bend.
+        shares = np.append(0, np.cumsum(density[1:] + density[:-1]))
+        return np.asarray(shares / shares[-1])
 
 
 def _placed(data: Dataset, at: int, shares: Array, count: int) -> Array:
@@ -194,9 +227,8 @@ def _placed(data: Dataset, at: int, shares: Array, count: int) -> Array:
     return np.unique(space.settable(np.clip(x, space.lower, space.upper))[:, at]) + 0.0
 
 
-def _interpolated_along(model: Model, x: Array, at: int, points: Array) -> Array:
-    cell = np.clip(np.searchsorted(points, x[:, at]), 1, len(points) - 1)
-    column = np.arange(x.shape[1]) == at
-    below, above = (model.predict(np.where(column, points[end, None], x)) for end in (cell - 1, cell))
-    share = (x[:, at] - points[cell - 1]) / (points[cell] - points[cell - 1])
+def _interpolated(along: Along, values: Array, at: int, points: Array) -> Array:
+    cell = np.clip(np.searchsorted(points, values), 1, len(points) - 1)
+    below, above = (along(at, points[end]) for end in (cell - 1, cell))
+    share = (values - points[cell - 1]) / (points[cell] - points[cell - 1])
     return np.asarray(below + share[:, None] * (above - below))

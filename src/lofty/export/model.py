@@ -1,6 +1,5 @@
 """What an export needs of a model, and what every export says about it."""
 
-from collections.abc import Mapping
 from importlib import metadata
 from typing import Any, Protocol
 
@@ -10,7 +9,6 @@ from lofty.arrays import Array
 from lofty.data.runs import Dataset
 from lofty.export.form import Form
 from lofty.export.tracing import trace
-from lofty.gp.validation import Assessment
 from lofty.names import listed
 from lofty.space.space import Space
 
@@ -29,7 +27,7 @@ class Model(Protocol):
     def gradient(self, X: Any) -> Array: ...
     def mean_at(self, x: Array) -> Array: ...
     def std_at(self, x: Array) -> Array: ...
-    def assess(self) -> Mapping[str, Assessment]: ...
+    def rmse(self) -> Array: ...
 
 
 class Draws(Protocol):
@@ -55,14 +53,10 @@ def scattered(space: Space, count: int, seed: int = 0) -> Array:
     return space.from_unit(np.random.default_rng(seed).random((count, len(space))))
 
 
-def stated_errors(model: Model) -> Array:
-    return np.array([model.assess()[name].rmse for name in model.data.outputs])
-
-
 def tolerances(model: Model) -> Array:
     """For each output, the RMS by which an export may deviate from `predict`."""
-    predicted = model.predict(scattered(model.data.space, 1024))
-    allowed = np.fmax(SHARE_OF_ERROR * stated_errors(model), SHARE_OF_SPREAD * predicted.std(axis=0))
+    predicted = model.predict(scattered(model.data.space, 512))
+    allowed = np.fmax(SHARE_OF_ERROR * model.rmse(), SHARE_OF_SPREAD * predicted.std(axis=0))
     # A constant output has neither an error nor a spread, but is still rounded.
     return np.asarray(np.maximum(allowed, 1e-12 * abs(predicted).max(axis=0) + 1e-300))
 
@@ -79,7 +73,7 @@ def describe(model: Model, deviations: Array, outside: str) -> list[str]:
     lines += ["Inputs, in order, with their bounds:"]
     lines += [f"  {at}  {name}: {input_range(space, at)}" for at, name in enumerate(space.names)]
     lines += ["Outputs, in order, with the model's stated RMS error and this export's RMS deviation from it:"]
-    for at, (name, error) in enumerate(zip(data.outputs, stated_errors(model), strict=True)):
+    for at, (name, error) in enumerate(zip(data.outputs, model.rmse(), strict=True)):
         stated = "not known" if np.isnan(error) else f"{error:.3g}"
         lines.append(f"  {at}  {name}: error {stated}, deviation {deviations[at]:.2g}")
     lines += [*declarations(data), f"Outside the bounds {outside}"]

@@ -29,6 +29,7 @@ class Model(Protocol):
     def limits(self) -> Limits: ...
     def checked(self, X: Any) -> Array: ...
     def assess(self) -> Mapping[str, Assessment]: ...
+    def rmse(self) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,10 @@ class Draw:
     def predict_with_interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any, Any]:
         values = self.predict(X)
         return values, values, values
+
+    def rmse(self) -> Array:
+        """That of the model that it was drawn from, which sets the tolerance of an export."""
+        return self.draws.model.rmse()
 
     def assess(self) -> Mapping[str, Assessment]:
         """That of the model that it was drawn from."""

@@ -260,6 +260,10 @@ class Surrogate:
         errors = [*self._appraisal.errors[0].tolist(), *(error for error, _ in self._appraisal.field_errors)]
         return dict(zip((*self.outputs, *self.fields), errors, strict=True))
 
+    def rmse(self) -> Array:
+        """Each scalar output's RMSE to expect, in its units: that of `assess()`, without its refits."""
+        return np.array(self._appraisal.errors[1])
+
     def assess(self) -> Assessments:
         """For each output: the error to expect, cross-validated errors, and a verdict on the cheap data."""
         return self._appraisal.assessments
