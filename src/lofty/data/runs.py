@@ -110,6 +110,8 @@ class MeshMeasure:
 
     name: str
     dimensions: int | None = None
+    predicted: float = 0.0
+    """The cell size that a model answers for."""
 
     def cell_size(self, given: Array) -> Array:
         return given ** (-1 / self.dimensions) if self.dimensions else given
@@ -135,6 +137,18 @@ class Dataset:
     earlier: tuple[Campaign, ...] = ()
     mesh: MeshMeasure | None = None
     """Given if the expensive level has a `cell_size`. Every level that has one is of the same family."""
+
+    @property
+    def campaigns(self) -> list[tuple[Runs, ...]]:
+        """The levels of this one, and then those of each earlier one."""
+        return [self.levels, *(campaign.levels for campaign in self.earlier)]
+
+    @property
+    def direct(self) -> Runs:
+        """The expensive level with its other meshes. While that has no run, those of earlier campaigns."""
+        meshes = [runs for runs in self.levels[:-1] if runs.cell_size is not None]
+        own = Runs.joined([*meshes, self.levels[-1]]) if meshes else self.levels[-1]
+        return own if len(own) or not self.earlier else Runs.joined([one.levels[-1] for one in self.earlier])
 
     def only(self, columns: list[int]) -> Self:
         """With these outputs alone, and no fields."""

@@ -25,7 +25,7 @@ def find_outliers(model: Model, particles: Particles, weights: Array) -> Mask:
     if len(rest := model.rows[len(found[0]) :]):
         process = model.process(particles[np.array([weights.argmax()])])
         for rows in _blocks(rest):
-            at = process.at(rows.points)
+            at = process.at(rows.points, None, rows.cell_sizes)
             latent = process.units.latent(rows.y)[0]
             errors = latent - rows.observed(at.means)[0]
             variances = (np.maximum(at.paired(at), 0) + at.noise)[0] @ rows.averaging.T
@@ -62,19 +62,26 @@ def derivative_factors_of(model: Model, process: Process, weights: Array) -> Arr
     rows = model.rows[~model.rows.is_value][:BLOCK]
     if not len(rows):
         return np.full(rows.x.shape[1], np.nan)
-    expected = rows.observed(weights @ process.at(rows.points).means) / process.units.latent(rows.y)[1]
+    expected = (
+        rows.observed(weights @ process.at(rows.points, None, rows.cell_sizes).means)
+        / process.units.latent(rows.y)[1]
+    )
     errors = (weights @ process.hyper.derivative_errors) * model.derivative_sizes
     return derivative_factors(rows.derivative, expected, rows.axis, errors)
 
 
 def _sparse(model: Model, particle: Particles, centres: Observations) -> tuple[Array, Array]:
     hyper = model.hyperparameters(particle)
-    at_centres = Unconditioned(model.features, model.units[0], hyper, centres.points)
+    at_centres = Unconditioned(
+        model.features, model.units[0], hyper, centres.points, None, centres.cell_sizes
+    )
 
     def block(rows: Observations, outlying: Mask) -> Block:
         problem = model.problem(rows)
         own = Likelihood(problem, hyper, particle.choice, outlying * problem.outlier_variances)
-        cross = at_centres.covariances(Unconditioned(model.features, model.units[0], hyper, rows.points))[0]
+        cross = at_centres.covariances(
+            Unconditioned(model.features, model.units[0], hyper, rows.points, None, rows.cell_sizes)
+        )[0]
         return Block(
             centres.observed(rows.observed(cross).T),
             own.covariance[0].diagonal(),

@@ -8,6 +8,7 @@ import numpy as np
 
 from lofty.arrays import Array, Indices
 from lofty.discrepancy.observations import Observations
+from lofty.discrepancy.sources import Sources
 from lofty.gp.cokriging import Cokriging, Reading
 from lofty.gp.kernel import squared_distances
 
@@ -34,11 +35,16 @@ class Basis(NamedTuple):
     """All of those."""
     relative: Array
     """The size of the cheap levels' response, measured from its own zero."""
+    cell_sizes: Array | None
 
 
 @dataclass(frozen=True)
 class Features:
-    cheap: Cokriging
+    sources: Sources
+    campaign_terms: Array
+    """(terms, sources after the cheap levels): each less the mean of its kind, and then those means."""
+    campaign_units: Array
+    """(2, sources after the cheap levels): their centres, and the spread that they share."""
     relevance: Array
     """(levels, inputs): how steep each cheap level is along each input, as a share of its steepest."""
     differences: tuple[Array, ...]
@@ -58,20 +64,28 @@ class Features:
     knots: Array
     """(onsets, coordinates): first those that rise towards the upper end, and then the others."""
 
-    def __call__(self, x: Array) -> Basis:
-        reading = self.cheap.read(x)
+    @property
+    def cheap(self) -> Cokriging:
+        return self.sources.cheap
+
+    def __call__(self, x: Array, cell_sizes: Array | None = None) -> Basis:
+        reading = self.sources.read(x)
+        levels = len(self.cheap)
         u = self.metric @ (2 * x.T - 1)
-        responses = _responses(self.cheap, reading.means)
+        responses = _responses(self.cheap, reading.means[:levels])
         coordinates = _coordinates(u, responses)
         # About the runs' middle, so that an input which they hold fixed cannot stand in for a constant.
         centred = u - self.span[1, :, None]
         first, second = self.pairs
         sides = np.repeat([1.0, -1.0], len(KNOTS))[:, None, None]
         past = sides * (coordinates - self.knots[..., None]) * self._onset_rates
-        moves = [weights @ own.cross for weights, own in zip(self.differences, reading.own, strict=True)]
+        moves = [
+            weights @ own.cross for weights, own in zip(self.differences, reading.own[:levels], strict=True)
+        ]
         stretches = [
             move[: len(main)] * centred[main] for move, main in zip(moves, self._main_inputs, strict=True)
         ]
+        centres, spread = self.campaign_units[..., None]
         families = {
             "scale": responses,
             "detail": (responses - self.parabolas @ _parabolas(u)) / self.detail_sizes[:, None],
@@ -85,10 +99,14 @@ class Features:
             "shift": np.concatenate([u[:0], *moves, *stretches]),
             "unseen": _beyond(responses, self.seen) * self.unseen_shares[:, None] ** 2,
             "cheap outlier": self._bumps(x),
+            "campaign": self.campaign_terms @ ((reading.means[levels:] - centres) / (2 * spread)),
+            "offset": np.ones((1, len(x))),
         }
-        sizes = reading.means / np.hypot(self.cheap.centres, self.cheap.spreads)[:, None]
+        sizes = reading.means[:levels] / np.hypot(self.cheap.centres, self.cheap.spreads)[:, None]
         relative = sizes.mean(0) if len(sizes) else np.zeros(len(x))
-        return Basis(reading, coordinates, families, np.concatenate(list(families.values())), relative)
+        return Basis(
+            reading, coordinates, families, np.concatenate(list(families.values())), relative, cell_sizes
+        )
 
     @cached_property
     def involvement(self) -> dict[str, Array]:
@@ -113,13 +131,19 @@ class Features:
             "cheap outlier": np.zeros(
                 (sum(len(level.outliers.rows) for level in self.cheap.levels), len(each))
             ),
+            "campaign": np.zeros((len(self.campaign_terms), len(each))),
+            "offset": 0 * each[:1],
         }
 
     @cached_property
     def multiples(self) -> Array:
-        """How much of its level is in each term of "scale", and then of "detail"."""
-        values: Array = 0.5 / np.r_[np.ones(len(self.cheap)), self.detail_sizes]
-        return values
+        """(terms, sources): the square of how much of each source is in each term."""
+        levels = len(self.cheap)
+        parts = {name: np.zeros((len(terms), len(self.sources))) for name, terms in self.involvement.items()}
+        parts["scale"][:, :levels] = np.eye(levels)
+        parts["detail"][:, :levels] = np.diag(1 / self.detail_sizes)
+        parts["campaign"][:, levels:] = self.campaign_terms
+        return np.asarray(np.concatenate(list(parts.values())) ** 2 / 4)
 
     @cached_property
     def pairs(self) -> tuple[Indices, Indices]:
@@ -149,11 +173,13 @@ class Features:
         return np.concatenate(bumps)
 
 
-def make_features(cheap: Cokriging, rows: Observations) -> Features:
+def make_features(sources: Sources, rows: Observations, whole: Array) -> Features:
+    """`whole` is (sources, probes): their values all over the space."""
+    cheap = sources.cheap
     x = rows.x[rows.is_value]
     inputs = x.shape[1]
     # Beside a cheap level, what is left of the gradients is too often their noise to be a guide.
-    metric = np.eye(inputs) if len(cheap) else _curvature_metric(rows)
+    metric = np.eye(inputs) if len(sources) else _curvature_metric(rows)
     relevance = np.ones((len(cheap), inputs))
     differences = []
     parabolas = np.zeros((len(cheap), 1 + 2 * inputs))
@@ -183,8 +209,14 @@ def make_features(cheap: Cokriging, rows: Observations) -> Features:
     u = metric @ (2 * x.T - 1)
     span = np.quantile(u, [0, 0.5, 1], axis=1)
     knots = np.quantile(_coordinates(u, at_runs), np.r_[1 - np.array(KNOTS), KNOTS], axis=1)
+    kinds = sources.kinds[:, sources.kinds.any(0)]
+    averaging = (kinds / kinds.sum(0)).T
+    whole = whole[len(cheap) :]
+    spread = np.sqrt(whole.var(1).sum() / max(len(whole), 1)) or 1.0
     return Features(
-        cheap,
+        sources,
+        np.vstack([(np.eye(len(kinds)) - kinds @ averaging), averaging]),
+        np.array([whole.mean(1), np.full(len(whole), spread)]),
         relevance,
         tuple(differences),
         parabolas,

@@ -15,8 +15,8 @@ from lofty.discrepancy.observations import Observations
 from lofty.discrepancy.parameters import Parameters, Prior
 from lofty.discrepancy.process import Process
 from lofty.discrepancy.sampler import Particles, Sampler, likelihood_of
+from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.units import Summary, Units
-from lofty.gp.cokriging import Cokriging
 
 PARTICLES = 24
 """For up to `FIRST_ROWS` rows. More rows cost more and leave less open, so they get fewer."""
@@ -25,11 +25,10 @@ CANDIDATES = 4 * PARTICLES
 GROWTH = 1.5
 """Of the likelihood's weight, from one sweep to the next."""
 CARRIED = 0.5
-SETTLING_SWEEPS, KEPT_SWEEPS = 1, 4
+KEPT_SWEEPS = 4
 FIRST_ROWS = 24
 MOST_ROWS = 350
 """The hyperparameters are drawn on no more than these. Predictions use every row."""
-LEAST_PARTICLES = 4
 
 
 @dataclass(frozen=True)
@@ -45,17 +44,16 @@ class Model:
     """Their prior probabilities."""
 
     @classmethod
-    def of(cls, rows: Observations, cheap: Cokriging) -> Self:
-        summary = Summary.of(rows, cheap)
+    def of(cls, rows: Observations, sources: Sources, probes: Array) -> Self:
+        """The `probes` are points all over the space."""
+        summary = Summary.of(rows, sources, probes)
         transforms, chances = summary.transforms()
-        features = make_features(cheap, rows)
+        features = make_features(sources, rows, summary.whole)
         return cls(rows, features, summary, tuple(map(summary.units, transforms)), chances)
 
     @cached_property
     def prior(self) -> Prior:
-        return Prior(
-            self.features, self.units[0].gains, self.summary.difference(), not self.rows.is_value.all()
-        )
+        return Prior(self.features, self.units[0].gains, self.summary.difference(), self.rows)
 
     @cached_property
     def derivative_sizes(self) -> Array:
@@ -116,7 +114,7 @@ def sample(model: Model, rng: np.random.Generator) -> tuple[Model, Particles]:
             after = sampler.log_likelihood(problem, particles)
         before = power * before
         power = min(weight / len(problem.rows), 1)
-        count = max(PARTICLES * FIRST_ROWS // max(len(problem.rows), FIRST_ROWS), LEAST_PARTICLES)
+        count = round(PARTICLES * min(FIRST_ROWS / len(problem.rows), 1) ** 0.65)
         log_weights = log_weights + power * after - before
         # Part of each weight is carried on, so that an explanation which is slow to show its worth lives on.
         chosen = resampled(softmax((1 - CARRIED) * log_weights), count, rng)
@@ -125,11 +123,13 @@ def sample(model: Model, rng: np.random.Generator) -> tuple[Model, Particles]:
         particles = sampler.move(problem, particles, model.chances, power, adapt=True)
     model, particles = model.settled(particles[resampled(softmax(log_weights), len(particles), rng)])
     problem = model.problem(problem.rows)
+    # Fewer particles must each go further.
+    settling = 4 * PARTICLES // max(count, 8) - 3
     sweeps = []
-    for sweep in range(SETTLING_SWEEPS + KEPT_SWEEPS):
-        particles = sampler.move(problem, particles, model.chances, adapt=sweep < SETTLING_SWEEPS)
+    for sweep in range(settling + KEPT_SWEEPS):
+        particles = sampler.move(problem, particles, model.chances, adapt=sweep < settling)
         sweeps.append(particles)
-    return model, Particles.joined(sweeps[SETTLING_SWEEPS:])
+    return model, Particles.joined(sweeps[settling:])
 
 
 def resampled(weights: Array, count: int, rng: np.random.Generator) -> Indices:

@@ -13,11 +13,10 @@ from typing import Self
 import numpy as np
 
 from lofty.arrays import Array, Indices
+from lofty.discrepancy.discretisation import Discretisation
 from lofty.discrepancy.features import Basis
 from lofty.gp.kernel import matern
 
-CONSTANT = 9.0
-"""The variance of the offset between the levels: wide, so that the runs alone set it."""
 MOST_ENVELOPE = 3.0
 """An envelope levels off at the exponential of plus or minus this."""
 
@@ -40,6 +39,8 @@ class Hyperparameters:
     """(draws, coordinates)."""
     derivative_errors: Array
     """(draws, inputs): as a share of the derivatives' size."""
+    discretisation: Array
+    """(draws, 5), or no columns without meshes."""
 
     def __getitem__(self, draws: Indices | slice) -> Self:
         return type(self)(*(part[draws] for part in vars(self).values()))
@@ -70,7 +71,13 @@ class Points:
     def paired(self, other: Self) -> Array:
         """(draws, points): the diagonal of the covariance."""
         heights = (self.amplitudes[:, :2] * other.amplitudes[:, :2]).sum(2)
-        terms: Array = CONSTANT + self.hyper.variances @ (self.basis.terms * other.basis.terms)
+        terms: Array = self.hyper.variances @ (self.basis.terms * other.basis.terms)
+        if self.basis.cell_sizes is not None and other.basis.cell_sizes is not None:
+            flat, *more = Discretisation(
+                self.hyper.discretisation, self.basis.cell_sizes, other.basis.cell_sizes
+            ).heights
+            terms = terms + flat
+            heights = heights + np.stack(more, axis=1)
         if other is not self:
             squares = ((self.scaled - other.scaled) ** 2).sum(2)
             heights = heights * np.stack([np.exp(-0.5 * squares[:, 0]), matern(squares[:, 1])], axis=1)
@@ -104,6 +111,12 @@ class Pairs:
         self.shapes = np.exp(-0.5 * self.squares[:, 0]), matern(self.squares[:, 1])
         self.heights: Array = a.amplitudes[:, :2].mT @ b.amplitudes[:, :2]
         self.covariance: Array = (terms @ b.basis.terms).reshape(self.shapes[0].shape)
-        self.covariance += CONSTANT
+        self.meshes = None
+        if a.basis.cell_sizes is not None and b.basis.cell_sizes is not None:
+            self.meshes = Discretisation(
+                a.hyper.discretisation, a.basis.cell_sizes[:, None], b.basis.cell_sizes
+            )
+            self.covariance += self.meshes.heights[0]
+            self.heights += np.stack(self.meshes.heights[1:], axis=1)
         self.covariance += self.heights[:, 0] * self.shapes[0]
         self.covariance += self.heights[:, 1] * self.shapes[1]

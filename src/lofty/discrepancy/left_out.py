@@ -41,7 +41,9 @@ def left_out(response: Response, runs: Runs, rng: np.random.Generator, quick: bo
         own = nearest(runs, np.column_stack([rows.x, rows.y])[rows.is_value])
         if (own < 0).any() or not process.exact:
             return None
-        labels = runs.run[KDTree(x).query(rows.x)[1]]
+        # A run on another mesh that is not among those given stays in, unless it is of the same point.
+        distances, closest = KDTree(x).query(rows.x)
+        labels = np.where(distances < 1e-9, runs.run[closest], runs.run.max() + 1 + np.arange(len(rows)))
         assert response.particles is not None
         if quick or len(rows) > FEW_ROWS:
             errors, variances = _with_the_same_draws(process, response.weights, labels)
@@ -74,7 +76,13 @@ def _with_new_draws(
 ) -> tuple[Array, Array]:
     """Each fold's particles start from the posterior, and move on without the fold's rows."""
     rows = process.centres
-    model = Model(rows, process.features, Summary.of(rows, process.cheap), (process.units,), np.ones(1))
+    model = Model(
+        rows,
+        process.features,
+        Summary.of(rows, process.features.sources, rows.x),
+        (process.units,),
+        np.ones(1),
+    )
     problem = model.problem(rows)
     folds = np.unique(labels, return_inverse=True)[1] % min(MOST_FOLDS, 6 + 150 // len(rows))
     count = folds.max() + 1

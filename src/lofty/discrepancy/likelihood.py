@@ -26,7 +26,7 @@ class Problem:
     def __init__(self, rows: Observations, features: Features, units: Sequence[Units], sizes: Array) -> None:
         """`sizes` has the root mean square of the derivatives by each input."""
         self.rows = rows
-        self.basis = features(rows.points)
+        self.basis = features(rows.points, rows.cell_sizes)
         self.terms = rows.observed(self.basis.terms)
         latent, slopes = np.array([each.latent(rows.y) for each in units]).swapaxes(0, 1)
         self.targets: Array = np.where(rows.is_value, latent, slopes * rows.derivative)
@@ -124,6 +124,9 @@ class Likelihood:
         by_error += (1 - self.weights * self._targets) * self._errors_squared / (1 + self._errors_squared)
         projected = (by_rows.reshape(-1, len(rows)) @ problem.terms.T).reshape(*by_noise.shape, -1)
         return Hyperparameters(
+            discretisation=pairs.meshes.gradient(by_points, pairs.shapes)
+            if pairs.meshes
+            else 0 * hyper.discretisation,
             weights=(problem.cheap_means[self.choice] @ self.weights[..., None])[..., 0],
             loads=(by_errors * self._chosen).sum(1) * hyper.loads,
             variances=np.einsum("drt,rt->dt", projected, problem.terms.T) / 2,

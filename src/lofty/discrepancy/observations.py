@@ -49,6 +49,8 @@ class Observations:
     derivative: Array
     scatter: Array
     run: Indices
+    cell_size: Array
+    """As a share of the coarsest mesh's, or 0."""
     mirror: Mirror | None
 
     @classmethod
@@ -64,6 +66,7 @@ class Observations:
             np.r_[np.zeros(len(runs)), slopes[owners, axes]],
             np.r_[scatter, np.zeros(len(owners))],
             runs.run[rows],
+            np.zeros(len(rows)) if runs.cell_size is None else runs.cell_size[rows] / runs.cell_size.max(),
             mirror,
         )
 
@@ -71,7 +74,7 @@ class Observations:
         return len(self.y)
 
     def __getitem__(self, rows: Indices | Mask | slice) -> Self:
-        names = ("x", "y", "axis", "derivative", "scatter", "run")
+        names = ("x", "y", "axis", "derivative", "scatter", "run", "cell_size")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def shuffled(self, rng: np.random.Generator) -> Self:
@@ -88,7 +91,12 @@ class Observations:
 
     @property
     def points(self) -> Array:
-        return self._layout[0]
+        return self._layout[0][:, :-1]
+
+    @property
+    def cell_sizes(self) -> Array | None:
+        """At the points, if the rows are of meshes."""
+        return self._layout[0][:, -1] if self.cell_size.any() else None
 
     def observed(self, at_points: Array) -> Array:
         """What the rows see of a function, from its values at the points, which are on the last axis."""
@@ -110,15 +118,16 @@ class Observations:
 
     @cached_property
     def _layout(self) -> tuple[Array, Array | None]:
+        """The points, with their cell sizes in a last column; and the rows' weights on them."""
+        x = np.column_stack([self.x, self.cell_size])
         if self.is_value.all() and self.mirror is None:
-            return self.x, None
-        moved = self.x + STEP * (self.axis[:, None] == np.arange(self.x.shape[1]))
-        points, places = np.unique(np.vstack([self.x, moved]), axis=0, return_inverse=True)
+            return x, None
+        moved = x + STEP * (self.axis[:, None] == np.arange(x.shape[1]))
+        points, places = np.unique(np.vstack([x, moved]), axis=0, return_inverse=True)
         operator = np.zeros((len(self), len(points)))
         operator[np.arange(len(self)), places[: len(self)]] = -1 / STEP
         operator[np.arange(len(self)), places[len(self) :]] = np.where(self.is_value, 1, 1 / STEP)
         if self.mirror is None:
             return points, operator
-        return np.vstack([points, self.mirror(points)]), np.hstack(
-            [operator, self.mirror.parity * operator]
-        ) / 2
+        images = np.column_stack([self.mirror(points[:, :-1]), points[:, -1]])
+        return np.vstack([points, images]), np.hstack([operator, self.mirror.parity * operator]) / 2

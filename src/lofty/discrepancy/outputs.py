@@ -1,66 +1,113 @@
 """Fit one output, by `auto` or by the paper's hierarchical kriging."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lofty.arrays import Array, Indices
 from lofty.data.runs import Runs
+from lofty.discrepancy.campaigns import before_any_run
 from lofty.discrepancy.conditioning import condition, derivative_factors_of, find_outliers
+from lofty.discrepancy.discretisation import Meshes
 from lofty.discrepancy.inference import Model, sample
 from lofty.discrepancy.observations import Mirror, Observations
 from lofty.discrepancy.response import EXPENSIVE, UNUSED, Response
 from lofty.discrepancy.scatter import Scatter
+from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.thinning import thin
 from lofty.gp.cokriging import Cokriging
 from lofty.gp.kriging import MOST_CENTRES
 
-FitOutput = Callable[[Sequence[Runs], Mirror | None, Array, Cokriging, int], Response]
-"""Takes one output's levels, its symmetry, points all over the space, a fit to reuse, and a seed."""
+
+@dataclass(frozen=True)
+class Output:
+    """All that one output is fitted to, in the encoding's columns."""
+
+    levels: Sequence[Runs]
+    campaigns: Sequence[Sequence[Runs]]
+    """The levels of each earlier one."""
+    mirror: Mirror | None
+    probes: Array
+    """Points all over the space."""
+    previous: Cokriging
+    """Krigings of an earlier fit, which save time if their rows are the same."""
+
+    def cokriging(self, levels: Sequence[Runs], flexible: bool = True) -> Cokriging:
+        chain = Cokriging()
+        for runs in levels:
+            chain = chain.extended(
+                self.mirror.doubled(runs) if self.mirror else runs, self.previous, flexible
+            )
+        return chain
 
 
-def fit_auto(
-    levels: Sequence[Runs], mirror: Mirror | None, probes: Array, earlier: Cokriging, seed: int
-) -> Response:
-    *below, top = levels
-    # A level borrows from those with more runs, so the order in which they were given does not matter.
-    order = sorted(_informative(below), key=lambda at: (-len(below[at]), below[at].y.std()))
-    cheap = _cokriging([below[at] for at in order], mirror, earlier, flexible=True)
+def fit_auto(output: Output, seed: int) -> Response:
+    levels = output.levels
+    family = [at for at, runs in enumerate(levels[:-1]) if runs.cell_size is not None] + [len(levels) - 1]
+    top = Runs.joined([levels[at] for at in family])
+    order = _by_size(levels[:-1], family)
+    places = _places(order, len(levels))
+    places[family] = EXPENSIVE
+    used = tuple(at for at, campaign in enumerate(output.campaigns) if _informative(campaign[-1:]))
+    campaigns = (
+        output.cokriging([campaign[at] for at in [*_by_size(campaign[:-1])[:1], -1]])
+        for campaign in (output.campaigns[at] for at in used)
+    )
+    sources = Sources(output.cokriging([levels[at] for at in order]), tuple(campaigns))
+    if not len(top):
+        process, weights = before_any_run(sources, output.mirror, output.probes)
+        inputs = top.x.shape[1]
+        none = np.empty((0, inputs + 1))
+        return Response(
+            process,
+            places,
+            output.mirror,
+            None,
+            weights,
+            weights,
+            none,
+            np.full(inputs, np.nan),
+            campaigns=used,
+        )
     rng = np.random.default_rng(seed)
-    rows = Observations.of(top, mirror).shuffled(rng)
-    model = Model.of(rows, cheap)
-    if np.ptp(top.y) or not rows.is_value.all() or any(map(len, below)):
+    rows = Observations.of(top, output.mirror).shuffled(rng)
+    model = Model.of(rows, sources, output.probes)
+    if np.ptp(top.y) or not rows.is_value.all() or used or any(map(len, levels[:-1])):
         model, particles = sample(model, rng)
     else:  # Equal values have no scale, so they say nothing of the sizes.
         model, particles = model.from_prior(rng)
-    kept, mean_weights, weights = thin(model.process(particles), probes, len(rows))
+    kept, mean_weights, weights = thin(model.process(particles), output.probes, len(rows))
     particles = particles[kept]
     outlying = find_outliers(model, particles, weights)
     process = condition(model, particles, outlying)
+    finest = np.array(
+        [0.0 if runs.cell_size is None or not len(runs) else runs.cell_size.min() for runs in levels]
+    )
     return Response(
         process,
-        _places(order, len(below)),
-        mirror,
+        places,
+        output.mirror,
         _scatter(top),
         mean_weights,
         weights,
         np.column_stack([rows.x, rows.y])[outlying],
         derivative_factors_of(model, process, weights),
         particles,
+        None if top.cell_size is None else Meshes(float(top.cell_size.max()), finest),
+        used,
     )
 
 
-def fit_hierarchical(
-    levels: Sequence[Runs], mirror: Mirror | None, probes: Array, earlier: Cokriging, seed: int
-) -> Response:
+def fit_hierarchical(output: Output, seed: int) -> Response:
     """The paper's Method 5 (Han and Görtz, 2012)."""
-    *below, top = levels
+    *below, top = output.levels
+    mirror = output.mirror
     order = _informative(below)
-    chain = _cokriging([*(below[at] for at in order), top], mirror, earlier, flexible=False)
+    chain = output.cokriging([*(below[at] for at in order), top], flexible=False)
     if order and 5 <= len(top) <= MOST_CENTRES:
         # A cheap level that is wrong in places can be worse than none.
-        alone = _cokriging([top], mirror, earlier, flexible=False)
+        alone = output.cokriging([top], flexible=False)
         run = (mirror.doubled(top) if mirror else top).run
         errors = [
             each.levels[-1].kriging.left_out(run)[0].std()
@@ -74,7 +121,7 @@ def fit_hierarchical(
     last = replace(
         last, kriging=replace(last.kriging, caution=last.kriging.caution * (1 + 2 / len(top))), fingerprint=""
     )
-    return of_cokriging(Cokriging((*lower, last)), _places(order, len(below)), mirror, _scatter(top))
+    return of_cokriging(Cokriging((*lower, last)), _places(order, len(output.levels)), mirror, _scatter(top))
 
 
 def of_cokriging(
@@ -91,16 +138,13 @@ def _informative(levels: Sequence[Runs]) -> list[int]:
 
 
 def _places(order: list[int], count: int) -> Indices:
-    return np.array([order.index(at) if at in order else UNUSED for at in range(count)] + [EXPENSIVE])
+    return np.array([order.index(at) if at in order else UNUSED for at in range(count - 1)] + [EXPENSIVE])
 
 
-def _cokriging(
-    levels: Sequence[Runs], mirror: Mirror | None, earlier: Cokriging, flexible: bool
-) -> Cokriging:
-    chain = Cokriging()
-    for runs in levels:
-        chain = chain.extended(mirror.doubled(runs) if mirror else runs, earlier, flexible)
-    return chain
+def _by_size(levels: Sequence[Runs], but: Sequence[int] = ()) -> list[int]:
+    """A level borrows from those with more runs, so the order in which they were given does not matter."""
+    places = (at for at in _informative(levels) if at not in but)
+    return sorted(places, key=lambda at: (-len(levels[at]), levels[at].y.std()))
 
 
 def _scatter(runs: Runs) -> Scatter | None:

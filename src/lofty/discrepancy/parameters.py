@@ -16,11 +16,13 @@ from lofty.arrays import Array, Mask
 from lofty.discrepancy import prior
 from lofty.discrepancy.features import Features
 from lofty.discrepancy.kernel import Hyperparameters
+from lofty.discrepancy.observations import Observations
 
 MOST_TERM = 3.0
 MOST_AMPLITUDES = np.array([30.0, 4.0, 1.0])[:, None]
 MOST_RATE = 30.0
 MOST_DERIVATIVE_ERROR = 100.0
+MOST_DISCRETISATION = np.array([20.0, 3.0, 30.0, 30.0, 30.0])
 OFF = -7.0
 """What a useless cheap level takes off the logarithm of all that involves it."""
 SWITCH = 4.0
@@ -38,21 +40,24 @@ class _Block:
 
 
 class Prior:
-    def __init__(self, features: Features, gains: Array, difference: float, derivatives: bool) -> None:
+    def __init__(self, features: Features, gains: Array, difference: float, rows: Observations) -> None:
         """`difference` is the spread of the raw difference from the nearest cheap level."""
         self.features = features
         self.levels, self.inputs = features.relevance.shape
-        self.mixing: Array = features.cheap.mixing * gains[:, None] / gains
+        self.mixing: Array = features.sources.mixing * gains[:, None] / gains
         self._level = prior.LEVEL + prior.LEVEL_POWER * np.log(difference)
         steepness = prior.RELEVANCE_POWER * np.log(features.relevance.max(0, initial=0.0) + 0.15)
         self._relevance = np.r_[steepness - steepness.mean(), np.zeros(self.levels)]
         # The more inputs or levels there are, the less each matters.
         self._crowding = -0.5 * np.log(np.repeat([self.inputs / 2, self.levels], [self.inputs, self.levels]))
 
-        blocks = [*self._terms(), *self._weights(), *self._kernels(), *self._derivatives(derivatives)]
-        counts = {"level": 1, "roughness": 1, "rate": 1, "derivatives": 1, "density": 1}
+        # Each cheap level may be useless, and so may the campaigns as a whole.
+        self._switches = np.eye(self.levels + bool(features.sources.campaigns))
+        self._alone = self._switches[: max(self.levels, 1)].sum(0) / max(self.levels, 1)
+        blocks = [*self._terms(), *self._weights(), *self._kernels(), *self._of_rows(rows)]
+        counts = {"level": 1, "roughness": 1, "rate": 1, "derivatives": 1, "density": 1, "kind": 2}
         counts |= {"family": len(prior.TERMS), "envelope": 2 * self.inputs}
-        counts |= {"relevance": self.inputs, "useless": self.levels}
+        counts |= {"relevance": self.inputs, "useless": len(self._switches)}
         self.factors = _slices(counts)
         self.parts = _slices(
             {block.part: sum(len(b.mean) for b in blocks if b.part == block.part) for block in blocks}
@@ -95,26 +100,42 @@ class Prior:
         mean = size.log + size.pooling * self._level + involved @ (self._relevance + self._crowding)
         return _Block(
             part,
-            mean + size.alone * (not self.levels),
+            mean + size.alone * (not len(self._switches)),
             size.std,
             {
                 "level": [size.pooling * prior.LEVEL_STD],
                 "roughness": [size.roughness],
                 "relevance": prior.RELEVANCE_STD * involved[:, : self.inputs],
-                "useless": OFF * involved[:, self.inputs :] + size.alone / max(self.levels, 1),
+                "useless": self._off(involved) + size.alone * self._alone,
             }
             | more,
         )
 
+    def _off(self, involved: Array) -> Array:
+        return OFF * involved[:, self.inputs :] @ self._switches[: self.levels]
+
     def _terms(self) -> Iterator[_Block]:
         for family, (name, (size, _)) in zip(np.eye(len(prior.TERMS)), prior.TERMS.items(), strict=True):
             shared = prior.FAMILY_STD * family * (size.pooling == 1)
-            yield self._size("terms", size, self.features.involvement[name], family=shared)
+            block = self._size("terms", size, self.features.involvement[name], family=shared)
+            if name == "campaign" and len(block.mean):
+                block.loadings["useless"] = OFF * self._switches[-1]
+                block.mean[:] -= np.log(len(self.features.sources.campaigns)) / 2
+            yield block
 
     def _weights(self) -> Iterator[_Block]:
         mean = prior.TRUST + 2 * self._crowding[self.inputs :]
-        loadings = {"level": np.array([prior.TRUST_BY_LEVEL]), "useless": 2 * OFF * np.eye(self.levels)}
-        yield _Block("logits", mean, prior.TRUST_STD, {**loadings})
+        level = [prior.TRUST_BY_LEVEL]
+        yield _Block(
+            "logits",
+            mean,
+            prior.TRUST_STD,
+            {"level": level, "useless": 2 * OFF * self._switches[: self.levels]},
+        )
+        if len(kinds := self.features.sources.kinds):
+            mean = kinds @ (prior.CAMPAIGN_TRUST - np.log(np.maximum(kinds.sum(0), 1)))
+            shared = {"kind": prior.CAMPAIGN_KIND_STD * kinds, "useless": 3 * OFF * self._switches[-1]}
+            yield _Block("logits", mean, prior.CAMPAIGN_STD, {"level": level, **shared})
 
     def _kernels(self) -> Iterator[_Block]:
         each = np.eye(self.inputs + self.levels)
@@ -134,7 +155,7 @@ class Prior:
         for log_rate in prior.LOG_RATES:
             loadings = {
                 "relevance": prior.RELEVANCE_STD * each[:, : self.inputs],
-                "useless": OFF * each[:, self.inputs :],
+                "useless": self._off(each),
             }
             mean = (
                 log_rate
@@ -150,11 +171,14 @@ class Prior:
             )
         yield _Block("warps", np.zeros(len(each)), prior.WARP_STD)
 
-    def _derivatives(self, given: bool) -> Iterator[_Block]:
+    def _of_rows(self, rows: Observations) -> Iterator[_Block]:
+        given = not rows.is_value.all()
         size = prior.DERIVATIVE_ERROR
         yield _Block(
             "derivatives", np.full(self.inputs * given, size.log), size.std, {"derivatives": [size.roughness]}
         )
+        count = len(prior.MESH_LOGS) * bool(rows.cell_size.any())
+        yield _Block("meshes", np.array(prior.MESH_LOGS[:count]), np.array(prior.MESH_STDS[:count]))
 
 
 class Parameters:
@@ -170,15 +194,14 @@ class Parameters:
         factors[:, of.factors["useless"]] = useless
         self._slopes[:, of.factors["useless"]] = -SWITCH * useless * (1 - useless)
         theta = of.mean + of.std * own + factors @ of.loadings.T
-        terms, logits, amplitudes, envelopes, rates, warps, errors = (
+        terms, logits, amplitudes, envelopes, rates, warps, errors, meshes = (
             theta[:, part] for part in of.parts.values()
         )
         self._sizes = _bounded(terms, MOST_TERM)
         odds = np.exp(np.minimum(logits, 300))
         weights = odds / (1 + odds.sum(1, keepdims=True))
-        # A cheap level's own error reaches the output by its weight, and through its scale and its detail.
-        self._through = (self._sizes[:, : 2 * of.levels] * of.features.multiples) ** 2
-        self._multiples = np.sqrt(weights**2 + sum(np.hsplit(self._through, 2)) + 1e-300)
+        # A source's own error reaches the output by its weight, and through the terms that it is in.
+        self._multiples = np.sqrt(weights**2 + self._sizes**2 @ of.features.multiples + 1e-300)
         self.hyper = Hyperparameters(
             weights,
             self._multiples @ of.mixing,
@@ -188,6 +211,7 @@ class Parameters:
             _bounded(rates.reshape(len(z), 2, -1), MOST_RATE),
             np.tanh(warps),
             _bounded(errors, MOST_DERIVATIVE_ERROR),
+            _bounded(meshes, MOST_DISCRETISATION[: meshes.shape[1]]),
         )
 
     def chain_rule(self, by: Hyperparameters) -> Array:
@@ -195,8 +219,7 @@ class Parameters:
         of, hyper = self._prior, self.hyper
         by_multiple = by.loads @ of.mixing.T / self._multiples
         by_weight = by.weights + by_multiple * hyper.weights
-        by_log_size = 2 * self._sizes**2 * by.variances
-        by_log_size[:, : 2 * of.levels] += np.hstack([by_multiple, by_multiple]) * self._through
+        by_log_size = self._sizes**2 * (2 * by.variances + by_multiple @ of.features.multiples.T)
         parts = (
             by_log_size * (1 - self._sizes / MOST_TERM),
             hyper.weights * (by_weight - np.vecdot(by_weight, hyper.weights)[:, None]),
@@ -205,6 +228,8 @@ class Parameters:
             by.rates * (1 - hyper.rates / MOST_RATE),
             by.warps * (1 - hyper.warps**2),
             by.derivative_errors * (1 - hyper.derivative_errors / MOST_DERIVATIVE_ERROR),
+            by.discretisation
+            * (1 - hyper.discretisation / MOST_DISCRETISATION[: by.discretisation.shape[1]]),
         )
         by_theta = np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
         return np.concatenate([by_theta @ of.loadings * self._slopes, by_theta * of.std], axis=1)

@@ -16,6 +16,7 @@ from lofty.gp.belief import Belief
 from lofty.gp.cokriging import Cokriging
 from lofty.gp.complex_step import complex_step
 from lofty.gp.draws import Draws
+from lofty.gp.predictor import Findings
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,6 @@ class Posterior:
         )
 
     def belief(self, x: Array, levels: Indices | None = None) -> Belief:
-        levels = np.full(len(x), -1) if levels is None else levels
         shape = len(self.responses), len(x)
         whole = Belief(np.empty(shape), np.empty((*shape, len(x))), np.empty(shape))
         for at, response in enumerate(self.responses):
@@ -104,6 +104,25 @@ class Posterior:
                 owner = response if place == EXPENSIVE else response.cheap.levels[place]
                 factors[at, self.encoding.inputs] = owner.derivative_factors
         return factors
+
+    def at_cell_size(self, size: float) -> Self:
+        responses = (
+            replace(one, meshes=one.meshes and replace(one.meshes, predicted=size)) for one in self.responses
+        )
+        return replace(self, responses=tuple(responses))
+
+    def findings(self, output: int) -> Findings:
+        response = self.responses[output]
+        if isinstance(response.process, Cokriging):
+            return Findings()
+        hyper, sources = response.process.hyper, response.process.features.sources
+        trust = response.mean_weights @ hyper.weights[: len(response.mean_weights), len(sources.cheap) :]
+        shares = np.bincount(sources.owners, trust, len(response.campaigns)).tolist()
+        found = Findings(dict(zip(response.campaigns, shares, strict=True)))
+        if response.meshes:
+            order, erratic = np.exp(response.weights @ np.log(hyper.discretisation[:, :2]))
+            return replace(found, order=float(order), erratic=float(erratic))
+        return found
 
     def _signed(self, parts: list[Array], *shape: int) -> Array:
         return _stacked(parts, *shape) * self.encoding.signs

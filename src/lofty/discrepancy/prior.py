@@ -43,6 +43,8 @@ TERMS = {
     "shift": (Size(-0.5, 1.3, 0.8), Slab(0.06, 0.6)),  # The cheap level stalls at another angle.
     "unseen": (Size(2.0, 0.0, pooling=0.0), Slab()),  # The cheap level, beyond its range at the runs.
     "cheap outlier": (Size(-9.0, 0.0, pooling=0.0), Slab(0.4, 1.0, 0.0)),  # It may be a real peak.
+    "campaign": (Size(-0.8, 1.3, pooling=0.3), Slab()),  # How earlier campaigns differ from each other.
+    "offset": (Size(9.0, 0.0, pooling=0.0), Slab()),  # As large as can be: the runs alone set it.
 }
 AMPLITUDES = (  # Each as it is, and in proportion to the cheap levels' response.
     (Size(-1.8, 1.5, 1.4, 1.9), Size(-1.0, 1.5, 1.4, -6.0)),  # The Gaussian kernel.
@@ -63,7 +65,12 @@ WARP_STD = 0.5  # Of each input, as the kernels see it.
 ENVELOPE_STD = 0.3  # The slope of the log amplitudes along each of two inputs.
 TRUST, TRUST_STD = 4.5, 3.2  # The log odds that a cheap level carries over as it is,
 TRUST_BY_LEVEL = -1.8  # which are higher where the discrepancy is small.
+CAMPAIGN_TRUST = (3.0, 5.0)  # The same odds for the campaigns' responses, and for their corrections,
+CAMPAIGN_STD, CAMPAIGN_KIND_STD = 1.5, 2.5  # each by itself and all of one kind together.
+CORRECTION_STD = 0.5  # Before any run, one campaign's correction is sure to this share of itself.
 USELESS = -0.8  # A cheap level whose factor lies below this, as one in five does, is switched off.
 UNSEEN_TRUST = 0.6  # What is left of the trust in a cheap level, where no run has tested it.
 DERIVATIVE_ERROR = Size(-4.5, 1.5, 2.5)  # As a share of their size. It has its own factor for "roughness".
+MESH_LOGS = (0.55, -2.0, -2.0, -2.0, -3.5)  # Of the order, the erratic share and the sizes of a mesh's error,
+MESH_STDS = (0.4, 1.2, 1.7, 1.7, 1.7)  # and their spreads.
 TRANSFORMS = (1.0, 0.02, 0.1)  # The odds of the identity, a signed logarithm and the logarithm.

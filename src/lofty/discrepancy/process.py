@@ -14,7 +14,6 @@ from lofty.discrepancy.likelihood import JITTER
 from lofty.discrepancy.observations import Observations
 from lofty.discrepancy.prior import UNSEEN_TRUST
 from lofty.discrepancy.units import Units
-from lofty.gp.cokriging import Cokriging
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,6 @@ class Process:
     """(draws, centres). It is empty if the centres are only some of the rows."""
 
     @property
-    def cheap(self) -> Cokriging:
-        return self.features.cheap
-
-    @property
     def exact(self) -> bool:
         return bool(self.outlier_noise.size)
 
@@ -42,13 +37,15 @@ class Process:
         parts = ("hyper", "weights", "whiteners", "outlier_noise")
         return replace(self, **{name: getattr(self, name)[draws] for name in parts})
 
-    def at(self, x: Array, levels: Indices | None = None) -> "Conditioned":
+    def at(self, x: Array, levels: Indices | None = None, cell_sizes: Array | None = None) -> "Conditioned":
         """`levels` may put a point at a cheap level, by its place in the co-kriging, and not at -1."""
-        return Conditioned(self, Unconditioned(self.features, self.units, self.hyper, x, levels))
+        return Conditioned(self, Unconditioned(self.features, self.units, self.hyper, x, levels, cell_sizes))
 
     @cached_property
     def at_centres(self) -> "Unconditioned":
-        return Unconditioned(self.features, self.units, self.hyper, self.centres.points)
+        return Unconditioned(
+            self.features, self.units, self.hyper, self.centres.points, None, self.centres.cell_sizes
+        )
 
     @cached_property
     def on_points(self) -> tuple[Array, Array]:
@@ -66,21 +63,29 @@ class Unconditioned:
         hyper: Hyperparameters,
         x: Array,
         levels: Indices | None = None,
+        cell_sizes: Array | None = None,
     ) -> None:
-        self.points = Points(hyper, features(x))
+        self.points = Points(hyper, features(x, cell_sizes))
         self.reading = self.points.basis.reading
         means, slopes = units.cheap(self.reading.means)
         # No run has tested a cheap level beyond its range at the runs, so it keeps some trust there.
-        unseen = self.points.basis.families["unseen"] * 2 * features.cheap.spreads[:, None] * slopes
+        unseen = (
+            self.points.basis.families["unseen"]
+            * 2
+            * features.cheap.spreads[:, None]
+            * slopes[: len(features.cheap)]
+        )
         distrust = (1 - hyper.weights.sum(1, keepdims=True)) * np.ones(len(unseen)) / max(len(unseen), 1)
         self.means: Array = hyper.weights @ means + UNSEEN_TRUST * distrust @ unseen
         self.loads: Array = hyper.loads[..., None] * slopes
         self.noise = self.points.noise() + JITTER
         self.expensive = np.ones(len(x), dtype=bool) if levels is None else levels < 0
         if levels is not None and not self.expensive.all():
-            cheap = features.cheap.at(x, levels, self.reading)
+            cheap = features.cheap.among(self.reading, levels)
             self.means = np.where(self.expensive, self.means, cheap.means)
-            self.loads = np.where(self.expensive, self.loads, cheap.loads)
+            self.loads = np.where(
+                self.expensive, self.loads, np.pad(cheap.loads, [(0, len(slopes) - len(cheap.loads)), (0, 0)])
+            )
             self.noise = np.where(self.expensive, self.noise, cheap.noise)
 
     def covariances(self, other: Self) -> Array:

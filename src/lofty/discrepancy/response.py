@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from lofty.arrays import Array, Indices
+from lofty.discrepancy.discretisation import Meshes
 from lofty.discrepancy.observations import Mirror
 from lofty.discrepancy.process import Process
 from lofty.discrepancy.sampler import Particles
@@ -82,10 +83,18 @@ class Response:
     derivative_factors: Array
     particles: Particles | None = None
     """The draws as the sampler holds them, from which cross-validation starts."""
+    meshes: Meshes | None = None
+    campaigns: tuple[int, ...] = ()
+    """The data's earlier campaigns that have this output."""
 
     @property
     def cheap(self) -> Cokriging:
-        return self.process if isinstance(self.process, Cokriging) else self.process.cheap
+        return self.process if isinstance(self.process, Cokriging) else self.process.features.cheap
+
+    @property
+    def fitted(self) -> Cokriging:
+        """Every kriging in it."""
+        return self.process if isinstance(self.process, Cokriging) else self.process.features.sources.fitted
 
     @property
     def units(self) -> Units:
@@ -106,11 +115,11 @@ class Response:
         half = quantile(level) * np.sqrt(variance)
         return self.units.restore(np.stack([mean, mean - half, mean + half]))
 
-    def belief(self, x: Array, levels: Indices) -> Belief:
+    def belief(self, x: Array, levels: Indices | None) -> Belief:
         """In the output's units, to first order in the transform."""
-        places = self.places[levels]
+        places = np.full(len(x), EXPENSIVE) if levels is None else self.places[levels]
         expensive = places < 0
-        latent = self._latent_belief(x, np.maximum(places, EXPENSIVE))
+        latent = self._latent_belief(x, np.maximum(places, EXPENSIVE), levels)
         mean = np.where(expensive, self.units.restore(latent.mean), latent.mean)
         slopes = np.where(expensive, 1 / self.units.latent(mean)[1], 1.0)
         # A run at a level that is not used would teach nothing.
@@ -135,9 +144,20 @@ class Response:
 
         return values
 
-    def _at(self, process: Process | Cokriging, x: Array, places: Indices | None = None) -> Gaussians:
-        own = process.at(x, places)
-        return Mirrored(own, process.at(self.mirror(x), places), self.mirror.parity) if self.mirror else own
+    def _at(
+        self,
+        process: Process | Cokriging,
+        x: Array,
+        places: Indices | None = None,
+        levels: Indices | None = None,
+    ) -> Gaussians:
+        sizes = self.meshes.at(levels, len(x)) if self.meshes else None
+        own = process.at(x, places, sizes)
+        return (
+            Mirrored(own, process.at(self.mirror(x), places, sizes), self.mirror.parity)
+            if self.mirror
+            else own
+        )
 
     def _mean(self, at: Gaussians) -> Array:
         return self.mean_weights @ at.means[: len(self.mean_weights)]
@@ -151,8 +171,8 @@ class Response:
         between = ((a.means - self._mean(a)).T * self.weights) @ (b.means - self._mean(b))
         return a.covariance(b, self.weights) + between
 
-    def _latent_belief(self, x: Array, places: Indices) -> Belief:
-        at = self._at(self.process, x, places)
+    def _latent_belief(self, x: Array, places: Indices, levels: Indices | None = None) -> Belief:
+        at = self._at(self.process, x, places, levels)
         mean = self._mean(at)
         noise = self.weights @ at.noise + np.where(places == EXPENSIVE, self._scatter(x, mean), 0.0)
         return Belief(mean[None], self._covariance(at, at)[None], noise[None])

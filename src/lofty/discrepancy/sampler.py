@@ -12,7 +12,9 @@ from lofty.discrepancy.likelihood import Likelihood, Problem
 from lofty.discrepancy.parameters import Parameters, Prior
 from lofty.gp import outliers
 
-LEAPFROG_STEPS = 4
+TRAJECTORY = 1.3
+LEAPFROG_STEPS = 4, 12
+"""The least and the most. Between them, as many are made as a trajectory of that length takes."""
 ACCEPTANCE = 0.6
 SWITCHING = 0.2
 """The share of moves that try another transform."""
@@ -118,7 +120,7 @@ class Sampler:
         energy = np.vecdot(momentum, momentum) / 2 - before
         moved = replace(particles, choice=choice)
         force = self._force(gradient)
-        for _ in range(LEAPFROG_STEPS):
+        for _ in range(int(np.clip(TRAJECTORY / self.step, *LEAPFROG_STEPS))):
             momentum += steps / 2 * force
             moved = replace(moved, z=moved.z + steps * momentum / np.sqrt(self.masses))
             end, after, gradient = evaluated(moved)

@@ -8,8 +8,8 @@ import numpy as np
 from lofty.arrays import Array
 from lofty.discrepancy.observations import Observations
 from lofty.discrepancy.prior import TRANSFORMS
+from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.transform import Transform
-from lofty.gp.cokriging import Cokriging
 from lofty.gp.outliers import robust_spread
 
 
@@ -53,17 +53,19 @@ class Summary:
     odd: bool
 
     @classmethod
-    def of(cls, rows: Observations, cheap: Cokriging) -> Self:
+    def of(cls, rows: Observations, sources: Sources, probes: Array) -> Self:
         values = rows[rows.is_value]
         values = values[np.arange(0, len(values), len(values) // 1000 + 1)]
         y = values.y
-        at_runs = cheap.read(values.x).means
+        at_runs = sources.read(values.x).means
         if odd := bool(rows.mirror and rows.mirror.parity < 0):
             y = np.r_[y, -y]
             at_runs = np.hstack([at_runs, -at_runs])
         inputs = rows.x.shape[1]
-        probes = [level.kriging.centres[:, :inputs] for level in cheap.levels[:1]] or [values.x]
-        whole = cheap.read(probes[0][:: len(probes[0]) // 200 + 1]).means
+        spread_out = [level.kriging.centres[:, :inputs] for level in sources.cheap.levels[:1]] or [
+            np.vstack([values.x, probes])
+        ]
+        whole = sources.read(spread_out[0][:: len(spread_out[0]) // 200 + 1]).means
         # Derivatives may be in the wrong units, so they count only where the values cannot speak.
         steepness = np.sqrt(np.sum(rows.derivative**2) / 12) if len(values) < 3 else 0.0
         return cls(y, at_runs, whole, float(steepness), odd)

@@ -81,23 +81,24 @@ class Cokriging:
     def __len__(self) -> int:
         return len(self.levels)
 
-    def read(self, x: Array) -> Reading:
-        means = x.T[:0]
-        own = []
-        for level in self.levels:
+    def read(self, x: Array, instead: Reading | None = None) -> Reading:
+        """The first level of another reading may stand `instead` of this one's."""
+        means = x.T[:0] if instead is None else instead.means[:1]
+        own = [] if instead is None else [instead.own[0]]
+        for level in self.levels[len(own) :]:
             own.append(level.kriging.at(self._inputs(x, means)))
             mean = own[-1].mean + level.multiples @ means if len(means) else own[-1].mean
             means = np.concatenate([means, mean[None]])
         return Reading(means, tuple(own))
 
-    def at(self, x: Array, levels: Indices | None = None, reading: Reading | None = None) -> AtLevels:
-        """By default, at the last level."""
-        levels = np.full(len(x), -1) if levels is None else levels
-        reading = reading or self.read(x)
+    def at(self, x: Array, levels: Indices | None = None, cell_sizes: Array | None = None) -> AtLevels:
+        """By default, at the last level. It knows nothing of meshes."""
+        return self.among(self.read(x), np.full(len(x), -1) if levels is None else levels)
+
+    def among(self, reading: Reading, levels: Indices) -> AtLevels:
         noise = np.array([level.kriging.noise for level in self.levels])[levels]
-        return AtLevels(
-            reading, reading.means[levels, np.arange(len(x))][None], noise[None], self.mixing[levels].T
-        )
+        means = reading.means[: len(self)][levels, np.arange(len(levels))]
+        return AtLevels(reading, means[None], noise[None], self.mixing[levels].T)
 
     @cached_property
     def centres(self) -> Array:
@@ -115,8 +116,8 @@ class Cokriging:
             mixing[at] += level.loads @ mixing[:at]
         return mixing
 
-    def extended(self, runs: Runs, earlier: "Cokriging", flexible: bool = True) -> "Cokriging":
-        """With one more level, which is taken from an `earlier` fit if that has it.
+    def extended(self, runs: Runs, previous: "Cokriging", flexible: bool = True) -> "Cokriging":
+        """With one more level, which is taken from a `previous` fit if that has it.
 
         A `flexible` level may be any function of those before it, and may have outliers and derivatives.
         """
@@ -124,7 +125,7 @@ class Cokriging:
         parts += [bytes(flexible)]
         parts += [level.fingerprint.encode() for level in self.levels]
         fingerprint = hashlib.blake2b(b"".join(parts), digest_size=16).hexdigest()
-        level = next((level for level in earlier.levels if level.fingerprint == fingerprint), None)
+        level = next((level for level in previous.levels if level.fingerprint == fingerprint), None)
         if level is None:
             runs = replace(runs, x=np.nan_to_num(runs.x, nan=0.5))
             level = self._fit_flexibly(runs) if flexible else self._fit(runs, flexible=False)

@@ -1,6 +1,7 @@
 """What may be asked of a fitted model. Points are in the unit box."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -9,6 +10,18 @@ from lofty.arrays import Array, Indices, Mask
 from lofty.data.runs import Runs
 from lofty.gp.belief import Belief
 from lofty.gp.draws import Draws
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a fit has learnt of one output, besides its values."""
+
+    campaigns: dict[int, float] = field(default_factory=dict)
+    """For each earlier campaign that has the output, by its place: its share in the prior mean."""
+    order: float = np.nan
+    """Of convergence with the cell size."""
+    erratic: float = np.nan
+    """The part of a mesh's error that does not follow that order, over the part that does."""
 
 
 class Predictor(Protocol):
@@ -55,6 +68,11 @@ class Predictor(Protocol):
 
     def derivative_factors(self, level: int, inputs: int) -> Array:
         """(outputs, inputs): NaN, or the factor that derivatives lack, which contradict the values."""
+
+    def findings(self, output: int) -> Findings: ...
+
+    def at_cell_size(self, size: float) -> "Predictor":
+        """The same fit, for a mesh of this cell size in place of 0."""
 
 
 @runtime_checkable

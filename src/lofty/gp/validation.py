@@ -48,6 +48,10 @@ class Assessment:
     """The cheap data "helps", "makes no difference" or "misleads"; "unknown" without enough runs."""
     error_without: Mapping[str, float] = field(default_factory=dict)
     """For each cheap level: the same as `cross_validated`, for a model that has all the others."""
+    campaigns: Mapping[str, float] = field(default_factory=dict)
+    """For each earlier campaign that has this output: the share of the result that it gives, from 0 to 1."""
+    order: float = np.nan
+    """The observed order of convergence, for a model of meshes."""
 
 
 def scaled_error(y: Array, predicted: Array) -> float:

@@ -79,6 +79,8 @@ class Appraisal:
     def errors(self) -> Array:
         """(2, outputs): the errors to expect as shares, and in the outputs' units."""
         model, top = self.model, self._believed
+        if not len(top):
+            return np.full((2, len(model.data.outputs)), np.nan)
         x = model.data.space.from_unit(scattered_points(model.data))
         with one_thread():
             mean, rmse = model.mean_at(x), np.sqrt(np.mean(model.std_at(x) ** 2, axis=0))
@@ -109,7 +111,7 @@ class Appraisal:
             replace(runs, x=data.space.to_unit(runs.x)) for runs in (*data.levels[:-1], self._believed)
         )
         helped = self.held_out.mean
-        alone = self.refitted(data.levels[-1:]).held_out.mean if any(map(len, cheap)) else helped
+        alone = self.refitted(data.levels[-1:]).held_out.mean if len(top) and any(map(len, cheap)) else helped
         without = self._without_each_level(alone)
         with one_thread():
             for at, name in enumerate(data.outputs):
@@ -124,6 +126,9 @@ class Appraisal:
                     held,
                     *self.errors[:, at].tolist(),
                 )
+                findings = model.predictor.findings(at)
+                shares = {data.earlier[place].name: share for place, share in findings.campaigns.items()}
+                found[name] = replace(found[name], order=findings.order, campaigns=shares)
             for field, fitted, errors in zip(data.fields, model.field_models, self.field_errors, strict=True):
                 found[field.name] = assess_field(data, field, fitted, errors, model.method, model.seed)
         found.notes = model.notes
@@ -135,7 +140,7 @@ class Appraisal:
         given = [at for at, runs in enumerate(data.levels[:-1]) if len(runs)]
         return {
             data.level_names[at]: self.refitted(data.levels[:at] + data.levels[at + 1 :]).held_out.mean
-            if len(given) > 1
+            if len(given) > 1 and len(data.levels[-1])
             else alone
             for at in given
         }

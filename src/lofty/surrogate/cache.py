@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from lofty.discrepancy.discretisation import Meshes
 from lofty.discrepancy.encoding import Encoding
 from lofty.discrepancy.features import Features
 from lofty.discrepancy.kernel import Hyperparameters
@@ -12,6 +13,7 @@ from lofty.discrepancy.process import Process
 from lofty.discrepancy.response import Response
 from lofty.discrepancy.sampler import Particles
 from lofty.discrepancy.scatter import Scatter
+from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.transform import Transform
 from lofty.discrepancy.units import Units
 from lofty.fields.alignment import Aligned
@@ -34,7 +36,7 @@ VERSION = 1
 """Raise it when old fits should give way to new ones, even though they still give their stored answers."""
 PARTS = (
     *(Encoding, Mirror, Posterior, Response, Scatter, Transform, Units),
-    *(Features, Hyperparameters, Observations, Particles, Process),
+    *(Features, Hyperparameters, Observations, Meshes, Particles, Process, Sources),
     *(Cokriging, Kernel, Kriging, Level, Outliers, Scaling),
     *(CriterionWeights, Evidence, HiddenError, Network, NetworkModel, Trained),
     *(Aligned, Basis, FieldModel, Mapping, SymmetricField),

@@ -24,6 +24,8 @@ ALIKE = 0.05
 def hold_out(
     data: Dataset, model: Predictor, refit: Callable[[Dataset], Predictor], seed: int, quick: bool
 ) -> HeldOut:
+    if not len(data.levels[-1]):
+        return HeldOut(*np.empty((3, *data.levels[-1].y.shape)))
     top = replace(data.levels[-1], run=held_together(data))
     data, known = replace(data, levels=(*data.levels[:-1], top)), np.isfinite(top.y)
     held = model.left_out(in_unit_box(top, data.space), seed, quick)
@@ -37,6 +39,8 @@ def held_together(data: Dataset) -> Indices:
     Either would give its result away, and make the model look far better than it is.
     """
     top, space = data.levels[-1], data.space
+    if not len(top):
+        return top.run
     unit, spreads = np.nan_to_num(space.to_unit(top.x)), np.nanstd(top.y, axis=0)
     near = min(NEAR, NEAR_SHARE * len(top) ** (-1 / max(int(np.count_nonzero(np.ptp(unit, axis=0))), 1)))
     folded = np.nan_to_num(space.to_unit(np.where(space.lower < 0, abs(top.x), top.x)))

@@ -29,13 +29,13 @@ class Limits:
         ends = []
         for name, *both in data.limits:
             column = data.outputs.index(name)
-            y = data.levels[-1].output(column).y[:, 0]
+            y = data.direct.output(column).y[:, 0]
             if data.symmetry and name in data.symmetry.odd:
                 y = np.r_[y, -y]
             for side, limit in zip((1.0, -1.0), both, strict=True):
                 if np.isfinite(limit):
-                    gap = max(float((side * (y - limit)).min()), 0.0)
-                    knee = min(KNEE * gap, MOST_KNEE * (float(np.ptp(y)) or gap))
+                    gap = max(float((side * (y - limit)).min()), 0.0) if len(y) else 0.0
+                    knee = gap and min(KNEE * gap, MOST_KNEE * (float(np.ptp(y)) or gap))
                     ends.append((column, side, limit, max(knee, 1e-30)))
         return cls(tuple(ends))
 

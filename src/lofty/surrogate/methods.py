@@ -8,8 +8,9 @@ from lofty.acquisition.base import Sampler
 from lofty.acquisition.designs import latin_hypercube
 from lofty.acquisition.variance import reduce_variance
 from lofty.data.runs import Dataset, Runs
-from lofty.discrepancy.outputs import FitOutput, fit_auto, fit_hierarchical
+from lofty.discrepancy.outputs import Output, fit_auto, fit_hierarchical
 from lofty.discrepancy.posterior import Posterior
+from lofty.discrepancy.response import Response
 from lofty.errors import DataError
 from lofty.gp.cokriging import Cokriging
 from lofty.gp.predictor import Predictor
@@ -46,22 +47,25 @@ class Method:
         raise DataError(f"This method takes {wanted}, not {type(options).__name__}.")
 
 
-def _process(fit_output: FitOutput) -> Fit:
+def _process(fit_output: Callable[[Output, int], Response]) -> Fit:
     def fit(data: Dataset, options: object, seed: int, previous: Predictor | None) -> Predictor:
         encoding = choose_encoding(data)
-        levels = [prepared(runs, data.space, encoding)[0] for runs in data.levels]
+        levels, *campaigns = (
+            [prepared(runs, data.space, encoding)[0] for runs in each] for each in data.campaigns
+        )
         probes = encoding(scattered_points(data))
-        responses = (
-            fit_output(
+        outputs = (
+            Output(
                 [runs.output(at) for runs in levels],
+                [[runs.output(at) for runs in campaign] for campaign in campaigns],
                 encoding.mirror(at),
                 probes,
-                previous.responses[at].cheap if isinstance(previous, Posterior) else Cokriging(),
-                seed,
+                previous.responses[at].fitted if isinstance(previous, Posterior) else Cokriging(),
             )
             for at in range(len(data.outputs))
         )
-        return Posterior(tuple(responses), encoding)
+        posterior = Posterior(tuple(fit_output(output, seed) for output in outputs), encoding)
+        return posterior.at_cell_size(data.mesh.predicted) if data.mesh else posterior
 
     return fit
 

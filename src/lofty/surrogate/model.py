@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -283,11 +283,30 @@ class Surrogate:
         levels = self.data.levels[: index + 1 or None]
         if len(levels) == len(self.data.levels):
             return self
-        model, count = self._refitted(levels), len(levels)
+        count = len(levels)
+        mesh = self.data.mesh if levels[-1].cell_size is not None else None
+        model = replace(self, data=replace(self.data, earlier=(), mesh=mesh))._refitted(levels)
         fields = tuple(
             replace(one, levels=one.levels[:count]) for one in self.data.fields if len(one.levels[count - 1])
         )
         return replace(model, data=replace(model.data, fields=fields))
+
+    def at_mesh(self, mesh: float) -> "Surrogate":
+        """The same fit, as a model of one `mesh`: a cell size, or a number of cells if it was given those."""
+        measure = self.data.mesh
+        if measure is None:
+            raise DataError(
+                "This model knows no meshes. Name the column of their sizes, as in fit(..., mesh='h')."
+            )
+        if (
+            not isinstance(mesh, Real)
+            or not 0 <= (size := float(mesh)) < np.inf
+            or (measure.dimensions and not size)
+        ):
+            raise DataError(f"{measure.name} must be a number above 0, not {mesh!r}.")
+        size = float(measure.cell_size(np.array(size)))
+        data = replace(self.data, mesh=replace(measure, predicted=size))
+        return replace(self, data=data, predictor=self.predictor.at_cell_size(size))
 
     def only(self, outputs: Sequence[str]) -> "Surrogate":
         """The same fit, for the named `outputs` alone. It predicts them sooner."""
@@ -365,8 +384,12 @@ def fit_dataset(
     chosen = get_method(method)
     options = chosen.checked(options)
     seed = _whole(seed, "The seed")
-    for name, y in zip(data.outputs, data.levels[-1].y.T, strict=True):
-        if np.isnan(y).all():
+    if method != "auto" and (data.earlier or data.mesh):
+        raise DataError(f"Only the method auto takes earlier campaigns and meshes, and {method} does not.")
+    for at, name in enumerate(data.outputs):
+        earlier = [campaign.levels[-1].output(at).y for campaign in data.earlier]
+        own = [runs.y[:, at] for runs in data.levels if runs is data.levels[-1] or runs.cell_size is not None]
+        if np.isnan(np.concatenate(own)).all() and not any(len(y) and np.ptp(y) for y in earlier):
             raise DataError(
                 f"There is no expensive run with a value of {name}, and a model needs at least one."
             )

@@ -28,16 +28,18 @@ def find_notes(data: Dataset, model: Predictor, reach: Reach) -> Iterator[str]:
         )
     for level in range(len(data.levels)):
         yield from _on_derivatives(data, model, level)
+    yield from _on_meshes(data, model)
 
 
 def without_scale(data: Dataset) -> Mask:
     """The outputs whose several results are all equal, with no cheap level to say whether that will hold."""
-    *cheap, top = data.levels
+    *others, top = data.levels
+    others += [campaign.levels[-1] for campaign in data.earlier]
     return np.array(
         [
             len(y := top.output(at).y) > 1
             and not np.ptp(y)
-            and not any(len(runs.output(at)) for runs in cheap)
+            and not any(len(runs.output(at)) for runs in others)
             for at in range(len(data.outputs))
         ],
         dtype=bool,
@@ -67,6 +69,20 @@ def _on_outliers(data: Dataset, model: Predictor, level: int) -> Iterator[str]:
             yield f"{opening}: it is a mistake or a narrow peak. An expensive run there would tell which."
     if len(found) > MOST_NAMED:
         yield f"{len(found) - MOST_NAMED} more {kind} results look wild, and are discounted."
+
+
+def _on_meshes(data: Dataset, model: Predictor) -> Iterator[str]:
+    if (sizes := data.direct.cell_size) is None:
+        return
+    if (count := len(np.unique(sizes))) < 3:
+        yield (
+            f"The runs are on {('one mesh', 'two meshes')[count - 1]}, and it takes three to show the order "
+            "of convergence. The intervals allow for any usual order."
+        )
+    for at, name in enumerate(data.outputs if count > 2 else ()):
+        findings = model.findings(at)
+        if findings.order < 0.7 or findings.erratic > 0.4:
+            yield f"{name} does not converge steadily on these meshes, and its intervals allow for that."
 
 
 def _on_derivatives(data: Dataset, model: Predictor, level: int) -> Iterator[str]:

@@ -27,7 +27,7 @@ def prepared(runs: Runs, space: Space, encoding: Encoding | None = None) -> tupl
     """The distinct rows, sorted and in the unit box; and where each given row went."""
     runs = in_unit_box(runs, space)
     runs = encoding.runs(runs) if encoding else runs
-    parts = (part for part in (runs.x, runs.y, runs.scatter, runs.slopes) if part is not None)
+    parts = (part for part in (runs.x, runs.y, runs.scatter, runs.slopes, runs.cell_size) if part is not None)
     rows = np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
     rows[:, : runs.x.shape[1]] = runs.x.round(12)  # A mirror image may differ from a run by rounding alone.
     _, first, places = np.unique(
@@ -55,7 +55,8 @@ def choose_encoding(data: Dataset) -> Encoding:
             columns.append((at, 1, 0, 0, 1))
     inputs, stretches, shifts, marks, flips = np.array(columns, dtype=float).T
     parities = np.where(_odd(data), -1.0, 1.0)
-    signs = np.where(np.nanmedian(np.vstack([runs.y for runs in data.levels]), axis=0) < 0, -1.0, 1.0)
+    every = np.vstack([runs.y for levels in data.campaigns for runs in levels])
+    signs = np.where(np.nanmedian(every, axis=0) < 0, -1.0, 1.0)
     return Encoding(inputs.astype(int), stretches, shifts, marks, flips, parities, signs)
 
 

@@ -37,7 +37,7 @@ class Reach:
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
-        space, levels = data.space, [runs.x for runs in data.levels]
+        space, levels = data.space, [runs.x for runs in (*data.levels[:-1], data.direct)]
         if data.symmetry:
             signs = mirror_signs(data.symmetry, space)
             levels = [np.vstack([x, x * signs]) for x in levels]
@@ -47,7 +47,7 @@ class Reach:
         lower = np.where(fixed, first - 1e-9, np.minimum(first, np.maximum(first - gap, 0)) - MARGIN)
         upper = np.where(fixed, last + 1e-9, np.maximum(last, np.minimum(last + gap, 1)) + MARGIN)
         runs = np.unique(np.nan_to_num(space.to_unit(levels[-1]), nan=0.5), axis=0)
-        slopes = data.levels[-1].slopes
+        slopes = data.direct.slopes
         unvaried = ~fixed & (np.ptp(runs, axis=0) < UNVARIED) & (len(runs) > 2)
         unvaried &= slopes is None or np.isnan(slopes).all((0, 1))
         runs = runs[spread_order(runs, MOST_RUNS)]

@@ -22,7 +22,7 @@ class Assessments(dict[str, Assessment]):
         rows = [HEADER, *self._rows()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([*lines, *KEY, *self._levels(), *self.notes])
+        return "\n".join([*lines, *KEY, *self._sources(), *self.notes])
 
     __repr__ = __str__
 
@@ -32,19 +32,23 @@ class Assessments(dict[str, Assessment]):
 
         body = "".join(line("td", row) for row in self._rows())
         notes = "".join(
-            f"<p>{html.escape(note)}</p>" for note in (" ".join(KEY), *self._levels(), *self.notes)
+            f"<p>{html.escape(note)}</p>" for note in (" ".join(KEY), *self._sources(), *self.notes)
         )
         return f"<table>{line('th', HEADER)}{body}</table>{notes}"
 
-    def _levels(self) -> list[str]:
-        """What each of several cheap levels is worth."""
-        return [
-            f"{name} is cross-validated at "
-            + listed([f"{error:.2%} without {level}" for level, error in one.error_without.items()])
-            + "."
-            for name, one in self.items()
-            if len(one.error_without) > 1
-        ]
+    def _sources(self) -> list[str]:
+        """What each of several cheap levels, and each earlier campaign, is worth; and how meshes converge."""
+        lines = []
+        for name, one in self.items():
+            if len(one.error_without) > 1:
+                errors = [f"{error:.2%} without {level}" for level, error in one.error_without.items()]
+                lines.append(f"{name} is cross-validated at {listed(errors)}.")
+            if one.campaigns:
+                shares = [f"{share:.0%} from {campaign}" for campaign, share in one.campaigns.items()]
+                lines.append(f"{name} takes {listed(shares)}.")
+            if not math.isnan(one.order):
+                lines.append(f"{name} converges with the cell size at an order of {one.order:.2g}.")
+        return lines
 
     def _rows(self) -> list[tuple[str, ...]]:
         return [
