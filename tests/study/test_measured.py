@@ -99,7 +99,14 @@ def test_a_value_that_fits_the_others_is_a_value(tmp_path, door, values):
 
 
 @pytest.mark.parametrize(
-    ("mark", "values"), [(9999, [0.4, 1.2, 0.8]), (1e20, [3e5, 4e6, 1e7]), (1e29, DENSITIES)]
+    ("mark", "values"),
+    [
+        (9999, [0.4, 1.2, 0.8]),
+        (9999, [280, 300, 310]),
+        (-999, [-150, -120, 100]),
+        (1e20, [3e5, 4e6, 1e7]),
+        (1e29, DENSITIES),
+    ],
 )
 def test_a_mark_among_other_values_stays_a_failure(mark, values):
     answers = iter([mark, *values[:-1], mark, values[-1]])

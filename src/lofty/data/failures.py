@@ -88,7 +88,9 @@ def failure_marks(y: Array, known: Array | None = None) -> Mask:
     evident = typed & np.where(
         y < 0, ~(lowest < y / 10), (typed & suspect | np.isnan(y)).all(axis=0) & (size > 1000)
     )
-    return np.asarray(suspect & (evident | (size > 50 * largest)))
+    # A result is hardly ever exactly 9999, so that must lie close to the others to be believed.
+    reach = np.where(typed & ((y < 0) | (size > 1000)), 5, 50) * largest
+    return np.asarray(suspect & (evident | (size > reach)))
 
 
 def _beyond_gap(size: Array) -> Mask:
