@@ -25,14 +25,10 @@ class SymmetricField(FieldModel):
     parity: float
 
     def moments(self, x: Array, points: Indices | slice = slice(None)) -> tuple[Array, Array]:
-        mean, variance = super().moments(x)
-        image, image_variance = super().moments(x * self.signs + self.shift)
-        images = self.images[points]
+        mean, variance = super().moments(x, points)
+        image, image_variance = super().moments(x * self.signs + self.shift, self.images[points])
         # Both come from the same runs, so their errors do not average out.
-        return (
-            (mean[:, points] + self.parity * image[:, images]) / 2,
-            (variance[:, points] + image_variance[:, images]) / 2,
-        )
+        return (mean + self.parity * image) / 2, (variance + image_variance) / 2
 
 
 def point_images(field: FieldData, coords: Array) -> Indices | None:
