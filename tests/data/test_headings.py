@@ -52,6 +52,54 @@ def test_each_row_gets_the_values_above_it(saved, layout, first, second, expecte
     assert frame.to_dict("list") == {"alpha": [0, 2, 4] * 2, "CL": LIFT} | wanted
 
 
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("10^6", 1e6),
+        ("3×10⁵", 3e5),
+        ("1.5*10**6", 1.5e6),
+        ("2·10^6", 2e6),
+        ("4 x 10^-2", 0.04),
+        ("10⁻³", 1e-3),
+    ],
+)
+def test_a_power_of_ten_is_read_however_it_is_written(tmp_path, written, value):
+    (tmp_path / "t.txt").write_text(f"Re = 5\na CL\n0 0.1\nRe = {written}\n0 0.2\n", encoding="utf-8")
+    assert lofty.read(tmp_path / "t.txt").to_dict("list") == {"a": [0, 0], "CL": [0.1, 0.2], "Re": [5, value]}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "flap = up",
+        "flap = –4",
+        "flap = 1/2",
+        "flap = 2^3",
+        "flap = 2*5",
+        "Re = 2e6, flap = up",
+        "flap = 5\n# CL a",
+    ],
+)
+def test_rows_never_keep_the_last_heading_because_their_own_cannot_be_read(tmp_path, lines):
+    text = f"# Re = 1e6, flap = 10\n# a CL\n0 0.1\n# {lines}\n0 0.2\n# flap = 20\n0 0.3\n"
+    (tmp_path / "t.txt").write_text(text, encoding="utf-8")
+    with pytest.raises(
+        lofty.DataError, match=r"line 4 gives flap, but not as a number|line 5 puts the columns"
+    ):
+        lofty.read(tmp_path / "t.txt")
+
+
+def test_the_titles_of_zones_may_differ_in_letter_case(tmp_path):
+    (tmp_path / "t.dat").write_text('variables=x,cp\nzone t="alpha=0"\n0 1\nzone t="Alpha=2"\n0 3\n')
+    assert lofty.read(tmp_path / "t.dat").alpha.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_value_may_be_in_the_cell_beside_its_name(saved, separator):
+    text = "Mach =,0.3,\na,CL,CD\n0,0.1,0.01\n,,\nMach =,0.5,\na,CL,CD\n0,0.2,0.02\n"
+    assert lofty.read(saved(text.replace(",", separator))).Mach.tolist() == [0.3, 0.5]
+
+
 def test_a_value_holds_until_it_is_stated_anew(saved):
     text = "Re=1e5\nflap=0\nalpha,CL\n0,0.1\nflap=5\n0,0.2\nRe=2e5\nflap=0\n0,0.3\n"
     assert lofty.read(saved(text)).to_numpy().tolist() == [

@@ -43,7 +43,7 @@ def read_blocks(path: Path) -> Iterator[pd.DataFrame]:
     if read not in (delimited.read, histories.read):
         limits.check(path.stat().st_size, limits.POLAR_BYTES, "bytes in a polar or Tecplot file", str(path))
     states_values = read is delimited.read and any(headings.parse(line, 0).values for line in head)
-    if states_values and (sections := headings.find_sections(enumerate(_lines(path), 1))):
+    if states_values and (sections := headings.find_sections(enumerate(_lines(path), 1), str(path))):
         kept = ("\n" if at in sections.skipped else line for at, line in enumerate(chain(head, lines), 1))
         yield from (sections.with_values(block, str(path)) for block in read(kept, str(path)))
     else:

@@ -16,16 +16,23 @@ from lofty.io.formats.cells import is_number, readings
 from lofty.names import folded, is_unit, match, unit_spelling
 
 _VALUE = re.compile(
-    r"(?P<sign>[=:])[\s;]*(?P<number>[-+−]?(?:\d{1,3}(?:,\d{3}){2,}|\d+(?:[.,]\d+|\.)?|\.\d+))"
-    r"(?:\s?(?:[eEdD]\s?|[x×*]\s?10\^)(?P<power>[-+]?\d{1,2}))?(?!\d|[.:/-]\d)"
+    r"(?P<sign>[=:])(?:,(?=[^,]*,*\s*$))?[\s;]*"
+    r"(?P<number>[-+−]?(?:\d{1,3}(?:,\d{3}){2,}|\d++(?:[.,]\d++|\.)?+|\.\d++))"
+    r"(?:\s?[eEdD]\s?(?P<power>[-+]?\d{1,2}))?+(?![.:/-]?\d|\s?[x×*·^]\s?[\d*])"
     r"(?P<suffix> *(?:[^\W\d]|[°%(\[])[^\s,;\"=:]*+(?!\s*[=:]))?"
 )
+_POWER_OF_TEN = re.compile(
+    r"(?:(?<=[\d.])\s?[x×*·]\s?|(?P<alone>(?<![\d.,])))10(?:\^|\*\*|(?=[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]))"
+    r"(?P<power>[-+⁻]?[\d⁰¹²³⁴⁵⁶⁷⁸⁹]+)"
+)
+_PLAIN = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _BEFORE_A_NAME = {
     ":": re.compile(r'.*(?:[,;:"\t|#%!]|^\W+)'),
     "=": re.compile(r'.*(?:[,;:"\t|#%!]|^\W+|\b(?:at|for|with|and)\s|\d\S*\s+(?=[^\W\d]))'),
 }
 _MULTIPLES = {"million": 1e6, "millions": 1e6, "mio": 1e6, "thousand": 1e3}
 _REYNOLDS_MULTIPLES = {"k": 1e3, "m": 1e6}
+_COMMENTS = ("#", "%", "!", "//")
 _LONGEST_HEADING = 500
 _LONGEST_PREAMBLE = 1_000
 WORDS = "case"
@@ -50,6 +57,7 @@ def parse(text: str, line: int) -> Heading:
     """What one line states. It has no values if it is anything else, such as a row with a label."""
     if len(text) > _LONGEST_HEADING or ("=" not in text and ":" not in text):
         return Heading()
+    text = _POWER_OF_TEN.sub(_as_exponent, text)
     heading = Heading(lines=[line])
     rest = ""
     end = 0
@@ -73,6 +81,11 @@ def parse(text: str, line: int) -> Heading:
         return Heading()
     heading.words = " ".join(re.findall(r"\w[\w.-]*", rest))
     return heading
+
+
+def _as_exponent(found: re.Match[str]) -> str:
+    """`3×10⁵` becomes `3e5`, and `10^6` becomes `1e6`."""
+    return ("e" if found["alone"] is None else "1e") + found["power"].translate(_PLAIN)
 
 
 def _split_name(text: str, sign: str) -> tuple[str, str]:
@@ -110,13 +123,16 @@ class Sections:
         return frame
 
 
-def find_sections(lines: Iterable[tuple[int, str]]) -> Sections | None:
+def find_sections(lines: Iterable[tuple[int, str]], source: str) -> Sections | None:
     """None unless a value that is stated above the first table is stated anew further down."""
     stated: list[list[Heading]] = [[]]
     titles: set[str] = set()
     repeats: set[int] = set()
     in_table = False
+    remarks: list[tuple[int, str]] = []
     for number, text in lines:
+        if text.lstrip().startswith(_COMMENTS) or (("=" in text or ":" in text) and not _is_row(text)):
+            remarks.append((number, text))
         if (heading := parse(text, number)).values:
             if in_table:
                 stated.append([])
@@ -137,13 +153,37 @@ def find_sections(lines: Iterable[tuple[int, str]]) -> Sections | None:
     sections = [_joined(headings) for headings in (stated if in_table else stated[:-1])]
     if not any(len(set(values)) > 1 for values in _columns(sections).values()):
         return None
+    _check_nothing_is_missed(remarks, list(_columns(sections)), titles, source)
     return Sections(sections, repeats.union(*(heading.lines for heading in sections)))
+
+
+def _check_nothing_is_missed(
+    remarks: Iterable[tuple[int, str]], names: Sequence[str], titles: Collection[str], source: str
+) -> None:
+    """Below a line that is passed over, rows would keep the last heading's values and order of columns."""
+    headers = {tuple(sorted(words)): words for words in map(_words, titles)}
+    for number, text in remarks:
+        read = set(map(folded, parse(text, number).values))
+        for name in names:
+            if folded(name) not in read and re.search(rf"(?i)(?:^|[^\w\s])\s*{re.escape(name)}\s*[=:]", text):
+                raise DataError(
+                    f"{source}: line {number} gives {name}, but not as a number that lofty can read. "
+                    f"Write it as in {name} = -1.5e6, or make {name} a column."
+                )
+        if headers.get(tuple(sorted(words := _words(text))), words) != words:
+            raise DataError(
+                f"{source}: line {number} puts the columns in another order. Give every table the same."
+            )
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text)
 
 
 def _is_row(text: str) -> bool:
     cells = re.findall(r'[^\s,;|"]+', text)
     numbers = sum(map(is_number, cells))
-    return numbers > 1 and 2 * numbers >= len(cells) and not text.lstrip().startswith(("#", "%", "!", "//"))
+    return numbers > 1 and 2 * numbers >= len(cells) and not text.lstrip().startswith(_COMMENTS)
 
 
 def _joined(lines: Sequence[Heading]) -> Heading:

@@ -13,6 +13,7 @@ from lofty.errors import DataError
 from lofty.io.formats import headings
 from lofty.io.formats.body import Body
 from lofty.io.formats.layout import Layout, Row
+from lofty.names import folded
 
 _VARIABLES = re.compile(r"\s*variables\s*=(.*)", re.IGNORECASE)
 _ZONE = re.compile(r"\s*zone\b", re.IGNORECASE)
@@ -108,9 +109,9 @@ def read(lines: Iterable[str], source: str) -> Iterator[pd.DataFrame]:
     section = np.repeat(np.arange(len(zones)), [len(part) for part in parts])
     titles = [headings.parse(zone.title, zone.line) for zone in zones]
     # Zones stand alone, so one does not pass its values on to the next.
-    shared = set.intersection(*(set(stated.values) for stated in titles))
+    shared = set.intersection(*(set(map(folded, stated.values)) for stated in titles))
     for stated in titles:
-        stated.values = {name: value for name, value in stated.values.items() if name in shared}
+        stated.values = {name: value for name, value in stated.values.items() if folded(name) in shared}
     frame = headings.with_values(pd.concat(parts), titles, section, source)
     if len({zone.title for zone in zones}) > 1:
         frame["zone"] = [zones[at].title for at in section]

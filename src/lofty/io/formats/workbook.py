@@ -81,7 +81,7 @@ def read(path: Path, sheet: str | None) -> pd.DataFrame:
             f"{path} cannot be read as a spreadsheet ({error}). Save it again, or as CSV."
         ) from None
     sections = {
-        name: headings.find_sections((row.line, "\t".join(row.cells)) for row in rows)
+        name: headings.find_sections(((row.line, "\t".join(row.cells)) for row in rows), str(path))
         for name, rows in sheets.items()
     }
     for name, headed in sections.items():
