@@ -129,7 +129,9 @@ def test_a_study_of_the_second_format_shows_the_table_that_it_had(tmp_path, fixt
 def test_a_search_of_the_second_format_keeps_its_settings_and_carries_on(tmp_path):
     folder = shutil.copytree(FIXTURES / "format-2", tmp_path / "study")
     study = lofty.Study.open(folder)
-    assert study.spec.stored() == Store(folder).notes.definition
+    now, then = study.spec.stored(), Store(folder).notes.definition
+    assert now.pop("goal").items() >= then.pop("goal").items()
+    assert now.items() >= then.items()
     assert study.best()[["run", "tip"]].to_numpy().tolist() == [[20, "winglet"]]
     assert study.model.fields == ("Cp",)
     assert study.model.data.levels[-1].scatter[0, 0] == 0.001

@@ -35,7 +35,6 @@ def with_fields(data: Dataset, snapshots: Sequence[Snapshots], notes: list[str])
         data,
         outputs=tuple(data.outputs[at] for at in scalars),
         levels=tuple(levels),
-        earlier=data.only(scalars).earlier,
         fields=tuple(
             _gathered(data, name, [level.get(name, ()) for level in snapshots], notes) for name in names
         ),

@@ -44,6 +44,14 @@ def read_tables(source: Source) -> Iterator[Table]:
         first_row += len(block)
 
 
+def is_there(source: Source) -> bool:
+    try:
+        _files(source)
+    except DataError:
+        return False
+    return True
+
+
 def _read(source: Source) -> pd.DataFrame:
     files = _files(source)
     return read_file(files) if isinstance(files, Path) else join(files, os.fspath(source))

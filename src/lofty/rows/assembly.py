@@ -100,7 +100,8 @@ def assemble(
     if measure:
         runs = (*runs[:cheap], _family(taken[cheap:], runs[cheap:], measure, group))
         sources = (*sources[:cheap], "high" if sources[-1] == "high" else " + ".join(sources[cheap:]))
-    campaigns = tuple(checked_campaign(one, space, columns.outputs, units, measure) for one in earlier)
+    scalars = [name for name in columns.outputs if not any(name in rows.fields for rows in taken)]
+    campaigns = tuple(checked_campaign(one, space, scalars, units, measure) for one in earlier)
     locate(list(coordinates), columns.outputs, sources[-1], "field")
     space = replace(declared or _around(space, runs, campaigns), units=_input_units(space, units))
     runs = _completed(runs, space)

@@ -50,6 +50,8 @@ def checked_campaign(
     mesh: MeshMeasure | None = None,
 ) -> Campaign:
     """Its successful runs, in the columns of the new model. It may lack outputs, but no input."""
+    if not outputs:
+        raise DataError("Earlier campaigns serve outputs that are single numbers, and here all are fields.")
     try:
         tables = [in_units(table, space, outputs, units) for table in earlier.tables(space, outputs)]
         if mesh:

@@ -12,22 +12,23 @@ from lofty.data.runs import MeshMeasure
 from lofty.data.table import Table
 from lofty.errors import DataError
 
+NEEDS_MESH = "dimensions says that mesh is a count of cells, so it needs mesh too."
+
 
 def checked_measure(name: Any, dimensions: Any) -> MeshMeasure | None:
     """From the arguments `mesh` and `dimensions` of `fit`."""
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise DataError(f"mesh must be the name of the column with each run's cell size, not {name!r:.60}.")
-    dimensions = checked_dimensions(dimensions, name)
-    return None if name is None else MeshMeasure(name, dimensions)
+    if name is None and dimensions is not None:
+        raise DataError(NEEDS_MESH)
+    return None if name is None else MeshMeasure(name, checked_dimensions(dimensions))
 
 
-def checked_dimensions(given: Any, mesh: object) -> int | None:
+def checked_dimensions(given: Any) -> int | None:
     if given is None:
         return None
     if isinstance(given, bool) or given not in (1, 2, 3):
         raise DataError(f"dimensions is that of the mesh: 1, 2 or 3, not {given!r:.60}.")
-    if not mesh:
-        raise DataError("dimensions says that mesh is a count of cells, so it needs mesh too.")
     return int(given)
 
 

@@ -1,7 +1,7 @@
 """What `earlier=` may hold: models, their files, studies and tables, each as its rows by column name."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ from lofty.errors import DataError
 from lofty.names import match
 from lofty.rows.campaigns import Earlier
 from lofty.rows.sources import opened
-from lofty.study.store.folder import STORE
+from lofty.study.spec.campaigns import restored
+from lofty.study.store.database import Store
+from lofty.study.store.folder import BESIDE, STORE
 from lofty.study.store.state import State
 from lofty.surrogate.file import read_data
 from lofty.surrogate.model import Surrogate
@@ -20,12 +22,45 @@ from lofty.surrogate.model import Surrogate
 FORMS = "a model, its file, a study's folder, a table, or a tuple of tables with the cheapest first"
 
 
-def read_campaigns(given: Any) -> tuple[Earlier, ...]:
-    """From a list of campaigns, a dict of them by name, or one alone."""
-    return tuple(read_campaign(name, one) for name, one in named_campaigns(given).items())
+def read_campaigns(given: Any, home: Path | None = None, study: Path | None = None) -> tuple[Earlier, ...]:
+    """From a list of campaigns, a dict of them by name, or one alone.
+
+    Paths are taken from `home`. If one is gone, the copy in the folder of the `study` serves.
+    """
+    campaigns = []
+    for name, one in _named(given).items():
+        found = _located(one, home) if home else one
+        copy = _stored(name, study) if study and _is_gone(found) else None
+        campaigns.append(copy or _read(name, found, study))
+    return tuple(campaigns)
 
 
-def named_campaigns(given: Any) -> dict[str, Any]:
+def _located(given: str | list[str], home: Path) -> Path | list[Path]:
+    if isinstance(given, str):
+        return home / Path(given).expanduser()
+    return [home / Path(path).expanduser() for path in given]
+
+
+def _is_gone(given: Any) -> bool:
+    if _is_levels(given):
+        return any(map(_is_gone, given))
+    if not _is_path(given):
+        return False
+    from lofty.io.readers import is_there  # Arrays need no pandas.
+
+    return not is_there(given)
+
+
+def _stored(name: str, study: Path) -> Earlier | None:
+    if not (study / STORE).is_file():
+        return None
+    store = Store(study, results=False)
+    with store.parsing():
+        copies = store.notes.definition.get("earlier", ())
+        return next((restored(copy) for copy in copies if copy["name"] == name), None)
+
+
+def _named(given: Any) -> dict[str, Any]:
     """A campaign that has no name is called by its path, or else by its place in the list."""
     if isinstance(given, Mapping):
         named = {str(name): one for name, one in given.items()}
@@ -42,7 +77,10 @@ def named_campaigns(given: Any) -> dict[str, Any]:
     return named
 
 
-def read_campaign(name: str, given: Any) -> Earlier:
+def _read(name: str, given: Any, study: Path | None) -> Earlier:
+    own = [(study / part).resolve() for part in ("", *BESIDE)] if study else []
+    if _is_path(given) and Path(given).expanduser().resolve() in own:
+        raise DataError(f"earlier names {name}, which holds this study's own runs. They would count twice.")
     if (data := _dataset(given)) is not None:
         return Earlier.of(name, data)
     levels = given if _is_levels(given) else [given]
@@ -63,8 +101,6 @@ def _dataset(given: Any) -> Dataset | None:
         return None
     path = Path(given).expanduser()
     if (path / STORE).is_file():
-        from lofty.study.store.database import Store
-
         store = Store(path)
         with store.parsing():
             return _of_study(store)
@@ -97,9 +133,5 @@ def _is_pair(given: Any) -> bool:
         return False
     if any(_is_path(part) or isinstance(part, tuple) for part in given):
         return False
-    names: Sequence[Any] = [named_columns(part) for part in given]
-    return any(part is None for part in names) or not any(at is not None for at in _shared(*names))
-
-
-def _shared(first: Any, second: Any) -> list[int | None]:
-    return match([str(name) for name in first], [str(name) for name in second])
+    first, second = map(named_columns, given)
+    return first is None or second is None or set(match([*map(str, first)], [*map(str, second)])) == {None}

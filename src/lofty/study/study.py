@@ -19,6 +19,7 @@ from lofty.optimization.goal import Settings, Texts
 from lofty.solvers.job import AnySolver
 from lofty.study import tables
 from lofty.study.asked import asked_points, checked_candidates, checked_fix
+from lofty.study.earlier import read_campaigns
 from lofty.study.intake.fields import add_fields
 from lofty.study.intake.telling import Told
 from lofty.study.plan.acquisition import Acquisition
@@ -53,9 +54,11 @@ class Study:
     __doc__ = f"{__doc__}\n\n{arguments.described()}"
     __signature__ = arguments.SIGNATURE
 
-    def __init__(self, *args: Any, **settings: Any) -> None:
+    def __init__(self, *args: Any, earlier: Any = None, **settings: Any) -> None:
         spec, path = arguments.spec_and_path(args, settings)
-        state = State() if path is None else Store(Path(path).expanduser(), create=True)
+        if campaigns := read_campaigns(earlier, study=path):
+            spec = spec.changed(earlier=campaigns)
+        state = State() if path is None else Store(path, create=True)
         declare(state, spec)
         self._attach(state)
 

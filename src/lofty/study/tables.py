@@ -11,11 +11,12 @@ import numpy as np
 from lofty.arrays import Array
 from lofty.data.companions import companion_name, unsettled_reason
 from lofty.data.failures import failure_marks
-from lofty.data.runs import Dataset, Runs
+from lofty.data.runs import Dataset, MeshMeasure, Runs
 from lofty.fields.gathering import with_fields
 from lofty.fields.packing import is_packed, unpacked_fields
 from lofty.infer.sweeps import find_sweeps
 from lofty.names import listed
+from lofty.rows.campaigns import campaign_warnings, checked_campaign
 from lofty.rows.intake import stored_runs
 from lofty.rows.knowledge import contradictions, with_knowledge
 from lofty.solvers.outcome import Row
@@ -48,13 +49,26 @@ def dataset(spec: Spec, records: Sequence[Record], units: Mapping[str, str]) -> 
     """`units` are those that were written with results. The model then refuses points in others."""
     notes = _unsettled_notes(records)
     by_level = [[r for r in records if r.level == level] for level in spec.levels]
+    mesh = MeshMeasure("mesh", spec.dimensions) if spec.mesh else None
     levels = tuple(_runs(spec, level, notes) for level in by_level)
+    if mesh:
+        levels = tuple(
+            replace(runs, cell_size=mesh.cell_size(np.full(len(runs), spec.mesh[name])))
+            if name in spec.mesh
+            else runs
+            for name, runs in zip(spec.levels, levels, strict=True)
+        )
     fields = [unpacked_fields([row for r in level for row in r.rows], spec.outputs) for level in by_level]
     named = zip(spec.space.names, spec.space.units, strict=True)
     space = replace(spec.space, units=tuple(unit or units.get(name, "") for name, unit in named))
-    data = with_fields(Dataset(space, spec.outputs, spec.levels, levels), fields, notes)
+    data = with_fields(Dataset(space, spec.outputs, spec.levels, levels, mesh=mesh), fields, notes)
+    data = replace(
+        data, earlier=tuple(checked_campaign(one, space, data.outputs, units) for one in spec.earlier)
+    )
     data = with_knowledge(data, spec.symmetry, spec.limits)
-    return replace(data, notes=tuple(dict.fromkeys([*notes, *contradictions(data)])))
+    return replace(
+        data, notes=tuple(dict.fromkeys([*notes, *campaign_warnings(data), *contradictions(data)]))
+    )
 
 
 def _unsettled_notes(records: Sequence[Record]) -> list[str]:

@@ -19,6 +19,7 @@ from lofty.solvers.queues import Queued
 from lofty.solvers.results import Column, Convergence, Results
 from lofty.solvers.schedulers import Queue
 from lofty.solvers.template import Template
+from lofty.study.earlier import read_campaigns
 from lofty.study.intake import telling
 from lofty.study.intake.telling import Told
 from lofty.study.spec.changes import check_change, declare
@@ -66,10 +67,12 @@ class Setup:
         if store:
             with store.parsing():
                 check_change(store, self.spec)
+        with _blaming(f"{self.path}: earlier"):
+            spec = self.spec.changed(earlier=read_campaigns(self.file.earlier, self.path.parent, folder))
         tables, units = self._tables(store.notes.units.get("hand", {}) if store else {})
         state = store or Store(folder, create=True)
         with state.editing():
-            declare(state, self.spec)
+            declare(state, spec)
             whole = self.home.resolve() / self.path.name
             state.notes.study_file = [os.path.relpath(whole, folder.resolve()), str(whole)]
             state.notes.units["table"] = units

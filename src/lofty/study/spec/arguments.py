@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from inspect import Parameter, Signature
+from pathlib import Path
 from typing import Any
 
 from lofty.names import suggestion
@@ -42,10 +43,10 @@ def described() -> str:
     )
 
 
-def spec_and_path(args: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Spec, Any]:
+def spec_and_path(args: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Spec, Path | None]:
     for name in (name for name in keywords if name not in _NAMES):
         raise TypeError(f"Study() got an unexpected keyword argument {name!r}.{suggestion(name, _NAMES)}")
     settings = SIGNATURE.bind(*args, **keywords).arguments
     path = settings.pop("path", None)
     goal = {key: settings.pop(key) for key in GOAL_KEYS if key in settings}
-    return Spec.of(settings | {"goal": goal}), path
+    return Spec.of(settings | {"goal": goal}), None if path is None else Path(path).expanduser()

@@ -41,7 +41,9 @@ PER_LEVEL = {
     if isinstance(mark, PerLevel)
 }
 """By their keys in a level's table, the settings that are given there."""
-AT_THE_TOP = tuple(name for name in Spec.model_fields if name not in ("space", "levels", *PER_LEVEL.values()))
+AT_THE_TOP = tuple(
+    name for name in Spec.model_fields if name not in ("space", "levels", "earlier", *PER_LEVEL.values())
+)
 
 EXAMPLES = {
     "command": '["sh", "run.sh", "{alpha}"]',
@@ -180,6 +182,20 @@ class StudyFile(_Table):
     batch: Count = 2
     target: Positive | None = None
     max_failures: Count | None = None
+    earlier: Any = None
+    """Paths, which are read only when the study is opened: it may have a copy of one that is gone."""
+
+    @field_validator("earlier")
+    @classmethod
+    def _paths(cls, given: Any) -> Any:
+        campaigns = (
+            given.values() if isinstance(given, dict) else given if isinstance(given, list) else [given]
+        )
+        for one in campaigns:
+            paths = one if isinstance(one, list) else [one]
+            if not paths or not all(isinstance(path, str) and path and "\0" not in path for path in paths):
+                raise ValueError('give their paths, as in earlier = ["old.npz", ["low.csv", "high.csv"]].')
+        return given
 
     @field_validator("inputs", mode="before")
     @classmethod

@@ -25,11 +25,13 @@ from lofty.errors import DataError
 from lofty.fields.tables import declared_fields
 from lofty.optimization.goal import Goal
 from lofty.optimization.problem import Problem
+from lofty.rows.campaigns import Earlier
 from lofty.rows.knowledge import checked_limits, checked_symmetry, mirror_signs
+from lofty.rows.meshes import checked_dimensions
 from lofty.solvers.base import Point, Solver
 from lofty.space.region import Region
 from lofty.space.space import Space
-from lofty.study.spec import values
+from lofty.study.spec import campaigns, values
 from lofty.study.spec.costs import Amount, Costs
 from lofty.study.store.state import Settings
 from lofty.surrogate.methods import METHODS, get_method
@@ -112,6 +114,20 @@ class Spec(BaseModel):
     limits: Annotated[
         tuple[Limit, ...], checked_by(checked_limits, "outputs", "symmetry"), stored_as(values.plain_limits)
     ] = setting(None, "As for `fit`.")
+    earlier: Annotated[
+        tuple[Earlier, ...],
+        checked_by(campaigns.checked, "space", "outputs", "fields"),
+        stored_as(campaigns.stored),
+    ] = setting(None, "As for `fit`. The study keeps a copy of their runs.")
+    dimensions: Annotated[int | None, checked_by(checked_dimensions)] = setting(
+        None, "Of the meshes, if `mesh` gives counts of cells."
+    )
+    mesh: Annotated[dict[str, float], checked_by(values.mesh, "levels", "dimensions"), PerLevel("mesh")] = (
+        setting(
+            None,
+            "The cell size of each level that is one solver on another mesh. The model is of zero cell size.",
+        )
+    )
     goal: Annotated[Goal | None, checked_by(values.goal), stored_as(asdict), Planning] = setting(
         None, "A goal, as for `set_goal`."
     )
@@ -140,6 +156,8 @@ class Spec(BaseModel):
     def _agrees_with_itself(self) -> Self:
         if self.constraints:  # This raises if they leave no room.
             draw(1, len(self.space), self.region(self.top), np.random.default_rng(0))
+        if (self.earlier or self.mesh) and self.method != "auto":
+            raise DataError(f"Only the method auto takes `earlier` and `mesh`, and {self.method} does not.")
         if self.budget is not None:
             self._require_posterior("choose a level by its cost")
         if self.goal:

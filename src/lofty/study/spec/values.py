@@ -2,17 +2,18 @@
 
 import inspect
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from lofty import limits
-from lofty.data.runs import Limit
+from lofty.data.runs import Limit, MeshMeasure
 from lofty.errors import DataError
 from lofty.names import as_names, listed, suggestion
 from lofty.optimization.goal import Goal
+from lofty.rows.meshes import NEEDS_MESH
 from lofty.space.space import Space
 from lofty.study.spec.costs import Amount, checked_amount
 from lofty.surrogate.methods import get_method
@@ -99,6 +100,29 @@ def sweep(given: Any, levels: Sequence[str], space: Space) -> dict[str, tuple[st
         for level, names in by_level.items()
         if not isinstance(names, Sized) or len(names)
     }
+
+
+def mesh(given: Any, levels: Sequence[str], dimensions: int | None) -> dict[str, float]:
+    """By level, cheapest first: its cell size or, with `dimensions`, its count of cells."""
+    if not isinstance(given := given or {}, Mapping):
+        raise DataError(f"Give a study's mesh by level, as in {{'coarse': 2, 'fine': 1}}, not {given!r:.60}.")
+    if dimensions and not given:
+        raise DataError(NEEDS_MESH)
+    for level, size in given.items():
+        level_among(level, levels)
+        if isinstance(size, bool) or not isinstance(size, Real) or not 0 < float(size) < np.inf:
+            raise DataError(f"The mesh of level {level} must be a number above 0, not {size!r:.60}.")
+    family = levels[len(levels) - len(given) :]
+    for level in (level for level in family if level not in given):
+        raise DataError(f"Level {level} has no mesh. Those that have one come last, after any cheap level.")
+    sizes = MeshMeasure("mesh", dimensions).cell_size(np.array([given[level] for level in family], float))
+    for at in np.flatnonzero(np.diff(sizes) >= 0).tolist():
+        advice = "" if dimensions else " If these are counts of cells, give dimensions too."
+        raise DataError(
+            f"Levels go cheapest first, but the mesh of {family[at + 1]} is no finer than that of "
+            f"{family[at]}.{advice}"
+        )
+    return {level: float(given[level]) for level in family}
 
 
 def plain_limits(limits: Sequence[Limit]) -> dict[str, list[float | None]]:
