@@ -3,6 +3,7 @@
 import argparse
 import time
 import warnings
+from pathlib import Path
 
 import generated
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.stats import qmc
 import lofty
 
 UNSEEN = 70_000
+LEVELS = ("low2", "low", "mid", "high")
 LINE = np.linspace(0, 1, 2001)
 
 
@@ -174,7 +176,52 @@ def cost(options):
     return pd.DataFrame({"seconds": times, "fits": times / fitting})
 
 
-PARTS = {part.__name__: part for part in (coverage, means, cost)}
+def tunnel_values(sweep, lift):
+    """Each kind's arguments for `answer`, and what a sweep's own rows give, if they give anything."""
+    sweep = sweep.sort_values("alpha")
+    alpha = sweep.alpha.to_numpy()
+    moment = sweep.Cm.to_numpy()
+    for row in np.flatnonzero(np.diff(moment > 0))[:1]:
+        share = moment[row] / (moment[row] - moment[row + 1])
+        yield "trim", ("alpha", {}, {"where": "Cm == 0"}), alpha[row] + share * (alpha[row + 1] - alpha[row])
+    values = sweep.eval(lift).to_numpy()
+    # Repeated rows scatter, so a peak must stand above all within a degree and a half.
+    for row in range(1, len(alpha) - 1):
+        near = (abs(alpha - alpha[row]) < 1.5) | (abs(np.arange(len(alpha)) - row) < 2)
+        if values[row] == values[near].max() and alpha[row] < alpha[-1] - 0.5:
+            yield "CLmax", (lift, {}, {"peak": lift}), values[row]
+            break
+    for centre in alpha[0] + np.ptp(alpha) * np.array([0.2, 0.35]):
+        near = abs(alpha - centre) < 1
+        near[np.searchsorted(alpha, centre) + np.array([-1, 0])] = True
+        middle = {"alpha": alpha[near].mean()}
+        yield "Cm_alpha", ("dCm_dalpha", middle, {}), np.polyfit(alpha[near], moment[near], 1)[0]
+
+
+def tunnels(options):
+    """Each half of a tunnel's sweeps in alpha is predicted from the other half, and from the cheap levels."""
+    found = {}
+    for folder in options.tunnels:
+        levels = [pd.read_csv(path) for name in LEVELS if (path := folder / f"{name}.csv").exists()]
+        *cheap, high = levels
+        inputs = [name for name in high if not name.startswith("C")]
+        others = [name for name in inputs if name != "alpha"]
+        forces = ["CL"] if "CL" in high else ["CX", "CZ"]
+        lift = "CL" if "CL" in high else "CX * sin(alpha * 0.0174533) - CZ * cos(alpha * 0.0174533)"
+        bounds = {name: (high[name].min(), high[name].max()) for name in inputs}
+        half = high.groupby(others).ngroup() % 2
+        rows = []
+        for held in (0, 1):
+            model = lofty.fit(*cheap, high[half != held], outputs=[*forces, "Cm"], bounds=bounds)
+            for setting, sweep in high[half == held].groupby(others):
+                for kind, (text, at, more), truth in tunnel_values(sweep, lift):
+                    at = at | dict(zip(others, setting, strict=True))
+                    rows.append(scored(kind, model.answer(text, at, **more), truth))
+        found[folder.name] = summary(rows)
+    return pd.concat(found).reset_index(level=1) if found else pd.DataFrame()
+
+
+PARTS = {part.__name__: part for part in (coverage, means, cost, tunnels)}
 
 
 def main():
@@ -182,6 +229,9 @@ def main():
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--problems", type=int, default=120)
     parser.add_argument("--repeats", type=int, default=10)
+    parser.add_argument(
+        "--tunnels", nargs="*", type=Path, default=[], help="folders, each with low.csv and high.csv"
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     for part in options.parts:

@@ -87,7 +87,7 @@ def answer(
     return table.set_axis(at.index) if isinstance(at, pd.DataFrame) else table
 
 
-def draw_count(level: float) -> int:
+def _draw_count(level: float) -> int:
     """Enough to leave 25 draws in each tail, up to a level of 0.995."""
     return min(max(DRAWS, round(50 / (1 - level))), 10 * DRAWS)
 
@@ -102,7 +102,7 @@ def _answer_at(
     samples = uncertainty.samples(count)
     predicted = Truths.predicted(model)
     near = question.points(samples.around(x, question.space), nodes)
-    draws = Truths.drawn(model, near, draw_count(level), seed, question.slope_inputs)
+    draws = Truths.drawn(model, near, _draw_count(level) // (2 if nested else 1), seed, question.slope_inputs)
     values, chances = question.values(draws, x, samples, nodes)
     slack = 0.0
     if uncertainty:

@@ -12,7 +12,7 @@ from lofty.arrays import Array, Indices, Mask
 from lofty.space.expression import Expression
 from lofty.space.space import Space
 
-_HALVINGS = 36
+_HALVINGS = 26
 _NUDGE = 1e-4
 """As a share of the distance between nodes."""
 

@@ -23,35 +23,43 @@ _DRAW_SAMPLES = 256
 class Robust(Predicted):
     """Every design has the same samples, so a statistic changes smoothly from one to the next."""
 
-    def __init__(self, problem: Problem, model: Any, count: int, seed: int = 0) -> None:
+    def __init__(
+        self, problem: Problem, model: Any, count: int, seed: int = 0, truth: Truths | None = None
+    ) -> None:
+        """`count` samples are taken of `truth`, which by default is the prediction."""
         super().__init__(problem, model)
         self.lean = model.only(problem.outputs)
         self.samples = problem.uncertainty.samples(count)
         self.seed = seed
+        self.truth = truth or Truths.predicted(self.lean)
 
     def values(self, designs: Array) -> Array:
         """(designs, names + statistics)."""
-        return self.on(Truths.predicted(self.lean), designs)[:, 0]
+        return self.on(self.truth, designs)[:, 0]
 
     def figures(self, designs: Array) -> Array:
-        values = self.values(designs)
-        return np.column_stack([expression(values) for expression in self.problem.expressions])
+        return self.figures_of(self.values(designs))
+
+    def figures_of(self, values: Array) -> Array:
+        """(..., figures), from (..., names + statistics)."""
+        return np.stack([evaluated(one, values) for one in self.problem.expressions], axis=-1)
+
+    def points(self, designs: Array) -> Array:
+        """(1 + samples, designs, conditions, inputs): the nominal points, and then the samples around them."""
+        x = self.problem.points(designs)
+        return np.concatenate([x[None], self.samples.around(x, self.problem.space)])
 
     def on(self, truths: Truths, designs: Array) -> Array:
         """(designs, truths, names + statistics)."""
-        problem = self.problem
-        size = len(self.samples.weights) * problem.conditions
-        tables = []
-        for part in np.array_split(designs, min(len(designs) * size // _POINTS_AT_A_TIME + 1, len(designs))):
-            x = problem.points(part)
-            around = self.table(truths, self.samples.around(x, problem.space))
-            statistics = statistics_of(problem.statistics, around, self.samples.weights)
-            tables.append(np.concatenate([self.table(truths, x), statistics], axis=-1))
-        return np.concatenate(tables)
+        size = len(designs) * len(self.samples.weights) * self.problem.conditions
+        parts = map(self.points, np.array_split(designs, min(size // _POINTS_AT_A_TIME + 1, len(designs))))
+        return np.concatenate([self.values_of(x, truths.values(x)) for x in parts])
 
-    def table(self, truths: Truths, x: Array) -> Array:
-        """(..., truths, names), at points (..., conditions, inputs)."""
-        return self.problem.values(x[..., None, :, :], truths.values(x).swapaxes(-2, -3))
+    def values_of(self, x: Array, y: Array) -> Array:
+        """As `on`, from `points` and the outputs there, (1 + samples, designs, conditions, truths, outputs)."""
+        table = self.problem.values(x[..., None, :, :], y.swapaxes(-2, -3))
+        statistics = statistics_of(self.problem.statistics, table[1:], self.samples.weights)
+        return np.concatenate([table[0], statistics], axis=-1)
 
     def ends(self, designs: Array, level: float) -> tuple[Array, Array]:
         """A statistic's interval comes from draws that are the same for every design."""

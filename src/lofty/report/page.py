@@ -21,6 +21,7 @@ from lofty.report.answers import Answer, answers, field_answers
 from lofty.report.explorer import explorer
 from lofty.report.fields import fields
 from lofty.report.findings import MOST_OUTPUTS, MOST_SLICES, Findings
+from lofty.report.flight import flight
 from lofty.report.goal import goal
 from lofty.report.rendering import TEMPLATES, image, interval_text, shown
 from lofty.surrogate.model import Surrogate
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 SECTIONS: dict[str, Callable[[Findings], dict[str, Any] | None]] = {
     "goal": goal,
     "explorer": explorer,
+    "flight": flight,
     "fields": fields,
 }
 """The sections under the answers, in order. Each gives the variables of `templates/NAME.html`, or None to
