@@ -45,7 +45,7 @@ class Robust(Predicted):
         return np.stack([evaluated(one, values) for one in self.problem.expressions], axis=-1)
 
     def points(self, designs: Array) -> Array:
-        """(1 + samples, designs, conditions, inputs): the nominal points, and then the samples around them."""
+        """(1 + samples, designs, conditions, inputs): the nominal points, and then their samples."""
         x = self.problem.points(designs)
         return np.concatenate([x[None], self.samples.around(x, self.problem.space)])
 
@@ -56,7 +56,7 @@ class Robust(Predicted):
         return np.concatenate([self.values_of(x, truths.values(x)) for x in parts])
 
     def values_of(self, x: Array, y: Array) -> Array:
-        """As `on`, from `points` and the outputs there, (1 + samples, designs, conditions, truths, outputs)."""
+        """As `on`, from `points` and their outputs, (1 + samples, designs, conditions, truths, outputs)."""
         table = self.problem.values(x[..., None, :, :], y.swapaxes(-2, -3))
         statistics = statistics_of(self.problem.statistics, table[1:], self.samples.weights)
         return np.concatenate([table[0], statistics], axis=-1)
