@@ -36,8 +36,8 @@ def test_runs_at_a_held_input_as_it_was_measured_count_for_the_best(Re):
     study = by_hand({"a": (0, 1), "Re": Re}, minimize="y", fix={"Re": 5e5})
     x = study.ask(9)
     x[:, 1] *= 1 + np.linspace(2e-4, 7e-4, 9) * (-1) ** np.arange(9)
-    study.tell(x, np.arange(9.0, 0, -1))
-    study.tell([[0.5, 4.8e5]], [0])
+    study.tell(x, 1 + (x[:, 0] - x[-1, 0]) ** 2)
+    study.tell([[0.5, 4.8e5]], [0.99])
     assert study.best().Re.tolist() == [x[-1, 1]]
 
 

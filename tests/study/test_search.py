@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import lofty
-from lofty.acquisition.merit import Merit
 from lofty.solvers.recorded import Recorded
 
 BOUNDS = {"alpha": (0, 10), "camber": (0, 4)}
@@ -30,11 +29,11 @@ SOLVERS = {"low": low, "high": high}
 
 
 def wing(bounds=BOUNDS, **settings):
-    return lofty.Study(bounds, ["CL", "CD"], **{"method": "hk"} | settings)
+    return lofty.Study(bounds, ["CL", "CD"], **settings)
 
 
 def test_the_best_run_is_the_optimum_and_was_really_made():
-    study = wing(method="auto", **GOAL).run(SOLVERS, runs={"low": 24, "high": 9})
+    study = wing(**GOAL).run(SOLVERS, runs={"low": 24, "high": 9})
     best, table = study.best(), study.table()
     assert table.level.value_counts().to_dict() == {"low": 24, "high": 9}
     pd.testing.assert_frame_equal(best, table[table.run == best.run[0]].reset_index(drop=True))
@@ -172,7 +171,6 @@ def test_one_stalled_corner_does_not_draw_the_search_away():
     study = wing(**GOAL).run(
         {level: stalling(solver) for level, solver in SOLVERS.items()}, {"low": 40, "high": 9}
     )
-    assert study.standing().foresight.search.prospects.outlook.squash
     assert study.best().CD[0] == pytest.approx(LEAST_DRAG, abs=1e-4)
 
 
@@ -237,13 +235,3 @@ def test_an_optimum_on_the_faces_of_the_box_does_not_send_runs_to_the_far_corner
     study = lofty.Study(dict.fromkeys("abcd", (0, 1)), ["power"], minimize="power")
     study.run({"low": solver(1), "high": solver(0)}, {"low": 40, "high": 9})
     assert study.best().power[0] < 1.001
-
-
-def test_a_design_that_only_a_models_error_keeps_on_the_front_does_not_move_the_reference_point():
-    problem = wing(minimize="CD", maximize="CL").spec.problem()
-    front, scales, rng = np.array([[0, 1], [0.3, 0.3], [1, 0]]), np.ones(2), np.random.default_rng(0)
-    plain, stretched = (
-        Merit.around(problem, costs, scales, scales[:0], 10, rng).reference
-        for costs in (front, np.vstack([front, [4, -0.01]]))
-    )
-    assert plain.tolist() == stretched.tolist() == [1.1, 1.1]

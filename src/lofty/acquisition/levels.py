@@ -1,13 +1,11 @@
-"""Which level teaches most for its cost."""
+"""Which level lowers the integrated variance most for its cost."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from lofty.acquisition.lessons import Lessons
+from lofty.acquisition import heuristics
+from lofty.acquisition.integrated_variance import IntegratedVariance
 from lofty.arrays import Indices
-
-LEAST_HELP = 0.03
-"""A level helps if its next runs together remove this share of the variance."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Offer:
 
 
 def worthwhile(
-    lessons: Lessons, cheap: Mapping[int, Offer], top: Offer | None, funds: float
+    variance: IntegratedVariance, cheap: Mapping[int, Offer], top: Offer | None, funds: float
 ) -> dict[int, int]:
     """By cheap level, how many runs in turn teach more for their cost than the best expensive run.
 
@@ -29,20 +27,21 @@ def worthwhile(
     taken: dict[int, list[int]] = {level: [] for level in cheap}
     learned = dict.fromkeys(cheap, 0.0)
     while True:
-        gains = lessons.gains()
-        gains[[row for rows in taken.values() for row in rows]] = 0
+        reductions = variance.reductions()
+        reductions[[row for rows in taken.values() for row in rows]] = 0
         rates = {
-            level: gains[offer.rows].max(initial=0) / offer.cost
+            level: reductions[offer.rows].max(initial=0) / offer.cost
             for level, offer in cheap.items()
             if len(taken[level]) < offer.most and offer.cost <= funds
         }
-        rival = gains[top.rows].max(initial=0) / top.cost if top else 0.0
+        rival = reductions[top.rows].max(initial=0) / top.cost if top else 0.0
         if max(rates.values(), default=0) <= rival:
             return {
-                level: len(rows) * (learned[level] > LEAST_HELP * lessons.variance)
+                level: len(rows) * (learned[level] > heuristics.LEAST_HELP * variance.initial)
                 for level, rows in taken.items()
             }
         level = max(rates, key=rates.__getitem__)
-        taken[level].append(row := int(cheap[level].rows[gains[cheap[level].rows].argmax()]))
-        learned[level], funds = learned[level] + gains[row], funds - cheap[level].cost
-        lessons.run([row])
+        taken[level].append(row := int(cheap[level].rows[reductions[cheap[level].rows].argmax()]))
+        learned[level] += reductions[row]
+        funds -= cheap[level].cost
+        variance.run([row])

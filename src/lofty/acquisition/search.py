@@ -1,183 +1,275 @@
 """The sampler of a study that has a goal: learn where the optimum may be, and then run it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
+from lofty.acquisition import heuristics, improvement
 from lofty.acquisition.base import Request
 from lofty.acquisition.designs import latin_hypercube
-from lofty.acquisition.improvement import contenders, improving
-from lofty.acquisition.lessons import Lessons, Options
-from lofty.acquisition.prospects import Prospects
+from lofty.acquisition.domain import Domain
+from lofty.acquisition.goal_posterior import GoalPosterior
+from lofty.acquisition.integrated_variance import IntegratedVariance, Options, goal_targets
+from lofty.acquisition.optima import Optima
+from lofty.acquisition.scalarization import Scalarization
+from lofty.acquisition.thompson import Thompson, distinct
 from lofty.arrays import Array, Mask
+from lofty.optimization.attained import SAME, Attained
 from lofty.optimization.optimize import quietly
+from lofty.optimization.problem import Problem, spread
 from lofty.space.region import Region
-
-SAME = 1e-5
-"""A run this near to another, in the unit box, is a repeat."""
-LAST_DESIGNS = 5
-"""These all aim at improving, as half of the earlier ones do. With constraints it is one more, since a
-margin closes only step by step."""
-LEAST_LESSON = 0.01
-"""Cheap runs that would remove less than this share of the doubt about the optimum go to the long shots."""
-SETTLED = 2e-4
-"""If no more than this share of the objective's spread is left to gain, other places are looked at."""
-MOST_AT_ONCE = 60
-BASINS = 3
-"""The first batch holds up to so many of the cheap level's local optima, which it may rank wrongly."""
-
-
-def temper(left: int, guess: bool) -> float:
-    """With many designs left to run, long shots are worth a look. With few, only the likely places are."""
-    return 1.0 if guess else float(np.clip(left / 7, 0.4, 1.0))
 
 
 @dataclass(frozen=True)
 class Search:
-    prospects: Prospects
+    """It holds for one state of a study. Runs are points of the unit box."""
+
+    domain: Domain
+    attained: Attained
+    made: Array
+    """The best designs that were run."""
+    scattered: bool
+    """Whether runs are judged by the posterior, so that a lucky result would gain nothing."""
     pending: tuple[Array, ...]
-    """By level, the runs that are under way, in the unit box."""
-    swept: Mask
-    """The inputs that an expensive run covers by itself."""
+    """By level, the runs that are under way."""
     left: int
     """How many more designs the budget has expensive runs for."""
+    shrink: float
+    """As for `Thompson`."""
+    rng: np.random.Generator
+
+    @property
+    def goal(self) -> GoalPosterior:
+        return self.domain.goal
+
+    @property
+    def problem(self) -> Problem:
+        return self.goal.problem
 
     def cheap(self, request: Request, level: int) -> Array:
-        """Runs that make the cheap level known at the likely optima and, once it is, at the long shots."""
-        count, prospects = min(request.count, MOST_AT_ONCE), self.prospects
+        """Runs that make the cheap level known at the likely optima and, once it is, elsewhere."""
+        count = min(request.count, heuristics.MOST_AT_ONCE)
         with quietly():
-            runs = self._teaching_runs(level, self._settable(self.around(), request), count)
+            options = self._settable(self.around(), request)
+            variance = self.variance([(level, options)])
+            runs = options[variance.choose(variance.rows[0][:, None], count, heuristics.LEAST_REDUCTION)]
             if len(runs) < count:
-                options = self._settable(prospects.unit(prospects.long_shots), request)
+                options = self._settable(self.goal.points(self._thompson.elsewhere), request)
                 options = _fresh(options, runs, ~request.swept)
+                variance = self.variance([(level, options)], elsewhere=True)
                 runs = np.vstack(
-                    [runs, self._teaching_runs(level, options, count - len(runs), anywhere=True)]
+                    [runs, options[variance.choose(variance.rows[0][:, None], count - len(runs))]]
                 )
         return _topped_up(runs, request)
 
     def expensive(self, request: Request, begun: Array) -> Array:
         """Whole designs. `begun` holds the runs of one that still lacks some flight conditions."""
-        tried, given = _tried(request), ~self.swept
+        tried = _tried(request)
+        given = ~request.swept
         with quietly():
             runs = self._rest_of(begun, request) if len(begun) else begun
-            wanted = -(-(request.count - len(runs)) // self.prospects.problem.runs_per_design(self.swept))
+            wanted = -(-(request.count - len(runs)) // self.problem.runs_per_design(request.swept))
             if wanted > 0:
-                runs = np.vstack([runs, self.prospects.unit(self._designs(min(wanted, MOST_AT_ONCE), tried))])
+                designs = self._designs(min(wanted, heuristics.MOST_AT_ONCE), tried)
+                runs = np.vstack([runs, self.goal.points(designs)])
         runs = _fresh(runs, tried, given)[: request.count]
         if request.candidates is not None:
             nearest = linear_sum_assignment(cdist(runs[:, given], request.candidates[:, given]))[1]
             runs = request.candidates[nearest]
         return _topped_up(runs, request)
 
+    @cached_property
+    def optimum(self) -> Array:
+        """The model's, as (1, variables), or its front."""
+        return self.optima.best(self._thompson.samples.designs)
+
+    @cached_property
+    def optima(self) -> Optima:
+        return Optima(self.domain, np.vstack([self._pool, self.made]))
+
+    @cached_property
+    def resolution(self) -> float:
+        """A smaller gain in a single objective is not worth a run."""
+        best = self.goal.mean(self.optima.local[:1])[0, 0]
+        return float(heuristics.RESOLUTION * np.nanmedian(abs(self._pool_figures[:, 0] - best)))
+
     def gain(self, probability: float) -> float:
         """What is left to gain with at most this probability; for a front, the expected share."""
-        prospects, merit = self.prospects, self.prospects.merit
-        if len(merit.ranges) > 1:
-            return float(self._gains().mean() / max(prospects.held.mean(), np.finfo(float).tiny))
-        # A run that is worse than the reference point is held as no better than none.
-        held = prospects.attained.costs[prospects.attained.best[0], 0]
-        drawn = np.quantile(self._gains(), probability) * merit.ranges[0] + max(held - merit.reference[0], 0)
-        # The cloud is finite, and misses the optimum of a draw that has moved an active constraint.
-        hoped = prospects.predicted.figures(prospects.best) - ndtri(probability) * prospects.doubts(
-            prospects.best
-        )
-        return float(max(drawn, held - hoped[0, 0]))
+        scalarization = self._scalarization
+        gains = self._gains(self._thompson.samples.figures).max(axis=1)
+        if len(self.problem.costs) > 1:
+            return float(gains.mean() / max(self._incumbent.mean(), np.finfo(float).tiny))
+        incumbent = self.attained.costs[self.attained.best[0], 0]
+        # A run that is worse than the reference point has no more utility than none.
+        below = max(incumbent - scalarization.reference[0], 0)
+        drawn = np.quantile(gains, probability) * scalarization.ranges[0] + below
+        # The candidates miss the optimum of a draw that has moved an active constraint.
+        bound = self.goal.mean(self.optimum) - ndtri(probability) * self.goal.std(self.optimum)
+        return float(max(drawn, incumbent - bound[0, 0]))
 
     def around(self) -> Array:
         """Single runs at the likely optima, and a little further out, from where slopes are best measured."""
-        prospects, rng = self.prospects, self.prospects.rng
-        winners = prospects.unit(prospects.cloud.designs[np.unique(prospects.cloud.winners)])
-        steps = np.exp(rng.uniform(np.log(0.02), np.log(0.2), (60, 1)))
-        wide = winners[rng.integers(len(winners), size=60)] + steps * rng.normal(size=(60, winners.shape[1]))
-        return np.vstack([rng.permutation(winners)[:90], wide.clip(0, 1)])
+        samples = self._thompson.samples
+        likely = samples.designs[self.rng.permutation(np.unique(samples.best))][: heuristics.LIKELY_OPTIMA]
+        centres = np.resize(likely, (heuristics.LEAST_CANDIDATES, self.problem.size))
+        further = self.domain.perturbed(centres, heuristics.NEAR, self.rng).clip(0, 1)
+        points = (self.rng.permutation(self.goal.points(designs)) for designs in (likely, further))
+        return np.vstack([some[: heuristics.LIKELY_OPTIMA] for some in points])
 
-    def lessons(self, options: Options, anywhere: bool = False) -> Lessons:
+    def variance(self, options: Options, elsewhere: bool = False) -> IntegratedVariance:
+        """Of the goal's figures at the likely optima, or else at the best of the designs `elsewhere`."""
+        samples = self._thompson.samples
+        if elsewhere:
+            designs = self._thompson.elsewhere
+            shares = np.ones(len(designs))
+        else:
+            winners, wins = np.unique(samples.best, return_counts=True)
+            most = np.argsort(-wins, kind="stable")
+            designs = samples.designs[winners[most]]
+            shares = wins[most].astype(float)
+        count = max(heuristics.LIKELY_OPTIMA // self.problem.conditions, 20)
+        scales = np.r_[self._scalarization.ranges, self._scalarization.scales]
+        targets = goal_targets(self.goal, designs[:count], shares[:count], scales)
         # A sweep that is under way will tell most where the optimum is.
-        pending = [np.where(self.swept, self._optimum[0], runs) for runs in self.pending]
-        return Lessons.about_optima(self.prospects, pending, options, anywhere)
+        pending = [np.where(self.goal.swept, self._best_points[0], runs) for runs in self.pending]
+        return IntegratedVariance.of(
+            self.goal.model, self.goal.points(designs[:count]), targets, pending, options
+        )
+
+    def _designs(self, count: int, tried: Array) -> Array:
+        several = len(self.problem.costs) > 1
+        settled = False
+        if self.goal.model.is_prior and not several:
+            chosen = self._fresh_designs(self._basins(), tried)[: 0 if len(self.pending[-1]) else count]
+        else:
+            aimed = count if several else self._aimed(count)
+            chosen = self._improving(max(aimed, 1), tried)
+            settled = not len(chosen) and len(self.attained.best) > 0
+            if not len(chosen) and not settled:  # Nothing may be feasible, and this comes nearest.
+                chosen = self._fresh_designs(self.optimum, tried)[:1]
+            chosen = chosen[:aimed]
+        if len(chosen) == count:
+            return chosen
+        return np.vstack([chosen, self._teaching(count - len(chosen), chosen, tried, settled)])
+
+    def _aimed(self, count: int) -> int:
+        """How many of the next designs aim at improving. The others are for learning."""
+        half = (count + self.left % 2) // 2
+        # A margin closes only step by step, so constraints need one more.
+        last = heuristics.LAST_DESIGNS + bool(self.problem.constraints)
+        among_last = last - (self.left - count)
+        return min(max(half, among_last), count)
+
+    def _basins(self) -> Array:
+        """The model's optimum, and its other feasible local optima that beat the median design."""
+        local = self.optima.local
+        good = self.goal.mean(local)[:, 0] < np.nanmedian(self._pool_figures[:, 0])
+        kept = self.optimum
+        for design in local[good & self.optima.feasible(local)]:
+            if cdist(kept, design[None]).min() > heuristics.BASIN_GAP * np.sqrt(self.problem.size):
+                kept = np.vstack([kept, design])
+        return kept[: heuristics.BASINS]
+
+    def _improving(self, count: int, tried: Array) -> Array:
+        """The designs of greatest expected improvement. Those that wait for their results count as run."""
+        pending = self.pending[-1][-heuristics.MOST_AT_ONCE :]
+        candidates = [self.optimum, self.optima.backed_off(self.optimum), self._thompson.samples.designs]
+        designs = distinct(np.vstack([self._designs_of(pending), *candidates]))
+        several = len(self.problem.costs) > 1
+        draws = self.goal.draws(designs, self.rng, noise=not self.scattered)
+        if several:  # Every run should end up on the front, so none can follow up a long shot.
+            costs = slice(len(self.problem.costs))
+            mean = self.goal.mean(designs)[:, costs]
+            draws[..., costs] = mean + heuristics.LEAST_SHRINK * (draws[..., costs] - mean)
+        gains = self._gains(draws)
+        awaited = gains[:, ~self._are_fresh(designs, pending)].max(axis=1, initial=0.0)
+        gains = np.maximum(gains - awaited[:, None], 0) * self._are_fresh(designs, tried)
+        if several:
+            return designs[improvement.for_front(gains, count, self.left)]
+        resolution = self.resolution / self._scalarization.ranges[0]
+        return designs[improvement.for_one_objective(gains, count, resolution)]
+
+    def _teaching(self, count: int, chosen: Array, tried: Array, elsewhere: bool) -> Array:
+        """The designs that most lower the integrated variance, once the `chosen` are run."""
+        goal = self.goal
+        options = self._thompson.elsewhere if elsewhere else self._thompson.samples.designs
+        options = self._fresh_designs(options, np.vstack([tried, goal.points(chosen)]))
+        variance = self.variance(
+            [(goal.model.top, goal.points(some)) for some in (chosen, options)], elsewhere
+        )
+        variance.run(variance.rows[0])
+        return options[variance.choose(variance.rows[1].reshape(-1, self.problem.conditions), count)]
+
+    def _gains(self, draws: Array) -> Array:
+        """(draws, designs): the utility that each design would add to the best runs'."""
+        utility = self._scalarization.utility(draws, self._scalarization.slack(draws))
+        return np.asarray(np.maximum(utility - self._incumbent[:, None], 0))
+
+    @cached_property
+    def _incumbent(self) -> Array:
+        utility = self._scalarization.utility(self.attained.figures[self.attained.best])
+        return np.asarray(utility.max(axis=1, initial=0.0))
+
+    @cached_property
+    def _pool(self) -> Array:
+        return self.domain.pool(self.rng)
+
+    @cached_property
+    def _pool_figures(self) -> Array:
+        return self.goal.mean(self._pool)
+
+    @cached_property
+    def _scalarization(self) -> Scalarization:
+        front = self.goal.mean(self.optima.local)[:, : len(self.problem.costs)]
+        scales = spread(self._pool_figures)
+        return Scalarization.around(front, scales, self.problem.equal, self.attained.tolerances, self.rng)
+
+    @cached_property
+    def _thompson(self) -> Thompson:
+        anchors = np.vstack([self.optima.local, self.made])
+        return Thompson(self.domain, self._scalarization, self._pool, anchors, self.shrink, self.rng)
 
     @property
-    def _optimum(self) -> Array:
+    def _best_points(self) -> Array:
         """(conditions, inputs)."""
-        return self.prospects.unit(self.prospects.optima[:1])
-
-    def _gains(self) -> Array:
-        """In each draw, what the best design would add to the best run."""
-        prospects, cloud = self.prospects, self.prospects.cloud
-        best = prospects.merit.value(cloud.responses, cloud.slack).max(axis=1)
-        return np.asarray(np.maximum(best - prospects.held, 0))
-
-    def _teaching_runs(self, level: int, options: Array, count: int, anywhere: bool = False) -> Array:
-        lessons = self.lessons([(level, options)], anywhere)
-        return options[lessons.choose(lessons.rows[0][:, None], count, 0.0 if anywhere else LEAST_LESSON)]
+        return self.goal.points(self.optima.local[:1])
 
     def _settable(self, points: Array, request: Request) -> Array:
         """Untried runs that can be made at the points, or near them."""
-        space, given = self.prospects.problem.space, ~request.swept
+        space = self.problem.space
+        given = ~request.swept
         if request.candidates is not None:
             distances = cdist(request.candidates[:, given], points[:, given]).min(axis=1)
-            return request.candidates[np.argsort(distances)[:150]]
+            return request.candidates[np.argsort(distances)[: heuristics.JOINT_POINTS]]
         assert isinstance(request.allows, Region)
         points = space.to_unit(np.clip(request.allows.settable(points), space.lower, space.upper))
         return _fresh(points[request.allows(points)], _tried(request), given)
 
-    def _designs(self, count: int, tried: Array) -> Array:
-        prospects, several = self.prospects, len(self.prospects.problem.costs) > 1
-        optimum = prospects.best[self._are_fresh(prospects.best, tried)][:1]
-        if prospects.outlook.is_guess and not several:
-            basins = prospects.basins()[:BASINS]
-            chosen = basins[self._are_fresh(basins, tried)][: count * (not len(self.pending[-1]))]
-        else:
-            aimed = count if several else self._aimed(count)
-            chosen = self._improving(aimed, tried) if aimed else optimum[:0]
-            if aimed and not len(chosen) and not len(prospects.attained.best):
-                chosen = optimum  # Nothing may be feasible, and this comes nearest.
-        if len(chosen) == count:
-            return chosen
-        return np.vstack([chosen, self._teaching(count - len(chosen), chosen, tried)])
-
-    def _aimed(self, count: int) -> int:
-        """How many of the next designs aim at improving. The others are for learning."""
-        last = LAST_DESIGNS + bool(self.prospects.problem.constraints)
-        return int(np.clip(last - (self.left - count), (count + self.left % 2) // 2, count))
-
-    def _improving(self, count: int, tried: Array) -> Array:
-        prospects, pending = self.prospects, self.pending[-1][-MOST_AT_ONCE:]
-        draws = prospects.drawn(np.vstack([self._designs_of(pending), contenders(prospects, count)]))
-        values = prospects.merit.value(draws.figures, draws.slack)
-        waiting, fresh = ~self._are_fresh(draws.designs, pending), self._are_fresh(draws.designs, tried)
-        return draws.designs[improving(prospects, values, waiting, fresh, count, self.left)]
-
-    def _teaching(self, count: int, chosen: Array, tried: Array) -> Array:
-        """The designs that most lower the doubt about the likely optima, once the `chosen` are run."""
-        prospects, conditions = self.prospects, self.prospects.problem.conditions
-        settled = len(prospects.attained.best) > 0 and bool(self._gains().mean() < SETTLED)
-        options = prospects.long_shots if settled else prospects.cloud.designs
-        options = options[self._are_fresh(options, np.vstack([tried, prospects.unit(chosen)]))]
-        top = prospects.outlook.top
-        lessons = self.lessons([(top, prospects.unit(chosen)), (top, prospects.unit(options))], settled)
-        lessons.run(lessons.rows[0])
-        return options[lessons.choose(lessons.rows[1].reshape(-1, conditions), count)]
-
     def _designs_of(self, runs: Array) -> Array:
         """The designs that runs belong to. What a run does not say is taken from the optimum."""
-        problem = self.prospects.problem
-        said = problem.shared & ~self.swept if problem.conditions > 1 else ~self.swept
-        return problem.designs(np.where(said, runs[:, None], self._optimum))
+        problem = self.problem
+        said = ~self.goal.swept & (problem.shared | (problem.conditions == 1))
+        return self.goal.trimmed(problem.designs(np.where(said, runs[:, None], self._best_points)))
 
     def _rest_of(self, begun: Array, request: Request) -> Array:
-        design = self.prospects.completed(self._designs_of(begun[:1])[0])
-        runs = _fresh(self.prospects.unit(design[None]), begun[:0], ~self.swept)[len(begun) :]
-        return _fresh(runs[request.allows(runs)], _tried(request), ~self.swept)
+        design = self.optima.completed(self._designs_of(begun[:1])[0])
+        runs = _fresh(self.goal.points(design[None]), begun[:0], ~request.swept)[len(begun) :]
+        return _fresh(runs[request.allows(runs)], _tried(request), ~request.swept)
 
     def _are_fresh(self, designs: Array, tried: Array) -> Mask:
         """Which designs repeat none of these runs."""
-        gaps = cdist(self.prospects.unit(designs)[:, ~self.swept], tried[:, ~self.swept])
-        fresh = (gaps > SAME).all(axis=1).reshape(len(designs), self.prospects.problem.conditions)
-        return np.asarray(fresh.all(axis=1))
+        given = ~self.goal.swept
+        gaps = cdist(self.goal.points(designs)[:, given], tried[:, given])
+        return np.asarray(
+            (gaps > SAME).all(axis=1).reshape(len(designs), self.problem.conditions).all(axis=1)
+        )
+
+    def _fresh_designs(self, designs: Array, tried: Array) -> Array:
+        return designs[self._are_fresh(designs, tried)]
 
 
 def _tried(request: Request) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from lofty.arrays import Array, Indices, Mask
 from lofty.optimization.pareto import undominated
 from lofty.optimization.problem import Problem, spread
+from lofty.optimization.sweeps import Rows, figures_of_one, trims
 from lofty.space.space import NEAR
 
 SAME = 1e-5
@@ -32,25 +33,24 @@ class Attained:
 
     @classmethod
     def among(
-        cls,
-        problem: Problem,
-        x: Array,
-        y: Array,
-        cheap: tuple[Array, Array] | None = None,
-        measured: Mask | bool = False,
+        cls, problem: Problem, rows: Rows, cheap: tuple[Array, Array], measured: Mask, swept: Mask
     ) -> Self:
-        """From expensive rows in the user's units. The `cheap` rows only help to say how wide a range is.
+        """From the expensive `rows`. The `cheap` ones only help to say how wide a range is.
 
         The inputs of the `measured` rows were read from a gauge, or rounded, and need only be near a setting.
         """
-        rows = _design_rows(problem, x, y, np.broadcast_to(measured, len(x)))
-        figures = problem.figures(x[rows], y[rows])
+        outputs = len(problem.outputs)
+        designs = _design_rows(problem, rows, measured)
+        figures = problem.figures(rows.x[designs], rows.y[designs, :outputs])
         known = np.isfinite(figures).all(axis=1)
-        everywhere = (np.vstack(pair) for pair in zip((x, y), cheap or (x, y), strict=True))
+        everywhere = np.vstack([rows.x, cheap[0]]), np.vstack([rows.y[:, :outputs], cheap[1]])
         alike = problem.figures(*(np.repeat(part[:, None], problem.conditions, 1) for part in everywhere))
         margins = np.vstack([figures, alike])[:, len(problem.costs) :]
         ranges = np.array([np.ptp(found) if len(found := m[np.isfinite(m)]) else 0.0 for m in margins.T])
-        return cls(problem, rows[known], figures[known], ranges * np.where(problem.equal, EQUAL, 1e-12))
+        # A sweep that reaches an equality at all is interpolated right onto it.
+        trimmed = np.isin(range(len(ranges)), [trim.constraint for trim in trims(problem, swept)])
+        tolerances = ranges * np.where(problem.equal & ~trimmed, EQUAL, 1e-12)
+        return cls(problem, designs[known], figures[known], tolerances)
 
     @property
     def costs(self) -> Array:
@@ -81,8 +81,9 @@ def misses_of(problem: Problem, figures: Array) -> Array:
     return np.where(problem.equal, abs(margins), np.maximum(-margins, 0))
 
 
-def _design_rows(problem: Problem, x: Array, y: Array, measured: Mask) -> Indices:
+def _design_rows(problem: Problem, rows: Rows, measured: Mask) -> Indices:
     space = problem.space
+    x = rows.x
     unit, fixed = space.to_unit(x), space.to_unit(problem.fixed)
     tolerance = np.where(measured, NEAR, SAME)[:, None]
     inside = abs(space.to_unit(np.clip(x, space.lower, space.upper)) - unit) < tolerance
@@ -92,24 +93,17 @@ def _design_rows(problem: Problem, x: Array, y: Array, measured: Mask) -> Indice
     )
     held = (abs(unit - fixed[:, None]) < tolerance) & ~elsewhere
     suits = (np.where(np.isnan(fixed)[:, None], inside, held) | ~space.active(x)).all(axis=2)
-    suits &= space.allows(x, measured)
+    suits &= space.allows(x, measured) & rows.counts
     if problem.conditions == 1:
         return np.flatnonzero(suits[0])[:, None]
     free = problem.shared & np.isnan(fixed[0])
     shapes = np.unique((unit[:, free] / SAME).round(), axis=0, return_inverse=True)[1].ravel()
-    misses, most = _misses_alone(problem, x, y), int(MOST_COMBINATIONS ** (1 / problem.conditions))
+    alone = (figures_of_one(problem, at, x, rows.y) for at in range(problem.conditions))
+    misses = [np.nansum(misses_of(problem, figures / spread(figures)), axis=1) for figures in alone]
+    most = int(MOST_COMBINATIONS ** (1 / problem.conditions))
     designs = [np.empty((0, problem.conditions), dtype=int)]
     for shape in np.unique(shapes):
         options = (np.flatnonzero(suited & (shapes == shape)) for suited in suits)
-        nearest = [rows[np.argsort(miss[rows])[:most]] for rows, miss in zip(options, misses, strict=True)]
+        nearest = [some[np.argsort(miss[some])[:most]] for some, miss in zip(options, misses, strict=True)]
         designs.append(np.stack(np.meshgrid(*nearest), axis=-1).reshape(-1, problem.conditions))
     return np.vstack(designs)
-
-
-def _misses_alone(problem: Problem, x: Array, y: Array) -> Array:
-    """(conditions, rows): how far each row is from the constraints that concern that condition alone."""
-    misses = []
-    for alone in np.eye(problem.conditions, dtype=bool)[..., None]:
-        figures = problem.figures(*(np.where(alone, part[:, None], np.nan) for part in (x, y)))
-        misses.append(np.nansum(misses_of(problem, figures / spread(figures)), axis=1))
-    return np.array(misses)

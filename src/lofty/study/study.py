@@ -23,9 +23,9 @@ from lofty.study.earlier import read_campaigns
 from lofty.study.intake.fields import add_fields
 from lofty.study.intake.telling import Told
 from lofty.study.plan.acquisition import Acquisition
+from lofty.study.plan.context import Context
 from lofty.study.plan.fitter import Fitter
 from lofty.study.plan.following import Following
-from lofty.study.plan.foresight import Foresight
 from lofty.study.plan.level import Level
 from lofty.study.plan.pacing import planner_for
 from lofty.study.plan.planner import Planner
@@ -285,6 +285,8 @@ class Study:
 
         With flight conditions there is a row for each. `attrs["optimum"]` is the model's own optimum, by
         name, and `attrs["gain"]` how much more there may be to gain. Either is None if it is not known.
+        A sweep is interpolated between its rows. If the results scatter, runs are judged by the model, and
+        `attrs["estimate"]` has its values for the best. Otherwise that is None.
 
         Raises:
             Infeasible: If no expensive run meets the constraints. The message gives the nearest.
@@ -296,7 +298,8 @@ class Study:
         best = standing.best()
         single = len(self.spec.goal.objectives) == 1
         optimum = (standing.optima[0] if single else standing.optima) if standing.optima else None
-        best.attrs = {"optimum": optimum, "gain": standing.gain}
+        estimate = standing.estimates[0] if single and standing.estimates else standing.estimates
+        best.attrs = {"optimum": optimum, "gain": standing.gain, "estimate": estimate}
         return best
 
     def standing(self) -> Standing:
@@ -304,7 +307,7 @@ class Study:
         key = self.spec, self.state.version
         if not self._standing or self._standing[0] is not key[0] or self._standing[1] != key[1]:
             top = Level(self.spec, self.state, self.spec.top)
-            self._standing = *key, Standing(Foresight(top, self._fitter, tempered=False))
+            self._standing = *key, Standing(Context(top, self._fitter, shrunk=False))
         return self._standing[2]
 
     def table(self) -> pd.DataFrame:

@@ -13,8 +13,8 @@ from lofty.arrays import Array
 from lofty.data.companions import companion_name
 from lofty.errors import DataError
 from lofty.gp.threads import one_thread
+from lofty.study.plan.context import Context
 from lofty.study.plan.fitter import Fitter
-from lofty.study.plan.foresight import Foresight
 from lofty.study.plan.level import USUAL_BUDGET, Level
 from lofty.surrogate.methods import get_method
 
@@ -30,19 +30,19 @@ class Acquisition:
     fitter: Fitter
     horizon: float = math.inf
     """Runs from this number on are not in the model, and count as pending."""
-    foresight: Foresight | None = None
+    context: Context | None = None
     """One that has just been consulted, and need not be worked out again."""
 
     def sampler(self, candidates: Array | None) -> Sampler:
         """What a run at this level is for: the goal, accuracy, or else filling the space."""
         level, spec = self.level, self.level.spec
         if spec.goal and self._has_first_design():
-            foresight = self.foresight or Foresight(replace(level, name=spec.top), self.fitter)
+            context = self.context or Context(replace(level, name=spec.top), self.fitter)
             if level.is_top and candidates is not None:
-                foresight = replace(foresight, candidates=candidates)
-            if (search := foresight.search) and level.is_top:
-                return partial(search.expensive, begun=foresight.begun())
-            if search and search.prospects.outlook.knows(index := spec.levels.index(level.name)):
+                context = replace(context, candidates=candidates)
+            if (search := context.search) and level.is_top:
+                return partial(search.expensive, begun=context.begun())
+            if search and search.goal.model.knows(index := spec.levels.index(level.name)):
                 return partial(search.cheap, level=index)
         # An output that was added later, and that no run has yet, leaves no model to go by.
         modelled = self.fitter.has_model or not level.state.count(level.name, "ok")

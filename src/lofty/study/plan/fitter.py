@@ -7,13 +7,13 @@ import statistics
 import warnings
 from dataclasses import replace
 
-from lofty.acquisition.outlook import Outlook
+import numpy as np
+
+from lofty.acquisition.search_model import SearchModel
 from lofty.data.runs import Dataset
 from lofty.errors import DataWarning, LoftyError
-from lofty.optimization.goal import Goal
 from lofty.optimization.problem import Problem
 from lofty.study import tables
-from lofty.study.plan.search_model import for_goal, squashed
 from lofty.study.spec.spec import Spec
 from lofty.study.store.state import Record, State
 from lofty.surrogate.loading import load_if_fitted
@@ -32,7 +32,7 @@ class Fitter:
         self._spec, self._state = spec, state
         self._fits: list[tuple[list[Record], Surrogate]] = []
         self._warned: set[str] = set()
-        self._outlook: tuple[tuple[list[Record], Goal], Outlook] | None = None
+        self._for_search: tuple[tuple[list[Record], tuple[str, ...]], SearchModel] | None = None
 
     @property
     def has_model(self) -> bool:
@@ -54,20 +54,20 @@ class Fitter:
         self._fits = [(records, model), *self._fits[:1]]  # The whole model, and one that lags.
         return model
 
-    def outlook(self, problem: Problem) -> Outlook | None:
-        """What a search goes by. None until some level has results for every output of the goal."""
-        spec, key = self._spec, (self._done(), problem.goal)
-        if self._outlook and self._outlook[0] == key:
-            return self._outlook[1]
-        if (data := for_goal(self._dataset(key[0]), problem)) is None:
+    def for_search(self, problem: Problem) -> SearchModel | None:
+        """Of the goal's outputs alone. None until some level has results for them all."""
+        spec = self._spec
+        key = self._done(), problem.outputs
+        if self._for_search and self._for_search[0] == key:
+            return self._for_search[1]
+        if (data := _for_goal(self._dataset(key[0]), problem)) is None:
             return None
-        data, squash = squashed(data, problem)
-        if (data.outputs, data.level_names) == (spec.outputs, spec.levels) and not squash:
+        if (data.outputs, data.level_names) == (spec.outputs, spec.levels):
             model = self.model()
         else:  # A cheap level has many runs, for which plain kriging is as good, and much quicker.
             model = fit_dataset(data, spec.method if data.level_names == spec.levels else "hk", spec.seed)
-        self._outlook = key, Outlook(model, spec.levels, squash)
-        return self._outlook[1]
+        self._for_search = key, SearchModel(model, spec.levels)
+        return self._for_search[1]
 
     def _done(self, before: float = math.inf) -> list[Record]:
         return [r for r in self._state.records.values() if r.status == "ok" and r.run < before]
@@ -103,3 +103,14 @@ class Fitter:
             if self._state.folder:
                 return load_if_fitted(self._state.folder / "model.npz")
         return None
+
+
+def _for_goal(data: Dataset, problem: Problem) -> Dataset | None:
+    """The goal's outputs, up to the dearest level that has them all. None if no level has."""
+    if not {*problem.outputs} <= {*data.outputs}:
+        return None
+    data = data.only([*map(data.outputs.index, problem.outputs)])
+    for count in range(len(data.levels), 0, -1):
+        if np.isfinite(data.levels[count - 1].y).any(axis=0).all():
+            return replace(data, levels=data.levels[:count], level_names=data.level_names[:count])
+    return None

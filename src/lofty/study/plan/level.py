@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from lofty import limits
+from lofty.acquisition import heuristics
 from lofty.acquisition.designs import draw
 from lofty.arrays import Array, Mask
 from lofty.fields.packing import is_packed
@@ -18,13 +19,6 @@ from lofty.study.spec.spec import Spec
 from lofty.study.store.state import Record, State
 
 USUAL_BUDGET = 15
-FILLING = 0.45
-"""In a search, the share of a cheap level's runs that fills the space, beside those at expensive points."""
-PILOT, PILOT_OF_SEARCH = 0.05, 0.12
-"""The share of a total budget that a cheap level may have before it has proved itself. A search needs it
-from the start, but for accuracy its runs are worth as much later."""
-MOST_CHEAP = 1000
-"""A total budget buys no more runs of a cheap level than this, since fitting them has a cost too."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ class Level:
         spec, made = self.spec, self.state.count(self.name, "ok", "pending")
         if spec.costs.budget is None:
             return spec.runs.get(self.name, USUAL_BUDGET) - made
-        most = spec.runs.get(self.name, limits.ROWS if self.is_top else MOST_CHEAP)
+        most = spec.runs.get(self.name, limits.ROWS if self.is_top else heuristics.MOST_CHEAP)
         funds, cost = spec.costs.left(self.state), self.cost
         return min(most - made, math.floor(funds / cost) if cost else int(funds > 0))
 
@@ -61,14 +55,16 @@ class Level:
         if spec.costs.budget and (cost := self.cost):
             share = spec.costs.budget / cost
             if spec.goal:
-                count = min(max(int(PILOT_OF_SEARCH * share), inputs + 2), 6 * inputs + 6)
+                count = min(max(int(heuristics.PILOT_OF_SEARCH * share), inputs + 2), 6 * inputs + 6)
             else:
-                count = min(max(int(PILOT * share) - spec.first_batch, 2 * inputs + 2), 10 * inputs + 6)
-            return min(count, MOST_CHEAP if runs is None else runs)
+                count = min(
+                    max(int(heuristics.PILOT * share) - spec.first_batch, 2 * inputs + 2), 10 * inputs + 6
+                )
+            return min(count, heuristics.MOST_CHEAP if runs is None else runs)
         if runs is None:
             return 5 * inputs + 5
         unpaired = runs - min(spec.runs.get(spec.top, 0), runs // 2)
-        return max(round(FILLING * unpaired), min(unpaired, inputs + 2))
+        return max(round(heuristics.FILLING * unpaired), min(unpaired, inputs + 2))
 
     def anywhere(self, count: int) -> Array:
         """Random points that the constraints allow."""

@@ -3,21 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from lofty.study.plan.foresight import Foresight
+from lofty.acquisition import heuristics
+from lofty.study.plan.context import Context
 from lofty.study.plan.planner import Planner
 from lofty.study.run.loop import Room
 from lofty.study.spec.spec import Spec
 from lofty.study.store.state import Record
-
-EARLY, STEP = 0.65, 0.1
-"""The shares of a search's cheap runs that come before any expensive one, and that are chosen at once."""
-LEAST_STEP, LEAST_SHARE = 3, 0.02
-"""Fewer cheap runs than this, or than this share of their budget, are not worth a fit of their own."""
-PAIRED = 0.11
-"""A level that costs less than this share of the top one is run at each expensive point, while it helps."""
-TRIAL, TRIAL_SHARE = 9, 0.4
-"""For accuracy, a cheap level is on trial until there are so many expensive runs, or until they have had
-this share of the budget."""
 
 
 def planner_for(spec: Spec) -> type[Planner]:
@@ -39,8 +30,10 @@ class SearchPlanner(Planner):
             due = self._left(level) if finishing else min(self._due(level) - made, self._left(level))
             if made < first and due > 0:
                 planned += self._propose(level, min(first - made, due), first)
-            elif due > (0 if finishing else LEAST_SHARE * spec.runs[level]):
-                steps = math.ceil(due / max(STEP * spec.runs[level], 2 * LEAST_STEP) - 0.3)
+            elif due > (0 if finishing else 1):
+                steps = math.ceil(
+                    due / max(heuristics.STEP * spec.runs[level], 2 * heuristics.LEAST_STEP) - 0.3
+                )
                 planned += self._propose(level, math.ceil(due / max(steps, 1)))
         return planned
 
@@ -52,7 +45,7 @@ class SearchPlanner(Planner):
         top, done = spec.runs[spec.top], self.state.count(spec.top, "ok")
         pairs, first = min(top, budget // 2), self._first_batch()
         share = 0.0 if done < first else min((done - first + self.batch) / max(top - first, 1), 1)
-        ahead = (budget - pairs) * (EARLY + (1 - EARLY) * share)
+        ahead = (budget - pairs) * (heuristics.EARLY + (1 - heuristics.EARLY) * share)
         return max(round(ahead) + min(done, pairs), self._level(level).first_design())
 
     def _awaits_cheap_runs(self, first: bool) -> bool:
@@ -71,24 +64,26 @@ class BudgetPlanner(Planner):
         if unpriced or self._awaits_cheap_runs(False) or room.free.get(top, 1) <= 0 or self._reached_target():
             return []
         self.before_round(room)
-        foresight, first = (
-            Foresight(self._level(top), self.fitter),
+        context, first = (
+            Context(self._level(top), self.fitter),
             self.state.count(top, "ok", "pending") < self._first_batch(),
         )
         if self._left(top) <= 0 and (not room.idle or (self.spec.goal and top in self.solvers)):
             return []
-        counts = {} if self._on_trial() else foresight.worthwhile(*self._room_for_cheap_runs(first))
+        counts = {} if self._on_trial() else context.worthwhile(*self._room_for_cheap_runs(first))
         for level, count in counts.items():
-            if count >= LEAST_STEP:
+            if count >= heuristics.LEAST_STEP:
                 planned += [] if self.spec.goal else self._pair(level, count // 2)
                 more = min(count - sum(record.level == level for record in planned), self._left(level))
                 made = self.state.count(level, "ok", "pending")
-                planned += self._propose(level, more, made + more, foresight)
+                planned += self._propose(level, more, made + more, context)
         if planned or top not in self.solvers:
             return planned
-        planned = self._expensive_runs(room.free[top] if room.width[top] > 1 else None, foresight)
+        planned = self._expensive_runs(room.free[top] if room.width[top] > 1 else None, context)
         for level in self._cheap_levels if planned else ():
-            if (self._cost(level) or math.inf) < PAIRED * (self._cost(top) or 0) and foresight.helps(level):
+            if (self._cost(level) or math.inf) < heuristics.PAIRED * (self._cost(top) or 0) and context.helps(
+                level
+            ):
                 planned += self._pair(level, min(self._left(level), self._spare(level)))
         return planned
 
@@ -97,7 +92,7 @@ class BudgetPlanner(Planner):
         if spec.goal or spec.top not in self.solvers or self._left(spec.top) <= 0:
             return False
         spent = done * (self._cost(spec.top) or 0)
-        return done < TRIAL and spent < TRIAL_SHARE * (spec.costs.budget or 0)
+        return done < heuristics.TRIAL and spent < heuristics.TRIAL_SHARE * (spec.costs.budget or 0)
 
     def _first_runs(self) -> list[Record]:
         """A run to measure each level's cost, and then a first design at each cheap level."""
@@ -120,12 +115,14 @@ class BudgetPlanner(Planner):
             made = state.count(level, "ok")
             before = sum(r.run < latest for r in state.at(level, "ok")) or self._level(level).first_design()
             if spec.goal:
-                step = max(int(0.6 * before), 4 * LEAST_STEP)
+                step = max(int(0.6 * before), 4 * heuristics.LEAST_STEP)
                 step = step if first else min(step, 4 * len(spec.space) + 8)
             else:  # A larger batch leaves fewer chances to add to the cheap runs.
-                step = max(before, 6 * LEAST_STEP) * max(self.batch // 2, 1)
+                step = max(before, 6 * heuristics.LEAST_STEP) * max(self.batch // 2, 1)
             most[level] = min(
-                before + step - made, self._left(level), 2 * LEAST_STEP + made // 4 if first else 100
+                before + step - made,
+                self._left(level),
+                2 * heuristics.LEAST_STEP + made // 4 if first else 100,
             )
         funds, cost = spec.costs.left(state), self._cost(top) or math.inf
         if top in self.solvers and not first and self._left(top) <= (self.batch if spec.goal else 0):

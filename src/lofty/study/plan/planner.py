@@ -10,8 +10,8 @@ from lofty.arrays import Array, Mask
 from lofty.solvers.job import AnySolver
 from lofty.solvers.recorded import Recorded
 from lofty.study.plan.acquisition import Acquisition
+from lofty.study.plan.context import Context
 from lofty.study.plan.fitter import Fitter
-from lofty.study.plan.foresight import Foresight
 from lofty.study.plan.level import Level
 from lofty.study.run.loop import Plan, Room
 from lofty.study.spec.spec import Spec
@@ -94,7 +94,7 @@ class Planner(Plan):
                 planned += self._propose(level, count, spec.runs[level] - kept)
         return planned
 
-    def _expensive_runs(self, free: int | None, foresight: Foresight | None = None) -> list[Record]:
+    def _expensive_runs(self, free: int | None, context: Context | None = None) -> list[Record]:
         """The next batch or, in parallel, a point for each free worker."""
         top = self.spec.top
         first = self._first_batch() - self.state.count(top, "ok", "pending")
@@ -102,7 +102,7 @@ class Planner(Plan):
             return []
         count = max(first, free) if free else first if first > 0 else self.batch
         return self._propose(
-            top, min(count + -count % self.spec.runs_per_design(), self._left(top)), None, foresight
+            top, min(count + -count % self.spec.runs_per_design(), self._left(top)), None, context
         )
 
     def _first_batch(self) -> int:
@@ -145,7 +145,7 @@ class Planner(Plan):
         return self.state.count(level, "ok", "pending") + self._left(level)
 
     def _propose(
-        self, name: str, count: int, budget: int | None = None, foresight: Foresight | None = None
+        self, name: str, count: int, budget: int | None = None, context: Context | None = None
     ) -> list[Record]:
         if count <= 0:
             return []
@@ -154,7 +154,7 @@ class Planner(Plan):
         lags = level.is_top and self.target is None and not self.spec.goal
         horizon = self.fitter.horizon(self._planned(name)) if lags else math.inf
         acquisition, budget = (
-            Acquisition(level, self.fitter, horizon, foresight),
+            Acquisition(level, self.fitter, horizon, context),
             budget or self.spec.runs.get(name) or min(self._planned(name), LONGEST_PLAN),
         )
         if isinstance(solver, Recorded):

@@ -15,7 +15,7 @@ from lofty.names import listed
 from lofty.optimization.optimize import quietly
 from lofty.optimization.problem import Problem, shown
 from lofty.study import tables
-from lofty.study.plan.foresight import Foresight
+from lofty.study.plan.context import Context
 from lofty.study.plan.results import Results
 from lofty.surrogate.methods import get_method
 
@@ -28,11 +28,11 @@ LEAST_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class Standing:
-    foresight: Foresight
+    context: Context
 
     @property
     def results(self) -> Results:
-        return self.foresight.results
+        return self.context.results
 
     @property
     def problem(self) -> Problem:
@@ -43,8 +43,14 @@ class Standing:
         attained = self.results.attained
         if not len(attained.best):
             raise Infeasible(self._none_feasible())
-        table = tables.frame(self.foresight.top.spec, self.results.records)
-        best = table.iloc[attained.rows[attained.best].ravel()].reset_index(drop=True)
+        results = self.results
+        rows = attained.rows[attained.best].ravel()
+        table = tables.frame(results.spec, results.records)
+        best = table.iloc[results.rows.source[rows]].reset_index(drop=True)
+        if results.are_interpolated(rows).any():
+            space = self.problem.space
+            best = best.assign(**space.columns(space.blanked(results.rows.x[rows])))
+            best[list(results.names)] = results.rows.y[rows, len(self.problem.outputs) :]
         if conditions := list(self.problem.goal.conditions):
             best["condition"] = conditions * len(attained.best)
         return best
@@ -52,11 +58,11 @@ class Standing:
     @cached_property
     def optima(self) -> list[dict[str, Any]]:
         """The model's optimum or its front, if it has a feasible design: the inputs, and the objectives."""
-        if not (search := self.foresight.search) or search.prospects.outlook.is_guess:
+        if not (search := self.context.search) or search.goal.model.is_prior:
             return []
         with quietly():
-            designs = search.prospects.feasible_optima()
-            figures = search.prospects.predicted.figures(designs) if len(designs) else ()
+            designs = search.optimum[search.optima.feasible(search.optimum)]
+            figures = search.goal.mean(designs) if len(designs) else ()
         points = self.problem.points(designs)
         return [
             self.problem.inputs(x) | self._objectives(row) for x, row in zip(points, figures, strict=True)
@@ -65,10 +71,24 @@ class Standing:
     @cached_property
     def gain(self) -> float | None:
         """What more may be gained: in the objective, or as a share of the hypervolume."""
-        if not self.optima or not len(self.results.attained.best) or not (search := self.foresight.search):
+        if not self.optima or not len(self.results.attained.best) or not (search := self.context.search):
             return None
         with quietly():
             return search.gain(LIKELY)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether what is left to gain in a single objective is too little to be worth a run."""
+        search = self.context.search
+        if not search or self.gain is None or len(self.problem.costs) > 1:
+            return False
+        return self.gain < search.resolution
+
+    @property
+    def estimates(self) -> list[dict[str, float]] | None:
+        """If the results scatter: for each of the best designs, the values by which it was judged."""
+        attained = self.results.attained
+        return [*map(self._values, attained.best)] if self.results.scattered.any() else None
 
     def progress(self) -> pd.DataFrame:
         """After each expensive run: the cost so far, and the objective of that run and of the best so far."""
@@ -87,13 +107,13 @@ class Standing:
 
     @property
     def cost_label(self) -> str:
-        timed = self.foresight.top.spec.costs.timed
+        timed = self.context.top.spec.costs.timed
         return "Expensive runs" if not self._paid else "Solver time (s)" if timed else "Cost"
 
     @cached_property
     def _paid(self) -> dict[int, float]:
         """By run; or nothing, if the expensive ones have no cost that is worth a plot."""
-        top = self.foresight.top
+        top = self.context.top
         paid = top.spec.costs.paid(top.state)
         least = LEAST_SECONDS if top.spec.costs.timed else 0
         return paid if any(paid[run] > least for run in self.results.runs) else {}
@@ -106,15 +126,15 @@ class Standing:
         return pd.DataFrame(costs * self.problem.signs, columns=list(self.problem.goal.objectives))
 
     def lines(self) -> list[str]:
-        return [*(self.of_goal() if self.foresight.top.spec.goal else ()), *self._of_levels()]
+        return [*(self.of_goal() if self.context.top.spec.goal else ()), *self._of_levels()]
 
     def _of_levels(self) -> list[str]:
-        foresight, spec = self.foresight, self.foresight.top.spec
-        priced = [level for level in spec.levels if spec.costs.of(foresight.top.state, level)]
-        able = get_method(spec.method).weighs_levels and foresight.fitter.has_model
+        context, spec = self.context, self.context.top.spec
+        priced = [level for level in spec.levels if spec.costs.of(context.top.state, level)]
+        able = get_method(spec.method).weighs_levels and context.fitter.has_model
         if not able or len(priced) < 2 or spec.top not in priced:
             return []
-        counts = foresight.worthwhile(dict.fromkeys(priced, 20), math.inf)
+        counts = context.worthwhile(dict.fromkeys(priced, 20), math.inf)
         best = max(counts, key=counts.__getitem__) if any(counts.values()) else spec.top
         return [f"For its cost, level {best} is worth running next."]
 
@@ -128,6 +148,12 @@ class Standing:
             lines.append(f"The runs on the front are {listed(map(str, runs))}.")
         else:
             lines.append(f"The best is {self._described(attained.best[0])}.")
+        if self.estimates is not None:
+            scattered = listed(np.array(self.problem.outputs)[self.results.scattered].tolist())
+            lines.append(
+                f"The results scatter, so runs are judged by the model's estimate of {scattered}, and not by "
+                "what they returned."
+            )
         if self.optima and not several:
             objective, optimum = self.problem.goal.objectives[0], self.optima[0]
             prefixes, space = self.problem.prefixes, self.problem.space
@@ -139,10 +165,12 @@ class Standing:
                 f"The model's own optimum, which is a prediction, has {objective} = {optimum[objective]:.5g} "
                 f"at {shown(inputs)}."
             )
-        elif not self.optima and len(self.results.records) and self.foresight.fitter.has_model:
+        elif not self.optima and len(self.results.records) and self.context.fitter.has_model:
             lines.append("The model knows of no design that meets the constraints.")
         if self.gain is not None and several:
             lines.append(f"More runs may add about {self.gain:.1%} to the hypervolume of the front.")
+        elif self.is_done:
+            lines.append("By the model, the search is done: nothing worth a run is left to gain.")
         elif self.gain is not None:
             lines.append(
                 f"By the model, at most {self.gain:.2g} more is to be gained, with {LIKELY:.0%} probability."
@@ -161,14 +189,20 @@ class Standing:
 
     def _described(self, design: int) -> str:
         rows = self.results.attained.rows[design]
-        runs, (x, y) = np.unique(self.results.runs[rows]), (part[rows] for part in self.results.rows)
-        names = (prefix + name for prefix in self.problem.prefixes for name in self.problem.outputs)
-        values = self._objectives(self.results.attained.figures[design]) | dict(
-            zip(names, y.ravel(), strict=True)
-        )
-        figures = listed(f"{name} = {value:.5g}" for name, value in values.items())
+        runs = np.unique(self.results.runs[rows])
         numbers = f"run{'s' * (len(runs) > 1)} {listed(map(str, runs))}"
-        return f"{numbers}, with {figures} at {shown(self.problem.active_inputs(x))}"
+        between = ", interpolated along the sweep" * bool(self.results.are_interpolated(rows).any())
+        figures = listed(f"{name} = {value:.5g}" for name, value in self._values(design).items())
+        inputs = shown(self.problem.active_inputs(self.results.rows.x[rows]))
+        return f"{numbers}, with {figures} at {inputs}{between}"
+
+    def _values(self, design: int) -> dict[str, float]:
+        """A design's objectives, and the goal's outputs at each flight condition."""
+        problem = self.problem
+        attained = self.results.attained
+        y = self.results.rows.y[attained.rows[design], : len(problem.outputs)]
+        names = (prefix + name for prefix in problem.prefixes for name in problem.outputs)
+        return self._objectives(attained.figures[design]) | dict(zip(names, y.ravel().tolist(), strict=True))
 
     def _objectives(self, figures: Array) -> dict[str, float]:
         values = (figures[: len(self.problem.signs)] * self.problem.signs).tolist()

@@ -1,4 +1,4 @@
-"""What the model expects of the next runs: for the goal, and for their cost."""
+"""One state of a study: the search for its goal, and what a run at each level would teach."""
 
 import copy
 import math
@@ -9,61 +9,68 @@ from itertools import compress
 
 import numpy as np
 
+from lofty.acquisition import heuristics
 from lofty.acquisition.designs import draw
-from lofty.acquisition.lessons import Lessons
+from lofty.acquisition.domain import Domain
+from lofty.acquisition.goal_posterior import GoalPosterior
+from lofty.acquisition.integrated_variance import IntegratedVariance
 from lofty.acquisition.levels import Offer, worthwhile
-from lofty.acquisition.outlook import Outlook
-from lofty.acquisition.prospects import Prospects
-from lofty.acquisition.search import SAME, Search, temper
+from lofty.acquisition.search import Search
+from lofty.acquisition.search_model import SearchModel
 from lofty.arrays import Array, Indices
+from lofty.optimization.attained import SAME
 from lofty.optimization.optimize import quietly
 from lofty.study.plan.fitter import Fitter
 from lofty.study.plan.level import Level
 from lofty.study.plan.results import Results
 
-OPEN_ENDED = 14
-"""A search with no stated budget acts as if about so many designs were left."""
-SWEEP_WORTH = 4
-"""The rows of a sweep teach no more than about so many single runs."""
-
 
 @dataclass(frozen=True)
-class Foresight:
-    """It holds for one state of the study, and works out each answer once."""
+class Context:
+    """It works out each answer once."""
 
     top: Level
     fitter: Fitter
     candidates: Array | None = None
     """If given, the only points at which expensive runs can be made."""
-    tempered: bool = True
-    """Whether to discount the doubt that the runs that are left could not settle."""
+    shrunk: bool = True
+    """Whether to discount the variance that the runs that are left could not settle."""
 
     @cached_property
     def results(self) -> Results:
-        return Results(self.top.spec, self.top.state, self.top.spec.problem(self.top.held))
+        return Results(self.top.spec, self.top.state, self.top.spec.problem(self.top.held), self.fitter)
 
     @cached_property
     def search(self) -> Search | None:
         """The search for the goal, if there is one, and there are runs to go by."""
-        top, spec = self.top, self.top.spec
-        if not spec.goal or (outlook := self.fitter.outlook(self.results.problem)) is None:
+        top = self.top
+        if not top.spec.goal or (model := self.fitter.for_search(self.results.problem)) is None:
             return None
-        problem, listed = self.results.problem, None
+        results = self.results
+        problem = results.problem
+        listed = None
         if self.candidates is not None and problem.conditions == 1 and top.given.all():
             listed = problem.designs(top.unit(self.candidates)[:, None])
         left = math.ceil(max(top.left(), 0) / problem.runs_per_design(~top.given))
-        if top.name not in spec.runs and not spec.costs.budget:
-            left = OPEN_ENDED - top.state.count(top.name, "ok", "pending") % 2
-        attained, made = self.results.attained, self.results.best_designs()
-        doubt = temper(min(left, max(top.left(), 5)), outlook.is_guess) if self.tempered else 1.0
-        prospects = Prospects(
-            problem, outlook, top.open_region(repeats=True), attained, made, doubt, self._rng, listed
+        if top.name not in top.spec.runs and not top.spec.costs.budget:
+            # It alternates, so that runs that are asked for one at a time improve and learn in turn.
+            left = heuristics.OPEN_ENDED - top.state.count(top.name, "ok", "pending") % 2
+        shrink = min(max(left / heuristics.FULL_VARIANCE, heuristics.LEAST_SHRINK), 1.0)
+        return Search(
+            domain=Domain(GoalPosterior(problem, model, ~top.given), top.open_region(repeats=True), listed),
+            attained=results.attained,
+            made=results.best_designs(),
+            scattered=bool(results.scattered.any()),
+            pending=self._pending(),
+            left=left,
+            shrink=shrink if self.shrunk and not model.is_prior else 1.0,
+            rng=self._rng,
         )
-        return Search(prospects, self._pending(), ~top.given, left)
 
     def begun(self) -> Array:
         """The last expensive runs, if they are of a design that lacks some of its flight conditions."""
-        top, problem = self.top, self.results.problem
+        top = self.top
+        problem = self.results.problem
         places = top.places(records := top.state.at(top.name))
         same = np.asarray((abs(places - places[-1:])[:, problem.shared] < SAME).all(axis=1))
         sound = all(r.status in ("ok", "pending") and r.origin != "table" for r in compress(records, same))
@@ -77,9 +84,10 @@ class Foresight:
 
         Unless `rivalled`, the funds have no other use, and it is enough that the runs teach anything.
         """
-        if not self._lessons:
+        if not self._variance:
             return {}
-        (lessons, rows), levels = self._lessons, self._levels
+        variance, rows = self._variance
+        levels = self._levels
         offers = {
             at: Offer(
                 rows[at],
@@ -90,7 +98,7 @@ class Foresight:
             if (cost := levels[at].cost)
         }
         top = offers.pop(len(levels) - 1, None)
-        counts = worthwhile(copy.deepcopy(lessons), offers, top if rivalled else None, funds)
+        counts = worthwhile(copy.deepcopy(variance), offers, top if rivalled else None, funds)
         return {levels[at].name: int(count / _worth(levels[at])) for at, count in counts.items()}
 
     def helps(self, level: str) -> bool:
@@ -100,24 +108,25 @@ class Foresight:
         )
 
     @cached_property
-    def _lessons(self) -> tuple[Lessons, dict[int, Indices]] | None:
+    def _variance(self) -> tuple[IntegratedVariance, dict[int, Indices]] | None:
         """What runs would teach, and by level the rows of those that could be made."""
-        top, search = self.top, self.search
+        top = self.top
+        search = self.search
         if not search and (top.spec.goal or not self.fitter.has_model or not self.fitter.model().outputs):
             return None
-        outlook = search.prospects.outlook if search else Outlook.of(self.fitter.model(), top.spec.levels)
+        model = search.goal.model if search else SearchModel(self.fitter.model(), top.spec.levels)
         with quietly():
             points = search.around() if search else draw(250, len(top.given), top.region, self._rng)
             cheap = np.vstack([points[-130:], top.places(top.state.at(top.name, "ok"))[-20:]])
             options = [
-                *((at, cheap) for at in range(outlook.top) if outlook.knows(at)),
-                (outlook.top, points[-80:]),
+                *((at, cheap) for at in range(model.top) if model.knows(at)),
+                (model.top, points[-80:]),
             ]
             if search:
-                lessons = search.lessons(options)
+                variance = search.variance(options)
             else:
-                lessons = Lessons.about_box(outlook, points[:100], self._pending(), options)
-        return lessons, {at: rows for (at, _), rows in zip(options, lessons.rows, strict=True)}
+                variance = IntegratedVariance.of(model, points[:100], None, self._pending(), options)
+        return variance, {at: rows for (at, _), rows in zip(options, variance.rows, strict=True)}
 
     @cached_property
     def _levels(self) -> list[Level]:
@@ -133,4 +142,4 @@ class Foresight:
 
 def _worth(level: Level) -> float:
     rows = [len(record.rows) for record in level.state.at(level.name, "ok")] or [1]
-    return min(sum(rows) / len(rows), SWEEP_WORTH)
+    return min(sum(rows) / len(rows), heuristics.SWEEP_WORTH)

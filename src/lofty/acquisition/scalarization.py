@@ -1,0 +1,81 @@
+"""Random hypervolume scalarisations (Zhang and Golovin, 2020): one number for how good a design is."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lofty.acquisition import heuristics
+from lofty.arrays import Array, Mask
+from lofty.optimization.pareto import undominated
+
+PENALTY = 10.0
+LOWEST = -1e6
+
+
+@dataclass(frozen=True)
+class Scalarization:
+    """How far a design's costs lie below a reference point, along each of some directions.
+
+    The mean over the directions of the best length, to the power of the number of costs, is in proportion to
+    the hypervolume. So one objective and a front are searched by the same code.
+    """
+
+    reference: Array
+    ranges: Array
+    directions: Array
+    """(directions for each draw, draws, costs)."""
+    scales: Array
+    """Of the margins."""
+    equal: Mask
+    tolerances: Array
+
+    @classmethod
+    def around(
+        cls, front: Array, scales: Array, equal: Mask, tolerances: Array, rng: np.random.Generator
+    ) -> Self:
+        """`front` holds the costs of the model's best designs, and `scales` the spreads of all figures."""
+        count = front.shape[1]
+        front = np.nan_to_num(front, posinf=0, neginf=0)
+        if count == 1:
+            directions = np.ones((1, heuristics.DRAWS, 1))
+            return cls(front[0] + scales[0], scales[:1], directions, scales[1:], equal, tolerances)
+        # A model's small errors make some designs look unbeaten, far from the true front.
+        scaled = front / scales[:count]
+        front = front[undominated(scaled + heuristics.LEAST_TRADE_OFF * scaled.sum(axis=1, keepdims=True))]
+        ranges = np.maximum(np.ptp(front, axis=0), heuristics.LEAST_TRADE_OFF * scales[:count])
+        directions = abs(rng.normal(size=(heuristics.DIRECTIONS, heuristics.DRAWS, count)))
+        directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
+        reference = front.max(axis=0) + heuristics.BEYOND * ranges
+        return cls(reference, ranges, directions, scales[count:], equal, tolerances)
+
+    def penalised(self, figures: Array, slack: Array | float = 0.0) -> Array:
+        """(draws, designs), along each draw's first direction. It ranks the infeasible too.
+
+        `figures` is (designs, figures), or has the draws before those.
+        """
+        misses = (self._misses(figures, slack) / self.scales).sum(axis=-1)
+        merits: Array = self._lengths(figures, self.directions[0]) - PENALTY * misses
+        return np.where(np.isfinite(merits), merits, LOWEST)
+
+    def utility(self, figures: Array, slack: Array | float = 0.0) -> Array:
+        """(directions * draws, designs): what a run is worth, which is nothing if it is infeasible."""
+        value = np.maximum(self._lengths(figures, self.directions), 0) ** len(self.reference)
+        feasible = (self._misses(figures, slack) == 0).all(axis=-1)
+        return np.concatenate(np.where(np.isfinite(value) & feasible, value, 0.0))
+
+    def slack(self, draws: Array) -> Array:
+        """While the model is less sure of a margin than its tolerance, an equality holds within this."""
+        return np.asarray(
+            np.nan_to_num(draws[..., len(self.reference) :].std(axis=0).min(axis=0, initial=np.inf))
+        )
+
+    def _lengths(self, figures: Array, directions: Array) -> Array:
+        below = (self.reference - figures[..., : len(self.reference)]) / self.ranges
+        lengths = (below[..., at] / directions[..., at, None] for at in range(len(self.reference)))
+        return np.asarray(np.minimum.reduce([*lengths]))
+
+    def _misses(self, figures: Array, slack: Array | float) -> Array:
+        margins = figures[..., len(self.reference) :]
+        unequal = abs(margins) - np.maximum(self.tolerances, slack)
+        return np.maximum(np.where(self.equal, unequal, -margins - self.tolerances), 0)
