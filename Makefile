@@ -28,6 +28,7 @@ bench: .venv/.has-bench
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/matrices.py
 	$(BIN)/python benchmarks/knowledge.py
+	$(BIN)/python benchmarks/transfer.py
 	$(BIN)/python benchmarks/answers.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/search.py

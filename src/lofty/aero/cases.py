@@ -115,6 +115,11 @@ def get_case(name: str) -> Case:
     return CASES[name]
 
 
+def mesh_family() -> pd.DataFrame:
+    """The airfoil's converged runs in SU2 on four meshes: alpha, u2, the cell size h, CL, CD and CM."""
+    return _table("airfoil-su2-meshes").dropna().reset_index(drop=True)
+
+
 @cache
 def _table(name: str) -> pd.DataFrame:
     return pd.read_csv(TABLES / f"{name}.csv")
