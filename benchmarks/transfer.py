@@ -29,7 +29,7 @@ def table(x, y, **more):
 
 
 def unrelated(rng, inputs, like):
-    """A campaign on another pair of solvers, with the mean and spread of `like`, so that no size betrays it."""
+    """A campaign on other solvers, with the mean and spread of `like`, so that no size betrays it."""
     count = 0
     while count != inputs:
         count, cheap, expensive = generated.spoiled_pair(rng, FAMILIES[rng.integers(len(FAMILIES))])

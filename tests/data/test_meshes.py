@@ -109,3 +109,10 @@ def test_the_file_holds_the_meshes_and_a_campaign_brings_its_finest(tmp_path):
     earlier = read_campaigns([tmp_path / "model.npz", ALL])
     for campaign in assemble([ALL], outputs=["CL"], mesh="h", earlier=earlier).earlier:
         assert campaign.levels[-1].y[:, 0].tolist() == PARTS[-1]["CL"].tolist()
+
+
+def test_a_model_of_one_mesh_is_still_that_when_it_is_loaded(tmp_path):
+    lofty.fit(ALL, outputs=["CL"], mesh="h").at_mesh(2.0).save(tmp_path / "model.npz")
+    model = lofty.load(tmp_path / "model.npz")
+    assert model.data.mesh.predicted == 2
+    np.testing.assert_allclose(model.predict(PARTS[0])["CL"], PARTS[0]["CL"], atol=0.01)

@@ -116,6 +116,12 @@ class MeshMeasure:
     def cell_size(self, given: Array) -> Array:
         return given ** (-1 / self.dimensions) if self.dimensions else given
 
+    def given(self, cell_size: Array) -> Array:
+        return cell_size**-self.dimensions if self.dimensions else cell_size
+
+    def label(self, cell_size: float) -> str:
+        return f"{self.name} = {self.given(np.array(cell_size)):.10g}" if cell_size else "zero cell size"
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -95,8 +95,12 @@ def _values(space: Space, at: int) -> str:
 
 
 def declarations(data: Dataset) -> list[str]:
-    """The constraints, symmetry and limits, in words."""
+    """The constraints, mesh, earlier campaigns, symmetry and limits, in words."""
     lines = [f"The runs keep to {rule}." for rule in data.space.constraints]
+    if data.mesh:
+        lines.append(f"The outputs are those at {data.mesh.label(data.mesh.predicted)}.")
+    if data.earlier:
+        lines.append(f"It learns from the earlier campaigns {listed(one.name for one in data.earlier)}.")
     if data.symmetry:
         odd = f"{listed(data.symmetry.odd)} change sign" if data.symmetry.odd else "no output changes"
         lines.append(f"Symmetry: when {listed(data.symmetry.inputs)} change sign, {odd}.")

@@ -1,4 +1,4 @@
-"""The three answers for each output, in words: how accurate, did the cheap data help, would more runs pay."""
+"""The answers for each output, in words: how accurate, did the cheap data help, would more runs pay."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -7,7 +7,10 @@ import numpy as np
 
 from lofty.arrays import Array, Indices
 from lofty.gp.validation import Assessment
+from lofty.names import listed
 from lofty.report.findings import Comparison, Findings
+from lofty.report.panels import short
+from lofty.surrogate.preparation import scattered_points
 
 if TYPE_CHECKING:
     from lofty.study.plan.standing import Standing
@@ -15,6 +18,8 @@ if TYPE_CHECKING:
 _QUESTIONS = ("How accurate is it?", "Did the cheap data help?", "Would more runs pay?")
 _FEW_RUNS = 6
 _CLOSE = 0.01
+_HELPFUL = 0.4
+"""A campaign is named if it has this much of an even share."""
 _CONTRADICTS = 2.0
 _FALLING = -0.25
 """The slope of log error against log runs at which twice the runs cut the error by a sixth."""
@@ -39,11 +44,17 @@ def answers(findings: Findings, output: int) -> list[Answer]:
         counts, errors = findings.learning
         return counts, errors[:, output]
 
-    return _asked(
+    found = model.assess()[model.outputs[output]]
+    asked = _asked(
         _accuracy(findings, output),
-        _cheap_data(model.assess()[model.outputs[output]], any(map(len, cheap))),
+        _cheap_data(found, any(map(len, cheap))),
         _more_runs(findings, top.run, top.y, curve),
     )
+    if model.data.earlier:
+        asked.append(Answer("Which earlier campaigns helped?", *_campaigns(found, len(top) > 0)))
+    if model.data.mesh:
+        asked.append(Answer("How do the meshes converge?", *_convergence(findings, found, output)))
+    return asked
 
 
 def field_answers(findings: Findings, field: int) -> list[Answer]:
@@ -118,13 +129,37 @@ def _cheap_data(found: Assessment, given: bool) -> Reply:
     return "No clear gain", f"{reason} These runs cannot tell the two apart.", "neutral"
 
 
+def _campaigns(found: Assessment, tested: bool) -> Reply:
+    if not found.campaigns:
+        return "None has this output", "It is fitted to the new runs alone.", "neutral"
+    ranked = sorted(found.campaigns, key=lambda name: -found.campaigns[name])
+    shares = listed(f"{_percent(found.campaigns[name])} from {name}" for name in ranked)
+    reason = f"The result takes {shares}."
+    if not tested:
+        return "Not known yet", f"{reason} No expensive run has put them to the test.", "neutral"
+    helpful = [short(name) for name in ranked if found.campaigns[name] > _HELPFUL / len(ranked)]
+    return (listed(helpful), reason, "good") if helpful else ("None", reason, "neutral")
+
+
+def _convergence(findings: Findings, found: Assessment, output: int) -> Reply:
+    model = findings.model
+    sizes = np.unique(np.asarray(model.data.only([output]).direct.cell_size, dtype=float))
+    if not model.data.mesh or len(sizes) < 3:
+        return "Not known yet", "It takes three meshes to show the order of convergence.", "neutral"
+    x = scattered_points(model.data)
+    finest, limit = (model.predictor.at_cell_size(size).mean(x)[:, output] for size in (sizes[0], 0.0))
+    error = _size(float(np.sqrt(np.mean((finest - limit) ** 2))))
+    reason = f"By the model, the finest mesh ({model.data.mesh.label(sizes[0])}) has an RMS error of {error}."
+    return f"At an order of {found.order:.2g}", reason, "neutral"
+
+
 def _more_runs(
     findings: Findings, run: Indices, y: Array, curve: Callable[[], tuple[Indices, Array]]
 ) -> Reply:
     """`run` and `y` are those of the expensive rows. `curve` gives counts of runs and their errors."""
     runs = len(np.unique(run))
     if runs < _FEW_RUNS:
-        return "Yes", f"With {runs} expensive run{'s' * (runs > 1)}, even the error is barely known.", "fair"
+        return "Yes", f"With {runs} expensive run{'s' * (runs != 1)}, even the error is barely known.", "fair"
     if findings.standing:
         return _more_search(findings.standing)
     if not (np.fmax.reduce(y) > np.fmin.reduce(y)).any():

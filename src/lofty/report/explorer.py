@@ -62,7 +62,7 @@ def _form(findings: Findings, shown: int) -> Form:
         return trace(lambda x: [x, x, x], len(findings.model.inputs))
     *cheaper, model = (
         level.only(level.outputs[: sum(at < shown for at in outputs) or 1])
-        for level, outputs in findings.levels.values()
+        for _, level, outputs, _ in findings.levels
     )
 
     def results(x: Array) -> list[Array]:
@@ -73,13 +73,12 @@ def _form(findings: Findings, shown: int) -> Form:
 
 def _levels(findings: Findings, shown: int) -> list[dict[str, Any]]:
     """Cheapest first: the name, the outputs that the level has, and its runs."""
-    data, levels = findings.model.data, []
-    for index, (_, outputs) in findings.levels.items():
-        runs = data.levels[index]
+    levels = []
+    for name, _, outputs, runs in findings.levels:
         rows = np.hstack([runs.x, runs.y[:, :shown]])[:_MOST_RUNS].tolist()
         levels.append(
             {
-                "name": panels.short(data.level_names[index]),
+                "name": panels.short(name),
                 "outputs": outputs,
                 "rows": [[None if np.isnan(cell) else float(f"{cell:.10g}") for cell in row] for row in rows],
             }

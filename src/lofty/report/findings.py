@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 from lofty.arrays import Array, Indices
 from lofty.data.points import named_columns, points_in
+from lofty.data.runs import Runs
 from lofty.errors import DataError, ExtrapolationWarning
 from lofty.gp.validation import scaled_error
 from lofty.names import locate, match
@@ -29,6 +30,7 @@ MOST_OUTPUTS, MOST_SLICES = 8, 40
 """The page plots no more, to stay light."""
 _POINTS_IN_A_SLICE = 61
 _ON_THE_SLICE = 0.01
+_MOST_MESHES = 3
 _MATTERS = 0.1
 """A smaller miss than this share of the spread is not worth a look, however surprising."""
 
@@ -62,6 +64,16 @@ class Curve(NamedTuple):
     mean: Array
     run_x: Array
     run_y: Array
+
+
+class Level(NamedTuple):
+    """A level or a mesh, as the charts show it."""
+
+    name: str
+    model: Surrogate
+    outputs: list[int]
+    """Those that it has."""
+    runs: Runs
 
 
 class Suspect(NamedTuple):
@@ -132,7 +144,9 @@ class Findings:
     def sobol(self) -> Sobol:
         space = self.model.data.space
         # A prediction's cost grows with the runs.
-        count = min(10_240, 8_000_000 // sum(map(len, self.model.data.levels)))
+        count = min(
+            10_240, 8_000_000 // sum(len(runs) for each in self.model.data.campaigns for runs in each)
+        )
         with _quietly():
             return sobol_indices(lambda unit: self.model.predict(space.from_unit(unit)), len(space), count)
 
@@ -143,12 +157,15 @@ class Findings:
 
     @cached_property
     def anchor(self) -> Array:
-        x = self.model.data.levels[-1].x
-        unit = self.model.data.space.to_unit(x)
+        space = self.model.data.space
+        x = self.model.data.direct.x
+        if not len(self.model.data.levels[-1]):  # An earlier campaign's runs may lie beyond the bounds.
+            x = space.from_unit(space.to_unit(x))
+        unit = space.to_unit(x)
         central: Array = x[np.linalg.norm(unit - np.median(unit, axis=0), axis=1).argmin()]
         if self.at is None:
             return central
-        space, at = self.model.data.space, self.at
+        at = self.at
         if (given := named_columns(at)) is not None:
             held = zip(space.columns(central[None]).items(), match(space.names, list(given)), strict=True)
             at = {name: column[0] for (name, column), found in held if found is None} | dict(given.items())
@@ -160,9 +177,13 @@ class Findings:
         stops = space.discrete.get(at, np.empty(0))
         return stops[:0] if space.steps[at] and len(stops) > _POINTS_IN_A_SLICE else stops
 
+    def values(self, output: int) -> Array:
+        """An output's expensive results or, while there are none, those of the earlier campaigns."""
+        return self.model.data.only([output]).direct.y[:, 0]
+
     def spans_decades(self, output: int) -> bool:
         """Whether a linear axis would squeeze most runs into its foot, as a stall does to the drag."""
-        least, median, most = np.nanquantile(self.model.data.levels[-1].y[:, output], [0, 0.5, 1])
+        least, median, most = np.quantile(self.values(output), [0, 0.5, 1])
         return bool(0 < 10 * least < most and median - least < (most - least) / 4)
 
     @cached_property
@@ -177,12 +198,12 @@ class Findings:
         x = np.where(moving, (stops if len(stops := self.stops(along)) else line)[:, None], self.anchor)
         curves = []
         with _quietly():
-            for index, (model, outputs) in self.levels.items():
-                runs, mean = data.levels[index], np.full((len(x), len(data.outputs)), np.nan)
+            for name, model, outputs, runs in self.levels:
+                mean = np.full((len(x), len(data.outputs)), np.nan)
                 mean[:, outputs] = model.predict(x)
                 off = abs(space.to_unit(runs.x) - space.to_unit(self.anchor))[:, ~moving] > _ON_THE_SLICE
                 near = runs[np.flatnonzero(~off.any(axis=1))]
-                curves.append(Curve(data.level_names[index], x[:, along], mean, near.x[:, along], near.y))
+                curves.append(Curve(name, x[:, along], mean, near.x[:, along], near.y))
             return curves, *self.model.interval(x)
 
     @cached_property
@@ -208,17 +229,28 @@ class Findings:
             return np.array([y, self.model.predict(x), *self.model.interval(x)] if len(x) else [y] * 4)
 
     @cached_property
-    def levels(self) -> dict[int, tuple[Surrogate, list[int]]]:
-        """A model of each level that has runs, and which outputs it has."""
-        model, data, levels = self.model, self.model.data, {}
-        for index, runs in enumerate(data.levels):
+    def levels(self) -> list[Level]:
+        """The cheap levels that have runs, the finest few meshes, and last the model itself."""
+        model = self.model
+        data = model.data
+        every = list(range(len(data.outputs)))
+        levels = []
+        for index, (name, runs) in enumerate(zip(data.level_names[:-1], data.levels[:-1], strict=True)):
             outputs = np.flatnonzero(np.isfinite(runs.y).any(axis=0)).tolist()
-            if len(outputs) == len(data.outputs):
-                levels[index] = _source(model, index) or model.level(index), outputs
-            elif outputs:
-                alone = replace(data, level_names=(data.level_names[index],), levels=(runs,)).only(outputs)
-                levels[index] = fit_dataset(alone), outputs
-        return levels
+            if runs.cell_size is None and outputs == every:
+                levels.append(Level(name, _source(model, index) or model.level(index), outputs, runs))
+            elif runs.cell_size is None and outputs:
+                alone = replace(data, level_names=(name,), levels=(runs,), earlier=(), mesh=None)
+                levels.append(Level(name, fit_dataset(alone.only(outputs)), outputs, runs))
+        if not data.mesh:
+            return [*levels, Level(data.level_names[-1], model, every, data.levels[-1])]
+        family = Runs.joined([runs for runs in data.levels if runs.cell_size is not None])
+        sizes = np.asarray(family.cell_size)
+        for size in np.setdiff1d(sizes, data.mesh.predicted)[:_MOST_MESHES][::-1].tolist():
+            meshed = replace(model, predictor=model.predictor.at_cell_size(size))
+            levels.append(Level(data.mesh.label(size), meshed, every, family[sizes == size]))
+        own = family[sizes == data.mesh.predicted]
+        return [*levels, Level(data.mesh.label(data.mesh.predicted), model, every, own)]
 
 
 def _source(model: Surrogate, index: int) -> Surrogate | None:

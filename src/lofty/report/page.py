@@ -89,7 +89,7 @@ def _page(findings: Findings, runs: pd.DataFrame | None) -> str:
         levels=[
             (panels.short(name), len(np.unique(level.run)), len(level))
             for name, level in zip(data.level_names, data.levels, strict=True)
-            if len(level)
+            if len(level) or level is data.levels[-1]
         ],
         answers=answered,
         seen=seen,
@@ -156,7 +156,10 @@ def _plots(findings: Findings, output: int, most_slices: int) -> dict[str, dict[
 def _table(model: Surrogate) -> pd.DataFrame:
     top = model.data.levels[-1]
     space = model.data.space
-    return pd.DataFrame(space.columns(space.blanked(top.x)) | dict(zip(model.outputs, top.y.T, strict=True)))
+    columns = space.columns(space.blanked(top.x))
+    if (mesh := model.data.mesh) and top.cell_size is not None:
+        columns[mesh.name] = mesh.given(top.cell_size)
+    return pd.DataFrame(columns | dict(zip(model.outputs, top.y.T, strict=True)))
 
 
 def _expensive_first(runs: pd.DataFrame, model: Surrogate) -> pd.DataFrame:

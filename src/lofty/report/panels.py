@@ -135,7 +135,7 @@ def slice_along(axes: Axes, findings: Findings, output: int, along: int, legend:
     axes.update_datalim([(curves[-1].x[0], np.nanmin(means)), (curves[-1].x[0], np.nanmax(means))])
     axes.autoscale_view()
     if findings.spans_decades(output):
-        runs = findings.model.data.levels[-1].y[:, output]
+        runs = findings.values(output)
         positive = np.concatenate([means[means > 0], runs[runs > 0]])
         axes.set(yscale="log", ylim=(positive.min() / 1.3, positive.max() * 1.3))
         _plain_log_ticks(axes.yaxis, positive.max() / positive.min())

@@ -21,6 +21,7 @@ from lofty.surrogate.methods import get_method
 
 FORMAT = 3
 RUN_KEYS = ("x", "y", "run", "round", "scatter", "slopes", "cell_size")
+MESH_KEYS = ("name", "dimensions", "predicted")
 FIELD_KEYS = ("x", "values", "coords", "run")
 PROBED_POINTS = 50
 NESTED_OPTIONS = {"loss": LossWeights, "criterion": CriterionWeights}
@@ -54,7 +55,7 @@ def write_model(path: Path, contents: Contents, fitted: Fitted) -> None:
         "outputs": data.outputs,
         "levels": [{"name": name} | _stored(runs) for name, runs in levels],
         "earlier": [{"name": one.name, "levels": [*map(_stored, one.levels)]} for one in data.earlier],
-        "mesh": data.mesh and {"name": data.mesh.name, "dimensions": data.mesh.dimensions},
+        "mesh": data.mesh and {key: getattr(data.mesh, key) for key in MESH_KEYS},
         "fields": [
             {
                 "name": field.name,
@@ -136,7 +137,7 @@ def _dataset(layout: dict[str, Any], array: Reader) -> Dataset:
         fields=tuple(_field(field, array, len(space)) for field in layout.get("fields", ())),
         failed=tuple(array(points).reshape(-1, len(space)) for points in layout.get("failed", ())),
         earlier=tuple(Campaign(str(one["name"]), _levels(one["levels"], array)) for one in layout["earlier"]),
-        mesh=layout["mesh"] and MeshMeasure(str(layout["mesh"]["name"]), layout["mesh"]["dimensions"]),
+        mesh=layout["mesh"] and MeshMeasure(**{key: layout["mesh"][key] for key in MESH_KEYS}),
     )
     inputs, outputs = len(space), len(set(data.outputs))
     if {*map(type, (*data.outputs, *data.level_names))} != {str}:

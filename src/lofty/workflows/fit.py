@@ -63,8 +63,7 @@ def fit_files(
 def _meshes(runs: Runs, mesh: MeshMeasure) -> str:
     assert runs.cell_size is not None
     sizes, counts = np.unique(runs.cell_size, return_counts=True)
-    given = sizes**-mesh.dimensions if mesh.dimensions else sizes
-    parts = [f"{count} at {mesh.name} = {one:g}" for one, count in zip(given, counts, strict=True)]
+    parts = [f"{count} at {mesh.label(size)}" for size, count in zip(sizes, counts, strict=True)]
     return listed(reversed(parts))
 
 
