@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import lofty
+from lofty.cli.app import app
 from lofty.study import tables
 from lofty.workflows.setup import Setup
+from lofty.workflows.study import write_study_report
 
 BOUNDS = {"alpha": (0, 10), "flap": (0, 30)}
 STUDY = """
@@ -103,3 +106,82 @@ def test_each_level_has_its_cell_size(tmp_path):
     study = Setup.read(file).open(tmp_path / "out")
     study.tell(runs(3, 0), level="low")
     assert [level.cell_size.tolist() for level in data_of(study).levels] == [[0.1] * 3, []]
+
+
+def disagreeing(count=25):
+    """Campaigns that are the same wherever the flap is under 15."""
+    tables = (runs(count, seed) for seed in range(3))
+    return [
+        table.assign(CL=table["CL"] + size * np.maximum(table["flap"] - 15, 0) ** 2)
+        for table, size in zip(tables, (-0.002, 0, 0.002), strict=True)
+    ]
+
+
+def test_the_first_run_goes_where_the_campaigns_disagree():
+    for seed in range(3):
+        study = lofty.Study(BOUNDS, ["CL"], levels=["tunnel"], earlier=disagreeing(), seed=seed)
+        assert study.ask(1)[0, 1] > 20
+    agreed, disputed = study.model.std([[5, 8], [5, 28]])[:, 0]
+    assert disputed > 2 * agreed
+    assert len(np.unique(study.ask(6), axis=0)) == 6
+
+
+def test_a_search_starts_from_what_the_campaigns_know():
+    earlier = [runs(25, seed, stall) for seed, stall in enumerate((0.0065, 0.007, 0.0075))]
+    study = lofty.Study(BOUNDS, ["CL"], levels=["tunnel"], earlier=earlier, maximize="CL")
+    study.run(lambda point: {"CL": lift(point, 0.007)}, runs=2)
+    assert study.best()["CL"].item() > lift({"alpha": 0.1 / 0.014, "flap": 30}, 0.007) - 0.02
+
+
+def test_an_output_that_no_campaign_has_needs_a_run():
+    study = lofty.Study(BOUNDS, ["CL", "CD"], earlier=disagreeing())
+    assert not study.has_model
+    points = study.ask(2)
+    study.tell(points, [[0.5, 0.01], [0.6, 0.02]])
+    assert study.model.assess()["CD"].campaigns == {}
+
+
+def test_the_commands_work_before_the_first_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, table in zip("abc", disagreeing(), strict=True):
+        table.to_csv(f"{name}.csv", index=False)
+    runs(20, 9, stall=0).to_csv("low.csv", index=False)
+    runs(0, 0).to_csv("none.csv", index=False)
+    study_file(tmp_path, 'earlier = ["a.csv", "b.csv", "c.csv"]', 'table = "low.csv"')
+
+    def lofty_says(command):
+        done = CliRunner().invoke(app, command.split(), catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.output
+
+    said = lofty_says("fit low.csv none.csv --outputs CL --earlier a.csv --earlier low.csv,b.csv")
+    assert "Earlier: b.csv, 20 + 25 rows" in said
+    lofty_says("run study.toml --out out")
+    assert "3 earlier campaigns" in (tmp_path / "out" / "report.html").read_text()
+    for name in "abc":
+        (tmp_path / f"{name}.csv").unlink()
+    lofty_says("ask study.toml --out out")
+    assert "Pending" in lofty_says("status out")
+    lofty_says("export out -o wing.c")
+    assert "earlier campaigns a.csv, b.csv, c.csv" in (tmp_path / "wing.h").read_text()
+
+
+def on_mesh(h):
+    return lambda point: {"CL": lift(point) + 0.01 * h**2 * (1 + np.sin(0.2 * point["alpha"]))}
+
+
+def test_with_costs_lofty_picks_the_meshes_and_answers_for_none(tmp_path):
+    sizes = {"coarse": 4, "medium": 2, "fine": 1}
+    study = lofty.Study(BOUNDS, ["CL"], levels=list(sizes), mesh=sizes, path=tmp_path)
+    solvers = {level: on_mesh(h) for level, h in sizes.items()}
+    study.run(solvers, costs={"coarse": 1, "medium": 8, "fine": 64}, budget=600)
+    counts = study.table()["level"].value_counts()
+    assert counts["coarse"] > counts["fine"] > 0
+    test = runs(50, 1)
+    model = lofty.load(tmp_path / "model.npz")
+    own_error = abs(on_mesh(1)(test)["CL"] - test["CL"]).mean()
+    assert abs(model.predict(test)["CL"] - test["CL"]).mean() < own_error / 3
+    write_study_report(study, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "At an order of 2" in page
+    assert "those at zero cell size" in page

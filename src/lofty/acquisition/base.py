@@ -30,13 +30,15 @@ class Request:
     initial: int
     """The size of the first, space-filling batch."""
     model: Callable[[], Predictor]
-    """Fits the model to all that is known. Call it only if `done` has rows."""
+    """Fits the model to all that is known. Call it only if `done` has rows, or it is `informed`."""
     options: Any
     """The method's own options."""
     seed: int
     """The study's seed: the same for every request, so that a planned design stays the same."""
     differentiated: tuple[int, ...] = ()
     """The inputs by which this level's runs also give derivatives."""
+    informed: bool = False
+    """Whether earlier campaigns give the model something to say, even before the first run."""
 
     def rng(self) -> np.random.Generator:
         """Random numbers that differ from round to round, and repeat when a study is resumed."""

@@ -11,6 +11,7 @@ from lofty.acquisition.goal_posterior import GoalPosterior
 from lofty.acquisition.search_model import SearchModel
 from lofty.arrays import Array, Indices
 from lofty.gp.belief import Belief
+from lofty.gp.predictor import PREDICTED
 
 Options = Sequence[tuple[int, Array]]
 """Levels, each with points of the unit box."""
@@ -40,7 +41,7 @@ class IntegratedVariance:
     ) -> Self:
         """Without `targets`, these are the expensive outputs at the `points`, which all count alike."""
         waiting = [(level, runs[-MOST_PENDING:]) for level, runs in enumerate(pending)]
-        parts = [(model.top, points), *waiting, *options]
+        parts = [(PREDICTED, points), *waiting, *options]
         levels = np.concatenate([np.full(len(runs), level) for level, runs in parts])
         belief = model.belief(np.vstack([runs for _, runs in parts]), levels)
         if targets is None:

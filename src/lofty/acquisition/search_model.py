@@ -10,7 +10,7 @@ from lofty.acquisition import heuristics
 from lofty.arrays import Array, Indices
 from lofty.gp.belief import Belief
 from lofty.gp.kernel import matern, squared_distances
-from lofty.gp.predictor import Predictor
+from lofty.gp.predictor import PREDICTED, Predictor
 from lofty.optimization.predicted import Model
 
 
@@ -49,10 +49,10 @@ class SearchModel:
     def belief(self, x: Array, levels: Indices) -> Belief:
         names = self.fitted.data.level_names
         own = np.array([names.index(name) if name in names else len(names) - 1 for name in self.levels])
-        belief = self.fitted.predictor.belief(x, own[levels])
+        belief = self.fitted.predictor.belief(x, np.where(levels == PREDICTED, PREDICTED, own[levels]))
         if not self.is_prior:
             return belief
-        expensive = levels == self.top
+        expensive = np.isin(levels, (self.top, PREDICTED))
         discrepancy = self._discrepancy(x).covariance * np.outer(expensive, expensive)
         return replace(belief, covariance=belief.covariance + discrepancy)
 

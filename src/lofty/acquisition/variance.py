@@ -49,7 +49,7 @@ def reduce_variance(request: Request) -> Array:
 
     x = rows(np.vstack([options, request.pending]))
     distant, runs = _by_distance(x, rows(request.done)[-MOST_REMEMBERED:]), len(options)
-    informed = len(request.done) >= LEAST_RUNS
+    informed = request.informed or len(request.done) >= LEAST_RUNS
     belief = _blended(request.model().belief(x), distant) if informed else distant
     choice = _Choice(belief, steps, runs).given(range(runs, runs + len(request.pending)))
     if informed and request.count > FEW_AT_ONCE:

@@ -156,6 +156,17 @@ class Dataset:
         own = Runs.joined([*meshes, self.levels[-1]]) if meshes else self.levels[-1]
         return own if len(own) or not self.earlier else Runs.joined([one.levels[-1] for one in self.earlier])
 
+    @property
+    def modelled(self) -> list[str]:
+        """The outputs that have an expensive result, on any mesh; or that vary in an earlier campaign."""
+        own = [runs for runs in self.levels if runs is self.levels[-1] or runs.cell_size is not None]
+        return [
+            name
+            for at, name in enumerate(self.outputs)
+            if any(np.isfinite(runs.y[:, at]).any() for runs in own)
+            or any(len(np.unique(one.levels[-1].output(at).y)) > 1 for one in self.earlier)
+        ]
+
     def only(self, columns: list[int]) -> Self:
         """With these outputs alone, and no fields."""
         names, symmetry = tuple(self.outputs[at] for at in columns), self.symmetry

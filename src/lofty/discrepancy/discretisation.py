@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lofty.arrays import Array, Indices
+from lofty.gp.predictor import PREDICTED
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Meshes:
 
     def at(self, levels: Indices | None, count: int) -> Array | None:
         """For points at these levels or, by default, on the mesh that is predicted."""
-        sizes = np.full(count, self.predicted) if levels is None else self.of_levels[levels]
+        levels = np.full(count, PREDICTED) if levels is None else levels
+        sizes = np.where(levels == PREDICTED, self.predicted, self.of_levels[levels])
         return sizes / self.coarsest if sizes.any() else None
 
 

@@ -11,6 +11,9 @@ from lofty.data.runs import Runs
 from lofty.gp.belief import Belief
 from lofty.gp.draws import Draws
 
+PREDICTED = -1
+"""In place of a level: what the model predicts. That is the last level or, of meshes, zero cell size."""
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -43,7 +46,7 @@ class Predictor(Protocol):
         """`mean`, and the lower and upper ends of an interval."""
 
     def belief(self, x: Array, levels: Indices | None = None) -> Belief:
-        """The joint posterior at the points, each at its level. By default that is the most expensive."""
+        """The joint posterior at the points, each at its level. By default that is `PREDICTED`."""
 
     def sample(self, x: Array, count: int, rng: np.random.Generator, noise: bool = True) -> Array:
         """(count, points, outputs): joint draws at the points."""

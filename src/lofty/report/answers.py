@@ -191,6 +191,8 @@ def _more_runs(
             f"{trend} That is few runs for {len(findings.varying)} inputs, so it may yet fall.",
             "neutral",
         )
+    if findings.model.data.mesh:
+        return "Not on these meshes", f"{trend} A finer mesh may do more.", "neutral"
     return "Probably not", f"{trend} Look for noise, a bad run or a missing input first.", "neutral"
 
 

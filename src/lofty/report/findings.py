@@ -30,7 +30,8 @@ MOST_OUTPUTS, MOST_SLICES = 8, 40
 """The page plots no more, to stay light."""
 _POINTS_IN_A_SLICE = 61
 _ON_THE_SLICE = 0.01
-_MOST_MESHES = 3
+_COLOURS = 3
+"""Of the dashed lines, which cheap levels and meshes share."""
 _MATTERS = 0.1
 """A smaller miss than this share of the spread is not worth a look, however surprising."""
 
@@ -246,7 +247,7 @@ class Findings:
             return [*levels, Level(data.level_names[-1], model, every, data.levels[-1])]
         family = Runs.joined([runs for runs in data.levels if runs.cell_size is not None])
         sizes = np.asarray(family.cell_size)
-        for size in np.setdiff1d(sizes, data.mesh.predicted)[:_MOST_MESHES][::-1].tolist():
+        for size in np.setdiff1d(sizes, data.mesh.predicted)[: max(_COLOURS - len(levels), 1)][::-1].tolist():
             meshed = replace(model, predictor=model.predictor.at_cell_size(size))
             levels.append(Level(data.mesh.label(size), meshed, every, family[sizes == size]))
         own = family[sizes == data.mesh.predicted]

@@ -276,7 +276,7 @@ class Study:
 
     @property
     def has_model(self) -> bool:
-        """Whether every output has an expensive result."""
+        """Whether every output has an expensive result, or else one on another mesh or from a campaign."""
         self.state.refresh()
         return self._fitter.has_model
 

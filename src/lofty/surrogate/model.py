@@ -386,10 +386,9 @@ def fit_dataset(
     seed = _whole(seed, "The seed")
     if method != "auto" and (data.earlier or data.mesh):
         raise DataError(f"Only the method auto takes earlier campaigns and meshes, and {method} does not.")
-    for at, name in enumerate(data.outputs):
-        earlier = [campaign.levels[-1].output(at).y for campaign in data.earlier]
-        own = [runs.y[:, at] for runs in data.levels if runs is data.levels[-1] or runs.cell_size is not None]
-        if np.isnan(np.concatenate(own)).all() and not any(len(y) and np.ptp(y) for y in earlier):
+    modelled = data.modelled
+    for name in data.outputs:
+        if name not in modelled:
             raise DataError(
                 f"There is no expensive run with a value of {name}, and a model needs at least one."
             )

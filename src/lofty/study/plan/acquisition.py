@@ -71,6 +71,7 @@ class Acquisition:
             options=spec.options,
             seed=spec.seed,
             differentiated=self._differentiated(),
+            informed=self._has_campaigns(),
         )
         with one_thread():
             unit = self.sampler(candidates)(request)
@@ -113,4 +114,7 @@ class Acquisition:
         if not self.level.is_top:
             return done >= self.level.first_design()
         cheap = max((state.count(level, "ok") for level in spec.levels[:-1]), default=0)
-        return cheap > len(spec.space) or done >= min(spec.first_batch, LEAST_RUNS)
+        return cheap > len(spec.space) or done >= min(spec.first_batch, LEAST_RUNS) or self._has_campaigns()
+
+    def _has_campaigns(self) -> bool:
+        return bool(self.level.spec.earlier) and self.fitter.has_model

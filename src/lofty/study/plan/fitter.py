@@ -36,9 +36,13 @@ class Fitter:
 
     @property
     def has_model(self) -> bool:
-        """Whether every output has an expensive result."""
-        done = self._state.at(self._spec.top, "ok")
-        return all(any(name in row for r in done for row in r.rows) for name in self._spec.outputs)
+        """Whether every output has an expensive result, or else one on another mesh or from a campaign."""
+        spec = self._spec
+        done = self._state.at(spec.top, "ok")
+        lacking = {name for name in spec.outputs if not any(name in row for r in done for row in r.rows)}
+        if lacking and (spec.earlier or spec.mesh):
+            lacking -= {*self._dataset(self._done()).modelled}
+        return not lacking
 
     def model(self, before: float = math.inf) -> Surrogate:
         """The model of the successful runs whose numbers are below `before`."""
@@ -110,7 +114,10 @@ def _for_goal(data: Dataset, problem: Problem) -> Dataset | None:
     if not {*problem.outputs} <= {*data.outputs}:
         return None
     data = data.only([*map(data.outputs.index, problem.outputs)])
-    for count in range(len(data.levels), 0, -1):
+    if len(data.modelled) == len(data.outputs):
+        return data
+    for count in range(len(data.levels) - 1, 0, -1):
         if np.isfinite(data.levels[count - 1].y).any(axis=0).all():
-            return replace(data, levels=data.levels[:count], level_names=data.level_names[:count])
+            levels = tuple(replace(runs, cell_size=None) for runs in data.levels[:count])
+            return replace(data, levels=levels, level_names=data.level_names[:count], earlier=(), mesh=None)
     return None
