@@ -16,8 +16,7 @@ from lofty.aero.cases import mesh_family
 
 FAMILIES = (generated.smooth, generated.power_laws, generated.nearly_linear, generated.products)
 UNSEEN = 70_000
-MESH_RUNS = {8: 40, 16: 14, 32: 6}
-"""By the number of cells."""
+MESH_RUNS = (40, 14, 6)
 
 
 def rms(errors):
@@ -111,13 +110,13 @@ def integral(x, cells):
     return np.trapezoid(np.exp(rate * np.linspace(0, 1, cells + 1)).real, dx=1 / cells)
 
 
-def mesh_scores(solver, seed):
+def mesh_scores(solver, meshes, seed):
     design = qmc.LatinHypercube(2, rng=seed).random
-    points = {cells: design(count) for cells, count in MESH_RUNS.items()}
+    points = {cells: design(count) for cells, count in zip(meshes, MESH_RUNS, strict=True)}
     runs = [table(x, [solver(row, cells) for row in x], h=1 / cells) for cells, x in points.items()]
     model = lofty.fit(*runs, outputs=["y"], bounds={"x0": (0, 1), "x1": (0, 1)}, mesh="h", seed=seed)
     test = design(200)
-    truth, finest = (np.array([solver(row, cells) for row in test]) for cells in (0, max(MESH_RUNS)))
+    truth, finest = (np.array([solver(row, cells) for row in test]) for cells in (0, meshes[-1]))
     mean, lower, upper = map(np.ravel, model.predict_with_interval(test))
     own = rms(finest - truth)
     covered = np.mean((lower <= truth) & (truth <= upper))
@@ -125,12 +124,13 @@ def mesh_scores(solver, seed):
 
 
 def closed_forms(seeds):
-    rows = [
-        [solver.__name__, order, *np.mean([mesh_scores(solver, seed) for seed in range(seeds)], axis=0)]
-        for solver, order in ((decay, 1), (convection, 1), (fin, 2), (integral, 2))
-    ]
-    columns = ["problem", "order", "error over finest mesh's", "coverage", "width over it", "observed order"]
-    return pd.DataFrame(rows, columns=columns)
+    rows = []
+    for solver, order in ((decay, 1), (convection, 1), (fin, 2), (integral, 2)):
+        for meshes in ((4, 8, 16), (8, 16, 32)):
+            scores = np.mean([mesh_scores(solver, meshes, seed) for seed in range(seeds)], axis=0)
+            rows.append([solver.__name__, meshes, order, *scores])
+    scored = ["error over finest mesh's", "coverage", "width over it", "observed order"]
+    return pd.DataFrame(rows, columns=["problem", "cells", "order", *scored])
 
 
 def richardson(sizes, values, target):

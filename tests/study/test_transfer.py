@@ -172,15 +172,14 @@ def on_mesh(h):
 
 def test_with_costs_lofty_picks_the_meshes_and_answers_for_none(tmp_path):
     sizes = {"coarse": 4, "medium": 2, "fine": 1}
-    study = lofty.Study(BOUNDS, ["CL"], levels=list(sizes), mesh=sizes, path=tmp_path)
+    study = lofty.Study(BOUNDS, ["CL"], levels=list(sizes), mesh=sizes)
     solvers = {level: on_mesh(h) for level, h in sizes.items()}
-    study.run(solvers, costs={"coarse": 1, "medium": 8, "fine": 64}, budget=600)
+    study.run(solvers, costs={"coarse": 1, "medium": 8, "fine": 64}, budget=450)
     counts = study.table()["level"].value_counts()
     assert counts["coarse"] > counts["fine"] > 0
     test = runs(50, 1)
-    model = lofty.load(tmp_path / "model.npz")
     own_error = abs(on_mesh(1)(test)["CL"] - test["CL"]).mean()
-    assert abs(model.predict(test)["CL"] - test["CL"]).mean() < own_error / 3
+    assert abs(study.model.predict(test)["CL"] - test["CL"]).mean() < own_error / 3
     write_study_report(study, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "At an order of 2" in page
