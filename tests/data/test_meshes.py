@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import lofty
+from lofty.cli.app import app
 from lofty.rows.assembly import assemble
 from lofty.study.earlier import read_campaigns
 from lofty.surrogate.file import read_data
@@ -116,3 +118,12 @@ def test_a_model_of_one_mesh_is_still_that_when_it_is_loaded(tmp_path):
     model = lofty.load(tmp_path / "model.npz")
     assert model.data.mesh.predicted == 2
     np.testing.assert_allclose(model.predict(PARTS[0])["CL"], PARTS[0]["CL"], atol=0.01)
+
+
+def test_the_command_takes_a_count_of_cells(tmp_path):
+    ALL.assign(cells=400 / ALL["h"] ** 2).drop(columns="h").to_csv(tmp_path / "runs.csv", index=False)
+    arguments = ["fit", str(tmp_path / "runs.csv"), "-o", str(tmp_path / "model.npz"), "--outputs", "CL"]
+    done = CliRunner().invoke(app, [*arguments, "--mesh", "cells", "--dimensions", "2"])
+    assert "Meshes: 12 at cells = 100, 8 at cells = 400, 4 at cells = 1600" in done.output
+    exact = ALL["CL"] - 0.1 * ALL["h"] ** 2
+    np.testing.assert_allclose(lofty.load(tmp_path / "model.npz").predict(ALL)["CL"], exact, atol=0.0125)

@@ -161,7 +161,7 @@ def test_the_commands_work_before_the_first_run(tmp_path, monkeypatch):
     for name in "abc":
         (tmp_path / f"{name}.csv").unlink()
     lofty_says("ask study.toml --out out")
-    assert "Pending" in lofty_says("status out")
+    assert "earlier campaigns a.csv, b.csv, c.csv" in lofty_says("status out")
     lofty_says("export out -o wing.c")
     assert "earlier campaigns a.csv, b.csv, c.csv" in (tmp_path / "wing.h").read_text()
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from datetime import timedelta
 from pathlib import Path
 
+from lofty.names import listed
 from lofty.solvers.queues import Ticket, waiting_reason
 from lofty.study.spec.costs import Costs
 from lofty.study.store.database import Store
@@ -19,7 +20,7 @@ def status(folder: Path) -> str:
     state = Store(folder, results=False)
     with state.parsing():
         listings = (_listed(state, kind) for kind in STATUSES)
-        parts = [_levels(state), _errors(state.notes), "\n".join(state.notes.remarks)]
+        parts = [_levels(state), _campaigns(state.notes), _errors(state.notes), "\n".join(state.notes.remarks)]
         parts += ["\n".join([*_spending(state), *state.notes.findings]), *listings]
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in "\n\n".join(filter(None, parts)))
 
@@ -76,6 +77,11 @@ def _levels(state: State) -> str:
         spent = f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
         rows.append([level, done, settings["runs"].get(level, "-"), *others, spent])
     return _aligned(rows)
+
+
+def _campaigns(notes: Notes) -> str:
+    names = [campaign["name"] for campaign in notes.definition.get("earlier", ())]
+    return f"The model also learns from the earlier campaigns {listed(names)}." if names else ""
 
 
 def _spending(state: State) -> list[str]:
