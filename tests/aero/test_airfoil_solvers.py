@@ -10,7 +10,7 @@ from lofty.aero.airfoil.grid import c_grid
 from lofty.aero.airfoil.section import Section, cosine_spacing
 from lofty.aero.airfoil.su2 import Su2, converged_forces
 from lofty.aero.airfoil.xfoil import Xfoil
-from lofty.aero.cases import get_case
+from lofty.aero.cases import get_case, mesh_family
 from lofty.errors import DataError, RunFailed
 
 
@@ -52,7 +52,9 @@ def test_a_bad_option_is_named(options):
         Xfoil(**options)
 
 
-@pytest.mark.parametrize("options", [{"refinement": 0}, {"iterations": 0}, {"refinement": "fine"}])
+@pytest.mark.parametrize(
+    "options", [{"refinement": 0}, {"iterations": 0}, {"refinement": "fine"}, {"cell_size": 0}]
+)
 def test_a_bad_su2_option_is_named(options):
     with pytest.raises(DataError, match=next(iter(options))):
         Su2(**options)
@@ -154,6 +156,12 @@ def test_su2_and_xfoil_agree_on_a_cambered_airfoil(su2, xfoil, tmp_path):
     (rans,) = Su2(baseline="NACA 2412", alpha=[3], refinement=0.6).run({}, tmp_path)
     (panel,) = Xfoil(baseline="NACA 2412", alpha=[3]).run({}, tmp_path)
     assert [rans["CL"], rans["CM"]] == pytest.approx([panel["CL"], panel["CM"]], rel=0.1)
+
+
+def test_su2_repeats_a_recorded_run_on_its_mesh(su2, tmp_path):
+    row = mesh_family().query("h > 2").iloc[0]
+    forces = Su2(cell_size=row["h"]).run(row[["alpha", "u2"]].to_dict(), tmp_path)
+    assert forces["CD"] == pytest.approx(row["CD"], rel=1e-3)
 
 
 def test_su2_out_of_iterations_is_a_failed_run(su2, tmp_path):

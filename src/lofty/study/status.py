@@ -20,7 +20,12 @@ def status(folder: Path) -> str:
     state = Store(folder, results=False)
     with state.parsing():
         listings = (_listed(state, kind) for kind in STATUSES)
-        parts = [_levels(state), _campaigns(state.notes), _errors(state.notes), "\n".join(state.notes.remarks)]
+        parts = [
+            _levels(state),
+            _campaigns(state.notes),
+            _errors(state.notes),
+            "\n".join(state.notes.remarks),
+        ]
         parts += ["\n".join([*_spending(state), *state.notes.findings]), *listings]
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in "\n\n".join(filter(None, parts)))
 
