@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +63,7 @@ def measure(model, folder):
     model.save(folder / "model.npz")
     _, report_time = timed(write_report, afresh(), folder / "report.html")
     written, c_time = timed(afresh().export, folder / "wing.c")
-    _, onnx_time = timed(afresh().export, folder / "wing.onnx")
+    written_onnx, onnx_time = timed(afresh().export, folder / "wing.onnx")
     (folder / "many.c").write_text(DRIVER)
     command = [
         "cc",
@@ -82,15 +83,38 @@ def measure(model, folder):
     y, in_c = model.predict(x), np.zeros((len(x), len(model.outputs)))
     _, run_time = timed(ctypes.CDLL(folder / "wing.so").many, len(x), x.ctypes, in_c.ctypes)
     (in_onnx,) = onnxruntime.InferenceSession(folder / "wing.onnx").run(None, {"inputs": x})
+    paired = written_onnx.deviation
     targets = np.array([in_c, in_onnx, function(model)(x.T).full().T])
     deviations = np.sqrt(np.mean((targets - y) ** 2, axis=1)) / list(written.tolerance.values())
     return {
         "worst deviation / tolerance": f"{deviations.max():.0e}",
+        "ONNX in single precision": f"{max(paired[name] / written.tolerance[name] for name in paired):.0e}",
         "C, µs a point": f"{1e6 * run_time / len(x):.1f}",
         "export, s": f"{max(c_time, onnx_time):.1f}",
         "report, s": f"{report_time:.1f}",
         "report, MB": f"{(folder / 'report.html').stat().st_size / 1e6:.1f}",
     }
+
+
+def three_levels():
+    def runs(count, stall):
+        alpha, beta = np.random.default_rng(count).uniform([-4, -15], [20, 15], (count, 2)).T
+        lift = stall * np.tanh(0.1 * alpha / stall) * np.cos(0.02 * beta)
+        drag = 0.02 + 0.04 * lift**2 + 0.002 * np.exp(0.3 * alpha - 2 * stall) + 1e-4 * beta**2
+        return pd.DataFrame({"alpha": alpha, "beta": beta, "CL": lift, "CD": drag})
+
+    return lofty.fit(runs(300, 3.0), runs(50, 1.5), runs(15, 1.3), outputs=["CL", "CD"])
+
+
+def measure_tables(folder):
+    model, fit_time = timed(three_levels)
+    written, export_time = timed(model.export, folder / "wing.xml")
+    cells = np.prod([len(points) for points in written.grid.values()])
+    print(f"Three levels: the fit takes {fit_time:.2f} s, and {cells} cells for JSBSim {export_time:.2f} s.")
+    for name in ("wing.xml", "wing.mat", "wing.csv", "wing.xlsx"):
+        _, one = timed(model.export, folder / name)
+        _, many = timed(partial(model.export, draws=200), folder / name)
+        print(f"{name}: one table takes {one:.2f} s, and 200 draws {many / one:.1f} times that.")
 
 
 if __name__ == "__main__":
@@ -100,3 +124,5 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as name:
             rows[label] = measure(fit(), Path(name))
     print(pd.DataFrame(rows).T.to_string())
+    with tempfile.TemporaryDirectory() as name:
+        measure_tables(Path(name))

@@ -174,6 +174,7 @@ def test_a_model_that_is_too_large_gets_fixed_slices(opened, airfoil, tmp_path, 
     write_report(airfoil[0], tmp_path / "report.html")
     with opened(tmp_path / "report.html") as page:
         assert not page.locator("#explorer").count()
+        assert page.get_by_text("too large to run in a page").is_visible()
         assert page.get_by_alt_text("CD: Along u1").is_visible()
 
 

@@ -65,7 +65,8 @@ def image(draw: Callable[..., None], *arguments: Any) -> str:
 
 
 def shown(table: pd.DataFrame, most: int | None = None) -> dict[str, Any]:
-    """The first rows of a table, for the macro `table` in parts.html."""
+    """The first rows of a table, without its empty columns, for the macro `table` in parts.html."""
+    table = table.loc[:, (table.notna() & table.ne("")).any().to_numpy()] if len(table) else table
     head = table.head(most or _MOST_CELLS // table.shape[1])
     digits = [_digits(column.dropna(), 6) if column.dtype == float else 6 for _, column in table.items()]
     rows = [list(map(_cell, row, digits)) for row in head.to_numpy(object).tolist()]

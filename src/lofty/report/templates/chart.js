@@ -89,9 +89,10 @@ class Chart {
     const { width } = svg.getBoundingClientRect();
     const ticks = up.ticks(), left = Math.max(54, 26 + widest(ticks)), top = 8;
     Object.assign(this, { svg, across, up, left, top, width: Math.max(width - left - rightMargin, 1) });
-    // Labels that would overprint are slanted, in a taller chart, and thinned out if they still would.
-    const marks = across.ticks(this.width < 260 ? 4 : 6), pitch = this.width / marks.length;
-    const slanted = widest(marks) + 4 > pitch, below = slanted ? 0.75 * widest(marks) : 0;
+    // Numbers that would overprint are fewer. Names are slanted, in a taller chart, and thinned out if they still would.
+    const fits = (marks) => (widest(marks) + 4) * marks.length <= this.width;
+    const marks = [this.width < 260 ? 4 : 6, 3].map((most) => across.ticks(most)).find(fits) ?? across.ticks(2);
+    const pitch = this.width / marks.length, slanted = !fits(marks), below = slanted ? 0.75 * widest(marks) : 0;
     svg.style.setProperty("--below", `${below}px`);
     const { height } = svg.getBoundingClientRect();
     this.height = Math.max(height - top - 40 - below, 1);
