@@ -84,7 +84,18 @@ def test_hierarchical_kriging(wing, compiled, tmp_path):
 def test_a_network_with_kriging_of_its_residuals(request):
     model = lofty.load(request.config.rootpath / "tests/surrogate/fixtures/atl-kriging.npz")
     x = scattered(model.data.space, 50)
-    np.testing.assert_allclose(function(model)(x.T).T, model.predict(x), rtol=1e-7)
+    values, std = function(model, intervals=True)(x.T)
+    np.testing.assert_allclose(values.T, model.predict(x), rtol=1e-7)
+    np.testing.assert_allclose(std.T, model.std(x), rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
+def test_a_draw_as_code(wing, in_single_precision, tmp_path):
+    world = wing(method="hk").draw(4)
+    written = world.export(tmp_path / "wing.onnx")
+    x = scattered(world.data.space, 50, seed=9)
+    (values,) = in_single_precision((tmp_path / "wing.onnx").read_bytes(), x)
+    assert (rms(values - world.predict(x)) < list(written.tolerance.values())).all()
 
 
 @pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")

@@ -18,6 +18,8 @@ from lofty.names import listed
 
 SHARE_OF_STD = 0.01
 """The RMS by which `std` may deviate from the model's."""
+_LEAST_STD = 1e-5
+"""As a share of the spread. A smaller change of `std` is lost in the model's own rounding."""
 _OUTSIDE = "it extrapolates as the model does, and the stated error does not hold."
 
 
@@ -59,12 +61,11 @@ def write_onnx(model: Model, path: Path, tolerances: Array, intervals: bool) -> 
 
 
 def _allowed(model: Model, x: Array, tolerances: Array, intervals: bool) -> list[Array]:
-    """For each result. A `std` far below the tolerance is lost in the model's own rounding."""
-    return (
-        [tolerances, np.maximum(SHARE_OF_STD * model.std_at(x), tolerances / 10)]
-        if intervals
-        else [tolerances]
-    )
+    """For each result."""
+    if not intervals:
+        return [tolerances]
+    rounding = _LEAST_STD * model.predict(x).std(axis=0) + 1e-6 * tolerances
+    return [tolerances, np.maximum(SHARE_OF_STD * model.std_at(x), rounding)]
 
 
 def _deviations(model: Model, form: Form, tolerances: Array, precision: type = float) -> tuple[Array, Array]:
