@@ -184,3 +184,15 @@ def test_with_costs_lofty_picks_the_meshes_and_answers_for_none(tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "At an order of 2" in page
     assert "those at zero cell size" in page
+
+
+def test_a_search_on_meshes_judges_runs_at_zero_cell_size():
+    sizes = {"coarse": 4, "medium": 2, "fine": 1}
+    study = lofty.Study(BOUNDS, ["CL"], levels=list(sizes), mesh=sizes, maximize="CL")
+    for (level, h), count in zip(sizes.items(), (20, 10, 5), strict=True):
+        table = runs(count, 0)
+        study.tell(table.assign(**on_mesh(h)(table)), level=level)
+        assert "Goal" in study.standing().lines()[0]
+    best = study.best()
+    truth = lift(best.iloc[0])
+    assert abs(best.attrs["estimate"]["CL"] - truth) < (best["CL"].item() - truth) / 3

@@ -58,8 +58,13 @@ class Results:
 
     @cached_property
     def scattered(self) -> Mask:
-        """The outputs that are judged by the posterior mean: their runs state a scatter, or show one."""
+        """The outputs that are judged by the posterior mean: their runs state a scatter, or show one.
+
+        Of meshes it is all of them, since the goal is for zero cell size.
+        """
         outputs = self.problem.outputs
+        if self.spec.mesh:
+            return np.ones(len(outputs), dtype=bool)
         stated = self._arrays(self.records, tuple(map(companion_name, outputs)))[1] > 0
         y = self._arrays(self.records, outputs)[1]
         whole = np.isfinite(y).all(axis=1)

@@ -150,9 +150,10 @@ class Standing:
             lines.append(f"The best is {self._described(attained.best[0])}.")
         if self.estimates is not None:
             scattered = listed(np.array(self.problem.outputs)[self.results.scattered].tolist())
+            why = "Every mesh has an error" if self.context.top.spec.mesh else "The results scatter"
             lines.append(
-                f"The results scatter, so runs are judged by the model's estimate of {scattered}, and not by "
-                "what they returned."
+                f"{why}, so runs are judged by the model's estimate of {scattered}, and not by what they "
+                "returned."
             )
         if self.optima and not several:
             objective, optimum = self.problem.goal.objectives[0], self.optima[0]
