@@ -41,9 +41,7 @@ PER_LEVEL = {
     if isinstance(mark, PerLevel)
 }
 """By their keys in a level's table, the settings that are given there."""
-AT_THE_TOP = tuple(
-    name for name in Spec.model_fields if name not in ("space", "levels", "earlier", *PER_LEVEL.values())
-)
+AT_THE_TOP = tuple(name for name in Spec.model_fields if name not in ("space", "levels", *PER_LEVEL.values()))
 
 EXAMPLES = {
     "command": '["sh", "run.sh", "{alpha}"]',
@@ -65,7 +63,7 @@ class _Table(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, keys: Any) -> Any:
-        known = [*cls.settings, *cls.model_fields]
+        known = dict.fromkeys([*cls.settings, *cls.model_fields])
         for key in keys if isinstance(keys, dict) else ():
             if key not in known:
                 advice = _misplaced(key) or suggestion(key, known) or f" The keys here are: {listed(known)}."
