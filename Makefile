@@ -30,6 +30,7 @@ bench: .venv/.has-bench
 	$(BIN)/python benchmarks/knowledge.py
 	$(BIN)/python benchmarks/transfer.py
 	$(BIN)/python benchmarks/answers.py
+	$(BIN)/python benchmarks/robust.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/search.py
 	$(BIN)/python benchmarks/export.py

@@ -121,6 +121,14 @@ def test_a_table_of_points_gives_a_table(model):
     assert table.upper[9] == model.answer("CL", {"mach": 0.6}, peak="CL").upper
 
 
+@pytest.mark.parametrize(
+    ("condition", "share"), [("alpha >= 3", 0.4), ("alpha > 3", 0.2), ("not alpha > 3", 0.8)]
+)
+def test_a_probability_counts_ties_as_its_condition_says(model, condition, share):
+    found = model.answer(f"probability({condition})", {"mach": 0.5}, uncertain={"alpha": stats.randint(0, 5)})
+    assert found.value == pytest.approx(share, abs=0.002)
+
+
 def test_the_share_outside_the_bounds_is_given(model):
     with pytest.warns(lofty.ExtrapolationWarning, match=r"15.9 % of the distribution of alpha"):
         model.answer("mean(Cm)", {"mach": 0.5}, uncertain={"alpha": stats.norm(17, 1)})

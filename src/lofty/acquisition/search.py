@@ -64,7 +64,7 @@ class Search:
                 runs = np.vstack(
                     [runs, options[variance.choose(variance.rows[0][:, None], count - len(runs))]]
                 )
-        return _topped_up(runs, request)
+        return topped_up(runs, request)
 
     def expensive(self, request: Request, begun: Array) -> Array:
         """Whole designs. `begun` holds the runs of one that still lacks some flight conditions."""
@@ -80,7 +80,7 @@ class Search:
         if request.candidates is not None:
             nearest = linear_sum_assignment(cdist(runs[:, given], request.candidates[:, given]))[1]
             runs = request.candidates[nearest]
-        return _topped_up(runs, request)
+        return topped_up(runs, request)
 
     @cached_property
     def optimum(self) -> Array:
@@ -282,7 +282,7 @@ def _fresh(runs: Array, tried: Array, given: Mask) -> Array:
     return np.asarray(runs[~repeats & (cdist(runs[:, given], tried[:, given]) > SAME).all(axis=1)])
 
 
-def _topped_up(runs: Array, request: Request) -> Array:
+def topped_up(runs: Array, request: Request) -> Array:
     """If the search has too few ideas, the rest fill the space."""
     if len(runs) == request.count:
         return runs

@@ -97,7 +97,7 @@ def _answer_at(
 ) -> tuple[Answer, Array]:
     """The answer, and the nominal point with its free input solved for."""
     nested = question.line and uncertainty
-    nodes = 65 if nested else 129
+    nodes = 49 if nested else 129
     count = 64 if nested else 512
     samples = uncertainty.samples(count)
     predicted = Truths.predicted(model)

@@ -53,6 +53,12 @@ class Truths:
         draws = model.predictor.draws(count, rng, rng.permutation(anchors)[:MOST_ANCHORS])
         return cls(space, lambda unit: model.limits(draws(unit)))
 
+    def towards(self, others: "Truths", index: int, share: float) -> "Truths":
+        """This one truth, moved by a `share` of the way to one of the `others`."""
+        return Truths(
+            self.space, lambda x: (1 - share) * self.function(x) + share * others.function(x)[:, [index]]
+        )
+
     def values(self, x: Array) -> Array:
         """(..., truths, outputs), at points (..., inputs) in the user's units."""
         return self._at(x, 0.0)

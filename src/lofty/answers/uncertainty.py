@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from lofty.answers.distributions import distribution, quantiles
-from lofty.arrays import Array
+from lofty.arrays import Array, Mask
 from lofty.errors import DataError, ExtrapolationWarning
 from lofty.names import locate
 from lofty.space.bounds import as_number
@@ -61,6 +61,11 @@ class Uncertainty:
     @property
     def medians(self) -> dict[int, float]:
         return {at: float(quantiles(one, 0.5)) for at, one in self.distributions.items()}
+
+    @property
+    def varied(self) -> Mask:
+        """Which inputs differ between samples."""
+        return np.isin(range(len(self.space)), [*self.distributions, *self.tolerances])
 
     def check_use(self, has_statistic: bool, text: str) -> None:
         if has_statistic and not self:

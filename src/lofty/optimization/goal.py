@@ -61,6 +61,10 @@ class Goal:
     def objectives(self) -> tuple[str, ...]:
         return self.minimize + self.maximize
 
+    @property
+    def is_robust(self) -> bool:
+        return bool(self.uncertain or self.tolerances)
+
     def __str__(self) -> str:
         aims = [f"least {text}" for text in self.minimize] + [f"greatest {text}" for text in self.maximize]
         return " and ".join(aims) + (f", with {' and '.join(self.subject_to)}" if self.subject_to else "")

@@ -164,6 +164,7 @@ class Problem:
         """(..., figures), from the same as `values`."""
         values = self.values(x, y)
         rows = values.reshape(-1, len(self.names))
+        rows = np.hstack([rows, np.full((len(rows), len(self.statistics)), np.nan)])  # No run shows one.
         figures = np.column_stack([expression(rows) for expression in self.expressions])
         return figures.reshape(*values.shape[:-1], len(self.expressions))
 

@@ -199,6 +199,8 @@ def _more_runs(
 def _more_search(standing: "Standing") -> Reply:
     """A search crowds its runs near the optimum, so the error over the whole box is no measure of it."""
     aim = "The runs serve the goal, and not the accuracy over the whole box."
+    if standing.problem.goal.is_robust:
+        return "See the design", f"{aim} If its interval is too wide for you, raise the budget.", "neutral"
     if not len(standing.results.attained.best):
         return "Yes", f"{aim} None is feasible yet.", "fair"
     if (gain := standing.gain) is None:

@@ -15,6 +15,9 @@ from lofty.report.rendering import image, shown
 def goal(findings: Findings) -> dict[str, Any] | None:
     if not (standing := findings.standing):
         return None
+    if standing.problem.goal.is_robust:
+        designs = shown(standing.best()) if standing.optima else None
+        return {"lines": standing.lines(), "images": {}, "best": designs, "points": None}
     attained, names = standing.results.attained, standing.problem.goal.objectives
     if len(names) > 1:
         runs = standing.objectives(attained.best), standing.objectives(attained.feasible)

@@ -23,6 +23,7 @@ _SIGNS = {sign: sign for sign in ("**", "<=", ">=", "==", "!=", *"+-*/()[],<>")}
 _SIGNS |= {"^": "**", "=": "==", "≤": "<=", "≥": ">=", "≠": "!=", "−": "-"}
 _KEYWORDS = ("and", "or", "not", "in")
 _DEEPEST = 250
+_TINY = 1e-300
 _LESS = (ast.Lt, ast.LtE)
 _ORDERS = (*_LESS, ast.Gt, ast.GtE)
 
@@ -75,6 +76,8 @@ class _Parser:
     names: Sequence[str]
     discrete: Discrete
     statistics: list[Statistic] | None = None
+    strict: bool = False
+    """Whether the margin of `a > b` is below 0 at a tie. A probability needs that."""
 
     def tree(self) -> ast.expr:
         text = self.text
@@ -166,7 +169,7 @@ class _Parser:
         return len(self.names) + self.statistics.index(statistic)
 
     def _statistic(self, kind: str, arguments: list[ast.expr]) -> Statistic:
-        inner = replace(self, statistics=None)
+        inner = replace(self, statistics=None, strict=True)
         match kind, arguments:
             case "mean" | "std", [value]:
                 return Statistic(kind, inner.expression(value))
@@ -209,7 +212,9 @@ class _Parser:
                 return self._margin(operand, not negated)
             case ast.Compare(left=left, ops=[sign], comparators=[right]):
                 sides = (right, left) if isinstance(sign, _LESS) != negated else (left, right)
-                return [*self._value(sides[0]), *self._value(sides[1]), "Sub"]
+                fails_a_tie = self.strict and isinstance(sign, ast.Lt | ast.Gt) != negated
+                tie: Steps = [_TINY, "Sub"] if fails_a_tie else []
+                return [*self._value(sides[0]), *self._value(sides[1]), "Sub", *tie]
         parts = _parts(node)
         either = (isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or)) != negated
         join = "max" if either else "min"

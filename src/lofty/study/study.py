@@ -29,6 +29,7 @@ from lofty.study.plan.following import Following
 from lofty.study.plan.level import Level
 from lofty.study.plan.pacing import planner_for
 from lofty.study.plan.planner import Planner
+from lofty.study.plan.robust import RobustStanding
 from lofty.study.plan.standing import Standing
 from lofty.study.run.checks import checked_solvers
 from lofty.study.run.dispatch import Dispatch
@@ -112,6 +113,8 @@ class Study:
         subject_to: Texts = None,
         fix: Settings | None = None,
         conditions: Mapping[str, Settings] | None = None,
+        uncertain: Mapping[str, Any] | None = None,
+        tolerances: Mapping[str, float] | None = None,
     ) -> None:
         """Spend the runs from now on in finding the best design or, with no arguments, on accuracy.
 
@@ -121,9 +124,11 @@ class Study:
             subject_to: Constraints on inputs and outputs, such as `["CL >= 0.6"]`.
             fix: Inputs to hold, as in `{"Re": 5e5}`.
             conditions: Flight conditions, as for `optimize`. A design is run at each of them.
+            uncertain: Distributions of inputs, over which goals such as `"mean(CD)"` run, as for `optimize`.
+            tolerances: The standard deviations of normal errors in inputs, over which they run too.
         """
         goal: dict[str, Any] = {"minimize": minimize, "maximize": maximize, "subject_to": subject_to}
-        goal |= {"fix": fix, "conditions": conditions}
+        goal |= {"fix": fix, "conditions": conditions, "uncertain": uncertain, "tolerances": tolerances}
         with self.state.editing():
             override(self.state, self.spec.changed(goal=goal), "goal")
         self.save_model()
@@ -287,6 +292,7 @@ class Study:
         name, and `attrs["gain"]` how much more there may be to gain. Either is None if it is not known.
         A sweep is interpolated between its rows. If the results scatter, runs are judged by the model, and
         `attrs["estimate"]` has its values for the best. Otherwise that is None.
+        No run shows a statistic such as `mean(CD)`, so for such a goal this is the model's design.
 
         Raises:
             Infeasible: If no expensive run meets the constraints. The message gives the nearest.
@@ -307,7 +313,8 @@ class Study:
         key = self.spec, self.state.version
         if not self._standing or self._standing[0] is not key[0] or self._standing[1] != key[1]:
             top = Level(self.spec, self.state, self.spec.top)
-            self._standing = *key, Standing(Context(top, self._fitter, shrunk=False))
+            kind = RobustStanding if self.spec.goal and self.spec.goal.is_robust else Standing
+            self._standing = *key, kind(Context(top, self._fitter, shrunk=False))
         return self._standing[2]
 
     def table(self) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from lofty.acquisition.domain import Domain
 from lofty.acquisition.goal_posterior import GoalPosterior
 from lofty.acquisition.integrated_variance import IntegratedVariance
 from lofty.acquisition.levels import Offer, worthwhile
+from lofty.acquisition.robust import RobustSearch
 from lofty.acquisition.search import Search
 from lofty.acquisition.search_model import SearchModel
 from lofty.arrays import Array, Indices
@@ -56,7 +57,7 @@ class Context:
             # It alternates, so that runs that are asked for one at a time improve and learn in turn.
             left = heuristics.OPEN_ENDED - top.state.count(top.name, "ok", "pending") % 2
         shrink = min(max(left / heuristics.FULL_VARIANCE, heuristics.LEAST_SHRINK), 1.0)
-        return Search(
+        return (RobustSearch if problem.statistics else Search)(
             domain=Domain(GoalPosterior(problem, model, ~top.given), top.open_region(repeats=True), listed),
             attained=results.attained,
             made=results.best_designs(),

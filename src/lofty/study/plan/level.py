@@ -99,7 +99,8 @@ class Level:
             region = self.spec.region(self.name, self.held)
             # A field may have no mirror image, at some level or at all, so it gets runs in both halves.
             return replace(region, signs=None) if region.signs is not None and self._has_fields() else region
-        fixed = self.spec.problem(self.held).fixed
+        problem = self.spec.problem(self.held)
+        fixed = np.where(problem.uncertainty.varied, np.nan, problem.fixed)
         always = (
             self.given & (fixed == fixed[0]).all(axis=0) & (self.spec.space.lower < self.spec.space.upper)
         )

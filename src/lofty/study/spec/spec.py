@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from lofty.acquisition.designs import draw
+from lofty.answers.uncertainty import Uncertainty
 from lofty.arrays import Array, Mask
 from lofty.data.points import held_values
 from lofty.data.runs import Limit, Symmetry
@@ -195,7 +196,9 @@ class Spec(BaseModel):
         """The goal in numbers, with only the outputs that it names, and with some inputs `held` by column."""
         assert self.goal is not None
         outputs = [name for name in self.outputs if name not in self.fields]
-        fix = held_values(self.goal.fix, self.space) | dict(held or {})
+        uncertain = Uncertainty.of(self.space, self.goal.uncertain, None).distributions
+        fix = held_values(self.goal.fix, self.space)
+        fix |= {at: value for at, value in (held or {}).items() if at not in uncertain}
         free = {self.space.names[at]: value for at, value in fix.items() if value is not None}
         return Problem(self.space, outputs, replace(self.goal, fix=self.space.spelled(free))).lean
 

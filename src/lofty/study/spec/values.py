@@ -139,7 +139,17 @@ def goal(given: Any) -> Goal | None:
         advice = suggestion(key, GOAL_KEYS) or f" The keys here are: {listed(GOAL_KEYS)}."
         raise DataError(f"goal: {key} is no key of lofty's here.{advice}")
     stated = any(value is not None and value not in ((), [], {}) for value in given.values())
-    return Goal.of(**given) if stated else None
+    if not stated:
+        return None
+    found = Goal.of(**given)
+    if isinstance(found.uncertain, Mapping) and not all(
+        isinstance(one, str) for one in found.uncertain.values()
+    ):
+        raise DataError(
+            "A study stores distributions by name, so each must be one such as scipy.stats.norm(4, 0.5), or "
+            "text such as 'normal(4, 0.5)'."
+        )
+    return found
 
 
 def budget(given: Any) -> Amount | None:
