@@ -70,7 +70,7 @@ def test_each_kind_of_answer_meets_its_closed_form(model, expression, question, 
     assert found.value == pytest.approx(truth, rel=0.02)
     assert found.lower <= found.value <= found.upper
     assert found.upper - found.lower < 0.2 * abs(truth)
-    assert found.chance == pytest.approx(1, abs=0.01)
+    assert 0.99 < found.chance <= 1
 
 
 def test_the_interval_of_an_output_is_that_of_its_true_value(noisy):

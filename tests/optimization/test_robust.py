@@ -104,5 +104,6 @@ def test_an_input_that_a_constraint_places_is_as_uncertain_as_that(noisy, goal):
 
 
 def test_an_input_has_no_interval_if_its_constraint_may_never_be_met(noisy):
-    best = lofty.optimize(noisy, minimize="x", subject_to="lift >= 1.16", fix={"wind": 0.4})
+    barely = noisy.predict({"x": 0.995, "wind": 0.4})[0, 1]
+    best = lofty.optimize(noisy, minimize="x", subject_to=f"lift >= {barely}", fix={"wind": 0.4})
     assert np.isnan(best.objective.upper) and "no interval" in str(best)

@@ -116,7 +116,7 @@ def _answer_at(
         slack = np.nan_to_num(abs(first - second))
     else:
         value = question.values(predicted, x, samples, nodes * _FINER)[0][0]
-    chance = float(chances.mean())
+    chance = round(float(chances.mean()), 12)  # The weights sum to 1 only to rounding.
     notes = _notes(question, predicted, x, chance, nodes)
     place = question.rows(predicted, x[None], nodes)[0, 0, : len(x)]
     if not len(values := values[np.isfinite(values)]):
