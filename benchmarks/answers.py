@@ -121,8 +121,8 @@ def coverage(options):
 
 
 def pairs():
-    """The first pair of three or more inputs from each of four families."""
-    for family in (generated.smooth, generated.power_laws, generated.products, generated.polar):
+    """The first pair of three or more inputs from each family."""
+    for family in dict.fromkeys(generated.FAMILIES):
         drawn = (family(np.random.default_rng(seed)) for seed in range(UNSEEN, UNSEEN + 100))
         yield family.__name__, *next(pair for pair in drawn if pair[0] >= 3)
 
