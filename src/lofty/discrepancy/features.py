@@ -19,6 +19,8 @@ MOVE = 0.05
 PROBES = 40
 WAVES = 3
 """Polynomials of each coordinate, from the cubic upwards."""
+UNSEEN = 1.7
+"""At the largest size of a term, what no run has seen of a cheap level is then in doubt by its whole size."""
 KNOTS = (0.07, 0.2)
 """The shares of the runs that lie past the start of each onset."""
 
@@ -97,7 +99,7 @@ class Features:
             "onset": _rows(1.5 * _ramp(past, 0.5)),
             "overhang": _ramp(np.concatenate([u - self.span[2, :, None], self.span[0, :, None] - u]), 0.3),
             "shift": np.concatenate([u[:0], *moves, *stretches]),
-            "unseen": _beyond(responses, self.seen) * self.unseen_shares[:, None] ** 2,
+            "unseen": UNSEEN * _beyond(responses, self.seen) * self.unseen_shares[:, None] ** 2,
             "cheap outlier": self._bumps(x),
             "campaign": self.campaign_terms @ ((reading.means[levels:] - centres) / (2 * spread)),
             "offset": np.ones((1, len(x))),

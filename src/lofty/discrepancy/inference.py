@@ -1,4 +1,4 @@
-"""Draw one output's hyperparameters from their posterior, by sequential Monte Carlo (Chopin, 2002)."""
+"""Draw one output's hyperparameters from their posterior, by sequential Monte Carlo (Del Moral et al., 2006)."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,14 +19,14 @@ from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.units import Summary, Units
 
 PARTICLES = 24
-"""For up to `FIRST_ROWS` rows. More rows cost more and leave less open, so they get fewer."""
-CANDIDATES = 4 * PARTICLES
-"""Draws from the prior, of which the first particles are chosen."""
+"""For up to `FEW_ROWS` rows. More rows cost more and leave less open, so they get fewer."""
+CANDIDATES = 4
+"""Draws from the prior for each particle, among which the first are chosen."""
 GROWTH = 1.5
-"""Of the likelihood's weight, from one sweep to the next."""
+"""Of the likelihood's power, from one sweep to the next."""
 CARRIED = 0.5
 KEPT_SWEEPS = 4
-FIRST_ROWS = 24
+FEW_ROWS = 24
 MOST_ROWS = 350
 """The hyperparameters are drawn on no more than these. Predictions use every row."""
 
@@ -92,44 +92,32 @@ class Model:
         )
 
     def from_prior(self, rng: np.random.Generator) -> tuple[Self, Particles]:
-        particles = Sampler(self.prior, rng).from_prior(CANDIDATES, self.chances)
-        return self.settled(particles.seeing(min(len(self.rows), FIRST_ROWS)))
+        particles = Sampler(self.prior, rng).from_prior(CANDIDATES * PARTICLES, self.chances)
+        return self.settled(particles.seeing(min(len(self.rows), FEW_ROWS)))
 
 
 def sample(model: Model, rng: np.random.Generator) -> tuple[Model, Particles]:
-    """The likelihood of the first rows is tempered in, and the other rows then join in growing batches."""
+    """The likelihood is tempered in, from one row's worth of it to the whole."""
+    problem = model.problem(model.rows[:MOST_ROWS])
+    rows = len(problem.rows)
+    count = round(PARTICLES * min(FEW_ROWS / rows, 1) ** 0.65)
+    powers = np.geomspace(1 / rows, 1, int(np.log(rows) / np.log(GROWTH)) + 2)
     sampler = Sampler(model.prior, rng)
-    total = min(len(model.rows), MOST_ROWS)
-    problem = model.problem(model.rows[:FIRST_ROWS])
-    particles = sampler.from_prior(CANDIDATES, model.chances).seeing(len(problem.rows))
-    particles = sampler.flipped(problem, particles, 1 / len(problem.rows))
-    power = 0.0
+    particles = sampler.from_prior(CANDIDATES * count, model.chances).seeing(rows)
+    particles = sampler.flipped(problem, particles, powers[0])
     log_weights = np.zeros(len(particles))
-    # The likelihood's weight, counted in rows.
-    for weight in np.geomspace(1, total, int(np.log(total) / np.log(GROWTH)) + 2):
-        before = after = sampler.log_likelihood(problem, particles)
-        if round(weight) > len(problem.rows):
-            problem = model.problem(model.rows[: round(weight)])
-            particles = sampler.flipped(problem, particles.seeing(len(problem.rows)), 1.0)
-            after = sampler.log_likelihood(problem, particles)
-        before = power * before
-        power = min(weight / len(problem.rows), 1)
-        count = round(PARTICLES * min(FIRST_ROWS / len(problem.rows), 1) ** 0.65)
-        log_weights = log_weights + power * after - before
+    for power, rise in zip(powers, np.diff(powers, prepend=0), strict=True):
+        log_weights = log_weights + rise * sampler.log_likelihood(problem, particles)
         # Part of each weight is carried on, so that an explanation which is slow to show its worth lives on.
         chosen = resampled(softmax((1 - CARRIED) * log_weights), count, rng)
-        particles = particles[chosen]
         log_weights = CARRIED * log_weights[chosen]
-        particles = sampler.move(problem, particles, model.chances, power, adapt=True)
-    model, particles = model.settled(particles[resampled(softmax(log_weights), len(particles), rng)])
+        particles = sampler.move(problem, particles[chosen], model.chances, power, adapt=True)
+    model, particles = model.settled(particles[resampled(softmax(log_weights), count, rng)])
     problem = model.problem(problem.rows)
-    # Fewer particles must each go further.
-    settling = 4 * PARTICLES // max(count, 8) - 3
-    sweeps = []
-    for sweep in range(settling + KEPT_SWEEPS):
-        particles = sampler.move(problem, particles, model.chances, adapt=sweep < settling)
-        sweeps.append(particles)
-    return model, Particles.joined(sweeps[settling:])
+    for _ in range(min(PARTICLES // count, KEPT_SWEEPS)):  # Fewer particles must each go further.
+        particles = sampler.move(problem, particles, model.chances, adapt=True)
+    sweeps = [particles := sampler.move(problem, particles, model.chances) for _ in range(KEPT_SWEEPS)]
+    return model, Particles.joined(sweeps)
 
 
 def resampled(weights: Array, count: int, rng: np.random.Generator) -> Indices:

@@ -74,6 +74,9 @@ class Prior:
             [name in ("level", "relevance") for name in counts], [*counts.values()]
         )
         self.size = sum(self.loadings.shape)
+        self._density = np.zeros(self.size)
+        self._density[self.factors["density"]] = prior.DENSITY_STD
+        self._density[self.factors["level"]] = prior.DENSITY_BY_LEVEL
 
         sizes = [len(features.involvement[name]) for name in prior.TERMS]
         chances, slabs, powers = np.repeat([slab for _, slab in prior.TERMS.values()], sizes, axis=0).T
@@ -84,15 +87,12 @@ class Prior:
 
     def slab_odds(self, z: Array) -> Array:
         """(draws, terms): their logarithms."""
-        return np.asarray(logit(self.slab_chances) + prior.DENSITY_STD * z[:, self.factors["density"]])
+        return np.asarray(logit(self.slab_chances) + (z @ self._density)[:, None])
 
     def log_density(self, z: Array, slabs: Mask) -> tuple[Array, Array]:
         """Up to a constant, and its gradient."""
         odds = self.slab_odds(z)
-        gradient = -z
-        gradient[:, self.factors["density"]] += prior.DENSITY_STD * (slabs - expit(odds)).sum(
-            1, keepdims=True
-        )
+        gradient = (slabs - expit(odds)).sum(1, keepdims=True) * self._density - z
         return log_expit(np.where(slabs, odds, -odds)).sum(1) - np.vecdot(z, z) / 2, gradient
 
     def _size(self, part: str, size: prior.Size, involved: Array, **more: Array | list[float]) -> _Block:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from lofty.arrays import Array, Indices
-from lofty.discrepancy.features import Features
+from lofty.discrepancy.features import UNSEEN, Features
 from lofty.discrepancy.kernel import Hyperparameters, Pairs, Points
 from lofty.discrepancy.likelihood import JITTER
 from lofty.discrepancy.observations import Observations

@@ -22,6 +22,7 @@ MEMORY = 64
 """The masses follow about this many of the latest gradients."""
 FIRST_CHANCE = 0.02
 """Tempering starts with no slab or outlier rarer than this, so that some particles find it early."""
+CLEAR_MISS = 0.5
 HIDDEN = 1e6
 """The noise variance of a row that is held out."""
 
@@ -138,7 +139,9 @@ class Sampler:
             particles, z=either(moved.z, particles.z), choice=np.where(accepted, choice, particles.choice)
         )
         precision = either(end.precision, start.precision)
-        return self._scan(problem, particles, precision, either(end.weights, start.weights), power, hidden)
+        return self._scan(
+            problem, particles, precision, either(end.weights, start.weights), power, hidden, adapt
+        )
 
     def _scan(
         self,
@@ -148,6 +151,7 @@ class Sampler:
         weights: Array,
         power: float,
         hidden: Mask | bool = False,
+        warming_up: bool = True,
     ) -> Particles:
         """Over the slabs and the outliers, each of which adds v f f' to the covariance.
 
@@ -166,6 +170,10 @@ class Sampler:
         needed = 2 * (self.rng.logistic(size=on.shape) - signs * odds) / power
         s = np.einsum("drt,rt->dt", precision @ vectors.T, vectors.T)
         q = weights @ vectors.T
+        if warming_up:  # A small miss may be the first sign of a feature, which the moves need time to find.
+            needed[:, terms:][~particles.outliers & (abs(q / s.clip(1e-300))[:, terms:] < CLEAR_MISS)] = (
+                np.inf
+            )
         every = np.arange(count)
         while True:
             growth = 1 + changes * s
