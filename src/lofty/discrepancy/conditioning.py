@@ -9,7 +9,7 @@ from lofty.arrays import Array, Mask
 from lofty.discrepancy.inference import Model
 from lofty.discrepancy.likelihood import Likelihood
 from lofty.discrepancy.observations import Observations
-from lofty.discrepancy.process import Process, Unconditioned
+from lofty.discrepancy.process import Cross, Process, Unconditioned
 from lofty.discrepancy.sampler import Particles
 from lofty.gp import outliers
 from lofty.gp.cokriging import derivative_factors
@@ -79,9 +79,10 @@ def _sparse(model: Model, particle: Particles, centres: Observations) -> tuple[A
     def block(rows: Observations, outlying: Mask) -> Block:
         problem = model.problem(rows)
         own = Likelihood(problem, hyper, particle.choice, outlying * problem.outlier_variances)
-        cross = at_centres.covariances(
-            Unconditioned(model.features, model.units[0], hyper, rows.points, None, rows.cell_sizes)
-        )[0]
+        cross = Cross(
+            at_centres,
+            Unconditioned(model.features, model.units[0], hyper, rows.points, None, rows.cell_sizes),
+        ).covariance()[0]
         return Block(
             centres.observed(rows.observed(cross).T),
             own.covariance[0].diagonal(),
@@ -89,7 +90,7 @@ def _sparse(model: Model, particle: Particles, centres: Observations) -> tuple[A
             own.residuals[0],
         )
 
-    gram = centres.observed_covariance(at_centres.covariances(at_centres)[0])
+    gram = centres.observed_covariance(Cross(at_centres, at_centres).covariance()[0])
     outlying = np.split(particle.outliers[0], range(BLOCK, len(model.rows), BLOCK))
     return condition_sparsely(gram, map(block, _blocks(model.rows), outlying))
 

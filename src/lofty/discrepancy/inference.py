@@ -1,4 +1,4 @@
-"""Draw one output's hyperparameters from their posterior, by sequential Monte Carlo (Del Moral et al., 2006)."""
+"""Draw one output's hyperparameters, by sequential Monte Carlo (Del Moral, Doucet and Jasra, 2006)."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

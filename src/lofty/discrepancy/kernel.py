@@ -95,28 +95,51 @@ class Points:
         return norms
 
     @cached_property
-    def as_rows(self) -> tuple[Array, Array]:
-        """The constants go with these points: for the squared distances, and for the terms."""
-        distances = np.concatenate([-2 * self.scaled, np.ones(self.norms.shape), self.norms], axis=2)
-        terms = self.hyper.variances[:, None] * self.basis.terms.T
-        return distances.mT, terms.reshape(-1, terms.shape[2])
+    def as_rows(self) -> Array:
+        """Times the other points' `scaled`, `norms` and 1, it gives the squared distances."""
+        return np.concatenate([-2 * self.scaled, np.ones(self.norms.shape), self.norms], axis=2).mT
+
+    @cached_property
+    def weighted_terms(self) -> Array:
+        """(draws, points, terms)."""
+        return self.hyper.variances[:, None] * self.basis.terms.T
 
 
 class Pairs:
     """The kernel between two sets of points: (draws, a, b). It is quickest if `a` is the smaller."""
 
     def __init__(self, a: Points, b: Points) -> None:
-        distances, terms = a.as_rows
-        self.squares: Array = distances @ np.concatenate([b.scaled, b.norms, np.ones(b.norms.shape)], axis=2)
+        self._a = a
+        self._b = b
+        self.squares: Array = a.as_rows @ np.concatenate([b.scaled, b.norms, np.ones(b.norms.shape)], axis=2)
         self.shapes = np.exp(-0.5 * self.squares[:, 0]), matern(self.squares[:, 1])
-        self.heights: Array = a.amplitudes[:, :2].mT @ b.amplitudes[:, :2]
-        self.covariance: Array = (terms @ b.basis.terms).reshape(self.shapes[0].shape)
         self.meshes = None
         if a.basis.cell_sizes is not None and b.basis.cell_sizes is not None:
             self.meshes = Discretisation(
                 a.hyper.discretisation, a.basis.cell_sizes[:, None], b.basis.cell_sizes
             )
-            self.covariance += self.meshes.heights[0]
-            self.heights += np.stack(self.meshes.heights[1:], axis=1)
-        self.covariance += self.heights[:, 0] * self.shapes[0]
-        self.covariance += self.heights[:, 1] * self.shapes[1]
+
+    @cached_property
+    def heights(self) -> Array:
+        """(draws, 2, a, b): what multiplies each of the `shapes`."""
+        heights: Array = self._a.amplitudes[:, :2].mT @ self._b.amplitudes[:, :2]
+        return heights + np.stack(self.meshes.heights[1:], axis=1) if self.meshes else heights
+
+    @cached_property
+    def covariance(self) -> Array:
+        terms = self._a.weighted_terms
+        total: Array = (terms.reshape(-1, terms.shape[2]) @ self._b.basis.terms).reshape(self.shapes[0].shape)
+        total += self.heights[:, 0] * self.shapes[0]
+        total += self.heights[:, 1] * self.shapes[1]
+        return total + self.meshes.heights[0] if self.meshes else total
+
+    def summed(self, weights: Array) -> Array:
+        """(draws, b): the (draws, a) weights times `covariance`, which is quicker than forming that."""
+        if self.meshes:
+            return (weights[:, None] @ self.covariance)[:, 0]
+        a, b = self._a, self._b
+        total: Array = ((weights @ a.basis.terms.T) * a.hyper.variances) @ b.basis.terms
+        for at, shape in enumerate(self.shapes):
+            parts = ((weights[:, None] * a.amplitudes[:, at]) @ shape) * b.amplitudes[:, at]
+            total += parts[:, 0] + parts[:, 1]
+        return total

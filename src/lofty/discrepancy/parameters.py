@@ -81,9 +81,9 @@ class Prior:
         sizes = [len(features.involvement[name]) for name in prior.TERMS]
         chances, slabs, powers = np.repeat([slab for _, slab in prior.TERMS.values()], sizes, axis=0).T
         self.slab_chances: Array = chances / np.sqrt(np.maximum(np.repeat(sizes, sizes) / 3, 1))
-        self.slab_variances: Array = (slabs * difference**powers) ** 2 * np.minimum(
-            2 / self.inputs, 1
-        ) ** powers
+        self.slab_variances: Array = (slabs * difference**powers) ** 2 * min(2 / self.inputs, 1) ** (
+            powers > 0
+        )
 
     def slab_odds(self, z: Array) -> Array:
         """(draws, terms): their logarithms."""

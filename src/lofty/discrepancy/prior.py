@@ -35,8 +35,8 @@ TERMS = {
     "detail": (Size(-2.8, 1.8, pooling=0.3), Slab()),  # Its shape is right, and its trend is not.
     "linear": (Size(0.6, 0.8, 0.0, 1.1), Slab(0.22, 1.2)),
     "square": (Size(-2.0, 1.3, 1.0, 0.8), Slab(0.14, 1.2)),  # The corners of a box cannot see these,
-    "product": (Size(-1.1, 1.4, 0.8, 0.9), Slab(0.15, 1.2)),  # nor one factor at a time these,
-    "varying scale": (Size(-1.6, 1.2, 0.8), Slab(0.22, 1.2)),  # or these.
+    "product": (Size(-1.1, 1.4, 0.8, 0.9), Slab(0.2, 1.0, 0.4)),  # nor one factor at a time these,
+    "varying scale": (Size(-1.6, 1.2, 0.8), Slab(0.25, 2.0, 0.3)),  # or these.
     "wave": (Size(-3.3, 1.0, 1.5, 0.6), Slab(0.03, 0.6)),
     "onset": (Size(-3.0, 0.9, 1.3, 0.6), Slab(0.012, 3.0, 0.0)),  # A stall is as large as the whole response.
     "overhang": (Size(-1.1, 1.2, 0.9, 0.6), Slab(0.2, 2.0)),  # Past the last run along an input.

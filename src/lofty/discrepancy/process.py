@@ -71,7 +71,7 @@ class Unconditioned:
         # No run has tested a cheap level beyond its range at the runs, so it keeps some trust there.
         unseen = (
             self.points.basis.families["unseen"]
-            * 2
+            * (2 / UNSEEN)
             * features.cheap.spreads[:, None]
             * slopes[: len(features.cheap)]
         )
@@ -88,15 +88,6 @@ class Unconditioned:
             )
             self.noise = np.where(self.expensive, self.noise, cheap.noise)
 
-    def covariances(self, other: Self) -> Array:
-        """(draws, these points, the other's). These must be at the expensive level."""
-        total = Pairs(self.points, other.points).covariance
-        if not other.expensive.all():
-            total *= other.expensive
-        for at, errors in enumerate(self.reading.covariances(other.reading)):
-            total += (self.loads[:, at, :, None] * other.loads[:, at, None]) * errors
-        return total
-
     def covariance(self, other: Self, weights: Array) -> Array:
         """The weighted mean over the draws. They go one at a time, so that the work stays in cache."""
         pairs = zip(weights, self.points.each, other.points.each, strict=True)
@@ -107,11 +98,38 @@ class Unconditioned:
         return total
 
     def paired(self, other: Self) -> Array:
-        """The diagonals of `covariances`."""
+        """The covariance of each point with its counterpart."""
         total = self.points.paired(other.points)
         for at, errors in enumerate(self.reading.paired(other.reading)):
             total = total + self.loads[:, at] * other.loads[:, at] * errors
         return total
+
+
+class Cross:
+    """The prior covariance between points at the expensive level and some others, under each draw."""
+
+    def __init__(self, a: Unconditioned, b: Unconditioned) -> None:
+        self._a = a
+        self._b = b
+        self._pairs = Pairs(a.points, b.points)
+        self._errors = a.reading.covariances(b.reading)
+
+    def covariance(self) -> Array:
+        """(draws, a, b)."""
+        total = self._expensive(self._pairs.covariance)
+        for at, errors in enumerate(self._errors):
+            total = total + self._a.loads[:, at, :, None] * errors * self._b.loads[:, at, None]
+        return total
+
+    def summed(self, weights: Array) -> Array:
+        """As `Pairs.summed`."""
+        total = self._expensive(self._pairs.summed(weights))
+        for at, errors in enumerate(self._errors):
+            total = total + ((weights * self._a.loads[:, at]) @ errors) * self._b.loads[:, at]
+        return total
+
+    def _expensive(self, discrepancy: Array) -> Array:
+        return discrepancy if self._b.expensive.all() else discrepancy * self._b.expensive
 
 
 class Conditioned:
@@ -121,8 +139,8 @@ class Conditioned:
         self.prior = prior
         self.noise = prior.noise
         weights, self._whiteners = process.on_points
-        self._cross = process.at_centres.covariances(prior)
-        self.means: Array = prior.means + (weights[:, None] @ self._cross)[:, 0]
+        self._cross = Cross(process.at_centres, prior)
+        self.means: Array = prior.means + self._cross.summed(weights)
 
     def covariance(self, other: Self, weights: Array) -> Array:
         rows = self.explained.shape[0] * self.explained.shape[1]
@@ -136,4 +154,4 @@ class Conditioned:
 
     @cached_property
     def explained(self) -> Array:
-        return self._whiteners @ self._cross
+        return self._whiteners @ self._cross.covariance()
