@@ -41,11 +41,10 @@ def test_an_increment_is_0_at_the_baseline_and_has_its_own_interval(wing, tmp_pa
     assert not any(saved[f"CL_increment{end}"][..., 0].any() for end in ("", "_lower", "_upper"))
     line = cells(written)[2, 1]
     assert saved["CL_baseline_upper"][2, 1] == pytest.approx(model.interval(line, noise=False)[1][0, 0])
-    # The same interval from the covariance: var(a - b) = var(a) + var(b) - 2 cov(a, b).
-    covariance = model.covariance(line, noise=False)[0]
-    spreads = np.sqrt(covariance.diagonal() + covariance[0, 0] - 2 * covariance[0])
+    drawn = model.sample(line, 20_000, noise=False)[..., 0]
+    expected = np.ptp(np.quantile(drawn - drawn[:, :1], [0.025, 0.975], axis=0), axis=0)
     widths = (saved["CL_increment_upper"] - saved["CL_increment_lower"])[2, 1]
-    np.testing.assert_allclose(widths[1:], 4 * spreads[1:], rtol=0.25)
+    np.testing.assert_allclose(widths, expected, rtol=0.06)
 
 
 def test_the_command_writes_the_same_in_rows(fin, tmp_path, monkeypatch):

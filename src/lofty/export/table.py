@@ -13,10 +13,11 @@ from lofty.arrays import Array
 from lofty.export.grid import points_within
 from lofty.export.model import Model, Uncertain, rms
 from lofty.export.predictions import ENDS
+from lofty.gp.belief import quantile
 from lofty.progress import counted
 
-DRAWS_FOR_AN_INTERVAL = 1000
 _CELLS_AT_A_TIME = 4096
+_CELLS_JOINTLY = 128
 
 
 @dataclass(frozen=True)
@@ -112,20 +113,25 @@ class Table:
         )
 
     def _increment_ends(self) -> Array:
-        """What the two values have in common cancels in each draw."""
-        draws = cast(Uncertain, self.model).draws(DRAWS_FOR_AN_INTERVAL, self.seed)
+        """What the two values have in common cancels: var(a - b) = var(a) + var(b) - 2 cov(a, b)."""
+        model = cast(Uncertain, self.model)
 
-        def ends(x: Array) -> Array:
+        def variances(x: Array) -> Array:
             base = x.copy()
             base[:, list(self.baseline)] = list(self.baseline.values())
-            # A point of the baseline is predicted once, so its increment is exactly 0.
-            points, places = np.unique(np.vstack([x, base]), axis=0, return_inverse=True)
-            values = draws.predict(points)
-            return np.quantile(
-                values[:, places[: len(x)]] - values[:, places[len(x) :]], [0.025, 0.975], axis=0
-            )
+            # A point of the baseline has one row, so its increment's variance is exactly 0.
+            points, rows = np.unique(np.vstack([x, base]), axis=0, return_inverse=True)
+            a, b = rows.reshape(2, -1)
+            covariance = model.covariance(points, noise=False)
+            return np.asarray(covariance[:, a, a] + covariance[:, b, b] - 2 * covariance[:, a, b]).T
 
-        return self._tabulated("Bounding the increment", ends)
+        def half_widths(x: Array) -> Array:
+            parts = [variances(x[at : at + _CELLS_JOINTLY]) for at in range(0, len(x), _CELLS_JOINTLY)]
+            half = quantile(0.95) * np.sqrt(np.maximum(np.vstack(parts), 0))
+            return np.array([-half, half])
+
+        increment = self.values - self.at_baseline(self.values)
+        return np.asarray(increment + self._tabulated("Bounding the increment", half_widths))
 
     def _tabulated(self, work: str, function: Callable[[Array], Array]) -> Array:
         """`function` gives (some, points, outputs), and this (some, outputs, *shape)."""
