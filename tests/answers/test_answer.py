@@ -1,5 +1,6 @@
 """Answers, against closed forms."""
 
+import re
 import warnings
 
 import numpy as np
@@ -11,7 +12,9 @@ from typer.testing import CliRunner
 import lofty
 from lofty.answers.distributions import as_text, distribution
 from lofty.answers.line import Line
+from lofty.answers.uncertainty import Uncertainty
 from lofty.cli.app import app
+from lofty.space.expression import Statistic
 from lofty.space.parsing import parse
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some points")
@@ -129,6 +132,46 @@ def test_a_probability_counts_ties_as_its_condition_says(model, condition, share
     assert found.value == pytest.approx(share, abs=0.002)
 
 
+def test_the_sampling_error_of_a_mean_over_bounded_inputs_is_slight(model):
+    uniform = {"alpha": stats.uniform(0, 1), "mach": stats.uniform(0, 1)}
+    uncertainty = Uncertainty.of(model.data.space, uniform, None)
+    for seed in range(5):
+        offsets, weights = uncertainty.samples(4096, [Statistic("mean", parse("1", []))], seed)
+        assert weights @ np.exp(offsets.sum(axis=1)) == pytest.approx(4 * np.sinh(0.5) ** 2, abs=2e-5)
+
+
+def test_a_probability_keeps_its_range_within_an_expression(noisy):
+    question = {"at": {"alpha": 5, "mach": 0.5}, "tolerances": {"alpha": 0.01, "mach": 0.01}}
+    edge = noisy.predict(question["at"])[0, 2]
+    for condition in (f"Cm > {edge + 1e-4}", f"Cm < {edge + 1e-4}"):
+        found = noisy.answer(f"100 * probability({condition})", **question)
+        assert 0 <= found.lower < 2 and 98 < found.upper <= 100
+
+
+def test_cases_without_a_value_are_counted(model):
+    found = model.answer("probability(sqrt(Cm) > 0)", {"mach": 0.5}, uncertain={"alpha": stats.norm(4, 1)})
+    assert float(re.search(r"no value in (\S+) %", str(found))[1]) == pytest.approx(15.9, abs=0.3)
+    edge = model.predict({"alpha": 5, "mach": 0.5})[0, 0]
+    assert "left out" in str(model.answer(f"sqrt(CL - {edge})", {"alpha": 5, "mach": 0.5}))
+    assert not model.answer("sqrt(CL)", {"alpha": 5, "mach": 0.5}).notes
+
+
+def test_a_line_outside_the_data_is_warned_of_even_without_a_root(model):
+    with pytest.warns(lofty.ExtrapolationWarning, match="mach"):
+        model.answer("alpha", {"mach": 1.5}, where="CL == 1000")
+
+
+def test_an_input_that_has_an_effect_only_sometimes():
+    bounds = {"flap": (0, 20), "gap": {"bounds": (0, 1), "when": "flap > 10"}}
+    flap, gap = stats.qmc.LatinHypercube(2, seed=0).random(30).T * [[20], [1]]
+    runs = pd.DataFrame({"flap": flap, "gap": gap, "CL": np.where(flap > 10, gap, 0.5)})
+    model = lofty.fit(runs, bounds=bounds)
+    found = model.answer("mean(CL)", {"flap": 9.999, "gap": 0.9}, tolerances={"flap": 1})
+    assert found.value == pytest.approx(0.7, abs=0.01)
+    with pytest.raises(lofty.DataError, match="gap has an effect only when flap > 10"):
+        model.answer("gap", {"flap": 5}, where="CL == 0.7")
+
+
 def test_the_share_outside_the_bounds_is_given(model):
     with pytest.warns(lofty.ExtrapolationWarning, match=r"15.9 % of the distribution of alpha"):
         model.answer("mean(Cm)", {"mach": 0.5}, uncertain={"alpha": stats.norm(17, 1)})
@@ -170,7 +213,10 @@ def test_an_unclear_distribution_is_refused(given):
         distribution("Ncrit", given)
 
 
-@pytest.mark.parametrize("given", [stats.uniform(4, 7), stats.beta(2, b=3, scale=2), stats.poisson(3, 1)])
+@pytest.mark.parametrize(
+    "given",
+    [stats.uniform(4, 7), stats.beta(2, b=3, scale=2), stats.poisson(3, 1), stats.truncnorm(-np.inf, 1)],
+)
 def test_a_distribution_survives_as_text(given):
     assert distribution("x", as_text(given)).ppf([0.1, 0.8]) == pytest.approx(given.ppf([0.1, 0.8]))
 
@@ -188,6 +234,10 @@ def test_the_command_answers_at_a_point_and_for_a_table(model, tmp_path):
     assert asked("-dCm_dalpha * cos(0)", "--at", "alpha=4,mach=0.7").value[0] == pytest.approx(0.02, rel=0.01)
     both = asked("mean(Cm)", "--uncertain", "alpha=normal(6, 1), mach=uniform(low=0.4, high=0.6)")
     assert both.value[0] == pytest.approx(-0.02, rel=0.01)
+    least = [asked("CD", "--at", "mach=0.5", "--peak", "-CD", "--seed", seed) for seed in "01"]
+    assert least[0].value[0] == pytest.approx(0.02, abs=0.002) and least[0].upper[0] != least[1].upper[0]
+    unclosed = CliRunner().invoke(app, ["answer", str(saved), "mean(Cm)", "--uncertain", "alpha=normal(6, 1"])
+    assert "each uncertain input once" in unclosed.output + str(unclosed.exception)
     (tmp_path / "points.csv").write_text("Mach\n0.3\n0.6\n")
     points = ("--points", str(tmp_path / "points.csv"))
     assert list(asked("alpha", *points, "--where", "Cm == 0").value) == pytest.approx([4.6, 5.2], abs=0.01)

@@ -41,7 +41,12 @@ def test_the_least_mean_is_not_the_nominal_optimum(model):
 
 @pytest.mark.parametrize(
     "rule",
-    ["quantile(lift, 0.05) >= 0.8", "probability(lift >= 0.8) >= 0.95", "probability(lift < 0.8) < 0.05"],
+    [
+        "quantile(lift, 0.05) >= 0.8",
+        "probability(lift >= 0.8) >= 0.95",
+        "probability(lift < 0.8) < 0.05",
+        "0.95 <= probability(lift >= 0.8)",
+    ],
 )
 def test_a_chance_constraint_is_just_met(model, rule):
     best = lofty.optimize(model, minimize="mean(drag)", subject_to=rule, uncertain=WIND)
@@ -69,6 +74,11 @@ def test_a_statistic_spans_flight_conditions(model):
     best = lofty.optimize(model, minimize=goal, conditions=conditions, tolerances={"x": 0.1})
     assert best.inputs["x"] == pytest.approx(0.34, abs=0.01)
     assert best.objective.value == pytest.approx(2 * (1 + 0.3**2 + 0.1**2), abs=0.003)
+
+
+def test_a_single_draw_is_refused(model):
+    with pytest.raises(lofty.DataError, match="single draw"):
+        lofty.optimize(model.draw(0), minimize="mean(drag)", uncertain=WIND)
 
 
 def test_a_front_trades_one_statistic_for_another(model):

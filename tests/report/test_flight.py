@@ -30,3 +30,11 @@ def test_only_a_model_with_such_names_gets_the_section(tmp_path):
     assert flight(Findings(fitted("speed", "CL", "Cm"))) is None
     write_report(fitted("alpha", "CL", "Cm"), tmp_path / "report.html")
     assert "Stall angle" in (tmp_path / "report.html").read_text()
+
+
+def test_an_angle_that_has_no_effect_at_the_pages_point_is_passed_over(monkeypatch):
+    speed, alpha = np.random.default_rng(0).uniform(0, 10, (2, 15))
+    runs = pd.DataFrame({"speed": speed, "alpha": alpha, "CL": alpha * (speed > 2)})
+    model = lofty.fit(runs, bounds={"speed": (0, 10), "alpha": {"bounds": (0, 10), "when": "speed > 2"}})
+    monkeypatch.setattr(Findings, "anchor", np.array([1.0, 5.0]))
+    assert flight(Findings(model)) is None

@@ -2,21 +2,38 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lofty.answers.points import asked_points, is_one_point
 from lofty.answers.question import Question
+from lofty.answers.statistics import corrected
 from lofty.answers.truths import Model, Truths
 from lofty.answers.uncertainty import Uncertainty
 from lofty.arrays import Array
 from lofty.errors import DataError
 from lofty.gp.threads import one_thread
+from lofty.progress import counted, shown_when_slow
 
 DRAWS = 1000
 _FINER = 16
 """The prediction is cheap, so it has this many times the draws' samples, or else their nodes."""
+_WORTH_A_NOTE = 0.0005
+"""The least share of the cases."""
+
+
+class _Effort(NamedTuple):
+    draws: int
+    nodes: int
+    """Along the input that is solved for."""
+    samples: int
+    """Of the uncertain inputs, on each draw."""
+
+
+_PLAIN = _Effort(DRAWS, 129, 512)
+_NESTED = _Effort(DRAWS // 2, 49, 64)
+"""For a statistic of a root or a peak, which is sought anew at each sample."""
 
 
 @dataclass(frozen=True)
@@ -69,11 +86,13 @@ def answer(
     question = Question.of(space, model.data.outputs, expression, where, peak, free)
     uncertainty.check_use(bool(question.statistics), expression)
     lean = model.only(question.outputs)
-    with one_thread(), np.errstate(all="ignore"):
-        found = [_answer_at(lean, question, point, uncertainty, level, seed) for point in x]
-    answers = [one for one, _ in found]
-    places = np.array([place for _, place in found])
-    model.checked(places[np.isfinite(places).all(axis=1)])
+    rows = range(len(x))
+    with one_thread(), np.errstate(all="ignore"), shown_when_slow():
+        answers = [
+            _answer_at(lean, question, x[row], uncertainty, level, seed)
+            for row in (counted("Answering", rows) if len(rows) > 1 else rows)
+        ]
+    model.checked(_solved(lean, question, x))  # It warns of extrapolation.
     uncertainty.warn_outside(x)
     if is_one_point(at):
         return answers[0]
@@ -87,48 +106,72 @@ def answer(
     return table.set_axis(at.index) if isinstance(at, pd.DataFrame) else table
 
 
-def _draw_count(level: float) -> int:
-    """Enough to leave 25 draws in each tail, up to a level of 0.995."""
-    return min(max(DRAWS, round(50 / (1 - level))), 10 * DRAWS)
-
-
 def _answer_at(
     model: Model, question: Question, x: Array, uncertainty: Uncertainty, level: float, seed: int
-) -> tuple[Answer, Array]:
-    """The answer, and the nominal point with its free input solved for."""
-    nested = question.line and uncertainty
-    nodes = 49 if nested else 129
-    count = 64 if nested else 512
-    samples = uncertainty.samples(count)
+) -> Answer:
+    effort = _NESTED if question.line and uncertainty else _PLAIN
+    samples = uncertainty.samples(effort.samples, question.statistics)
+    near = question.points(samples.around(x, question.space), effort.nodes)
+    # Enough to leave 25 draws in each tail, up to a level of 0.995.
+    count = round(effort.draws * np.clip(0.05 / (1 - level), 1, 10))
+    draws = Truths.drawn(model, near, count, seed, question.slope_inputs)
+    drawn = question.outcomes(draws, x, samples, effort.nodes)
     predicted = Truths.predicted(model)
-    near = question.points(samples.around(x, question.space), nodes)
-    draws = Truths.drawn(model, near, _draw_count(level) // (2 if nested else 1), seed, question.slope_inputs)
-    values, chances = question.values(draws, x, samples, nodes)
-    slack = 0.0
     if uncertainty:
-        # The prediction is a control variate. Two sets of its samples show what error the sampling leaves.
-        rough, first, second = (
-            question.values(predicted, x, some, nodes)[0][0]
-            for some in (samples, *(uncertainty.samples(count * _FINER // 2, own) for own in (1, 2)))
-        )
-        value = (first + second) / 2
-        values = values + np.nan_to_num(value - rough)
-        slack = np.nan_to_num(abs(first - second))
+        errors, central = _sampling_errors(question, predicted, x, uncertainty, effort)
+        table = corrected(question.statistics, drawn.table, errors)
     else:
-        value = question.values(predicted, x, samples, nodes * _FINER)[0][0]
-    chance = round(float(chances.mean()), 12)  # The weights sum to 1 only to rounding.
-    notes = _notes(question, predicted, x, chance, nodes)
-    place = question.rows(predicted, x[None], nodes)[0, 0, : len(x)]
-    if not len(values := values[np.isfinite(values)]):
-        undefined = ("The expression has no value there.",) * (chance > 0)
-        return Answer(np.nan, np.nan, np.nan, chance, level, notes + undefined), place
-    value = value if np.isfinite(value) else np.median(values)
-    lower, upper = np.quantile(values, [0.5 - level / 2, 0.5 + level / 2])
-    figures = np.array([value, min(lower, value - slack), max(upper, value + slack)])
-    if question.statistics and len(question.expression.steps) == 1:
-        figures = figures.clip(*question.statistics[0].range)
-    value, lower, upper = figures.tolist()
-    return Answer(value, lower, upper, chance, level, notes), place
+        central = question.outcomes(predicted, x, samples, effort.nodes * _FINER).table
+        table = drawn.table
+    chance = round(drawn.chance, 12)  # The weights sum to 1 only to rounding.
+    notes = _notes(question, predicted, x, chance, effort.nodes)
+    values = _finite(question.expression(table))
+    if not len(values):
+        notes += ("The expression has no value there.",) * (chance > 0)
+        return Answer(np.nan, np.nan, np.nan, chance, level, notes)
+    if (undefined := max(drawn.undefined, 1 - len(values) / len(table))) > _WORTH_A_NOTE:
+        notes += (
+            f"The expression has no value in {100 * undefined:.3g} % of the cases, which are left out.",
+        )
+    own = _finite(question.expression(central))
+    value = own[0] if len(own) else np.median(values)
+    ends = np.r_[np.quantile(values, [0.5 - level / 2, 0.5 + level / 2]), own]
+    return Answer(float(value), float(ends.min()), float(ends.max()), chance, level, notes)
+
+
+def _sampling_errors(
+    question: Question, predicted: Truths, x: Array, uncertainty: Uncertainty, effort: _Effort
+) -> tuple[Array, Array]:
+    """The error of the draws' few samples, from the prediction as a control variate; and its own rows.
+
+    Those are the mean of two finer sets of samples, and then that mean moved each way by their difference.
+    """
+
+    def row(count: int, seed: int) -> Array:
+        samples = uncertainty.samples(count, question.statistics, seed)
+        table = question.outcomes(predicted, x, samples, effort.nodes).table
+        return table if len(table) else np.full((1, table.shape[1]), np.nan)
+
+    first = row(effort.samples * _FINER // 2, 1)
+    second = row(effort.samples * _FINER // 2, 2)
+    fine = (first + second) / 2
+    moved = [corrected(question.statistics, fine, error) for error in (first - second, second - first)]
+    return row(effort.samples, 0) - fine, np.vstack([fine, *moved])
+
+
+def _finite(values: Array) -> Array:
+    return values[np.isfinite(values)]
+
+
+def _solved(model: Model, question: Question, x: Array) -> Array:
+    """The points at the prediction's root or peak. Where it has none, they are halfway along the line."""
+    space = question.space
+    if not question.line:
+        return space.imputed(x)
+    with one_thread(), np.errstate(all="ignore"):
+        found = question.rows(Truths.predicted(model), x, _NESTED.nodes)[:, 0, : len(space)]
+    halfway = space.imputed(question.points(x, 3)[1])
+    return np.where(np.isnan(x) & np.isfinite(found), found, halfway)
 
 
 def _notes(question: Question, predicted: Truths, x: Array, chance: float, nodes: int) -> tuple[str, ...]:
@@ -142,7 +185,7 @@ def _notes(question: Question, predicted: Truths, x: Array, chance: float, nodes
     notes = []
     if chance == 0:
         notes.append(f"There is no draw in which {sought} {within}.")
-    elif chance < 0.9995:
+    elif chance < 1 - _WORTH_A_NOTE:
         notes.append(f"It may not exist: the chance that {sought} {within} is {100 * chance:.3g} %.")
     # A root on a node is in two brackets in a row.
     brackets = line.brackets(question.table(predicted, question.points(x, nodes)))[:, 0]

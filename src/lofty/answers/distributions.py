@@ -1,6 +1,7 @@
 """SciPy's distributions, to and from the text by which files and commands name them."""
 
 import ast
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,7 @@ def distribution(name: str, given: Any) -> Any:
             median = quantiles(found, 0.5)
     except (AttributeError, TypeError, ValueError):
         median = None
-    # A family such as scipy.stats.norm, which has no parameters yet, is callable.
-    unfrozen = callable(found) and not hasattr(found, "_histogram") and not hasattr(found, "xk")
-    if median is None or np.ndim(median) or unfrozen:
+    if median is None or np.ndim(median) or found in _families().values():
         raise DataError(
             f"The uncertain input {name} needs one distribution, such as scipy.stats.norm(4, 0.5) or the "
             f"text 'normal(4, 0.5)', not {given!r:.60}."
@@ -40,37 +39,44 @@ def quantiles(found: Any, shares: Any) -> Any:
     return found.icdf(shares) if hasattr(found, "icdf") else found.ppf(shares)
 
 
+def is_bounded(found: Any) -> bool:
+    return bool(np.isfinite(found.support()).all())
+
+
 def as_text(found: Any) -> Any:
     """The text of a distribution, or the distribution itself if it has no name, as a histogram has none."""
     family: Any = getattr(found, "dist", None)
     if family is None or any(map(np.ndim, (*found.args, *found.kwds.values()))):
         return found
-    from scipy import stats
-
-    if not isinstance(getattr(stats, str(family.name), None), type(family)):
+    if not isinstance(_families().get(family.name), type(family)):
         return found
     keys = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
     parameters = dict(zip(keys, found.args, strict=False)) | found.kwds
     return f"{family.name}({', '.join(f'{key}={float(value)!r}' for key, value in parameters.items())})"
 
 
-def _parsed(name: str, text: str) -> Any:
+@cache
+def _families() -> dict[str, Any]:
+    """By name. A family, such as scipy.stats.norm, has no parameters yet."""
     from scipy import stats
 
+    kinds = stats.rv_continuous | stats.rv_discrete
+    return {name: one for name, one in vars(stats).items() if isinstance(one, kinds)}
+
+
+def _parsed(name: str, text: str) -> Any:
     limits.check(len(text), limits.EXPRESSION_CHARACTERS, "characters", f"The distribution of {name}")
     unreadable = DataError(f"Cannot read {text!r:.80} as the distribution of {name}. Write {_EXAMPLES}.")
     try:
         call = ast.parse(text.strip().replace("−", "-"), mode="eval").body
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
             raise unreadable
-        numbers = [float(ast.literal_eval(node)) for node in call.args]
-        named = {str(word.arg): float(ast.literal_eval(word.value)) for word in call.keywords}
-    except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError):
+        numbers = [float(ast.unparse(node)) for node in call.args]
+        named = {str(word.arg): float(ast.unparse(word.value)) for word in call.keywords}
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise unreadable from None
     kind = _ALIASES.get(call.func.id.lower(), call.func.id.lower())
-    known = [
-        key for key, one in vars(stats).items() if isinstance(one, stats.rv_continuous | stats.rv_discrete)
-    ]
+    known = list(_families())
     if kind not in known:
         raise DataError(
             f"SciPy has no distribution {kind!r}, which is given for {name}.{suggestion(kind, known)} "
@@ -85,6 +91,6 @@ def _parsed(name: str, text: str) -> Any:
     if kind == "uniform" and named.keys() == {"low", "high"}:
         named = {"loc": named["low"], "scale": named["high"] - named["low"]}
     try:
-        return getattr(stats, kind)(*numbers, **named)
+        return _families()[kind](*numbers, **named)
     except TypeError:
         raise unreadable from None

@@ -40,10 +40,12 @@ def asked_points(at: Any, uncertainty: Uncertainty, solving: bool) -> tuple[Arra
                 "tolerance."
             )
         x[:, column] = median
-    x = space.imputed(x)
+    imputed = space.imputed(x)
+    # An inactive input keeps the value that it is given, since a tolerance may make it active.
+    x = np.where(np.isfinite(x), x, imputed)
     for row, column in np.argwhere(~np.isfinite(x[:, given]))[:1]:
         raise bad_input(table, row, space, given[column])
-    check_log_scales(np.where(np.isin(range(len(space)), given), x, np.nan), space, table)
+    check_log_scales(np.where(np.isin(range(len(space)), given), imputed, np.nan), space, table)
     if not len(x):
         raise DataError(f"{table.source} has no points to answer at.")
     missing = np.flatnonzero(np.isnan(x).any(axis=0)).tolist()
@@ -55,11 +57,18 @@ def asked_points(at: Any, uncertainty: Uncertainty, solving: bool) -> tuple[Arra
         )
     if not solving:
         return x, given, -1
+    if not missing and (inactive := sorted(set(range(len(space))) - {*given, *uncertainty.distributions})):
+        raise DataError(
+            f"{space.names[inactive[0]]} has an effect only when {space.when[inactive[0]]}, so it cannot be "
+            "solved for here, and every input that has an effect is given."
+        )
     if len(missing) != 1:
         raise DataError(
             "A root or a peak is sought along the one input that is not given, but "
             + (f"these are not given: {names}." if missing else "all are given. Leave that one out.")
         )
-    if space.choices[missing[0]] or missing[0] in uncertainty.tolerances:
-        raise DataError(f"{names} cannot be solved for, since it is a choice or has a tolerance.")
+    if space.choices[missing[0]]:
+        raise DataError(f"{names} is a choice, so it cannot be solved for. Give it, and leave out a number.")
+    if missing[0] in uncertainty.tolerances:
+        raise DataError(f"{names} is solved for, so it cannot have a tolerance.")
     return x, given, missing[0]

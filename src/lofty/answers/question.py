@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +18,17 @@ from lofty.space.parsing import parse, parse_constraints
 from lofty.space.space import Space
 
 _POINTS_AT_A_TIME = 1024
+
+
+class Outcomes(NamedTuple):
+    """Of a question at one nominal point, on each of some truths."""
+
+    table: Array
+    """(truths, columns), for the truths that have the root or the peak."""
+    chance: float
+    """The share of the truths and samples that have the root or the peak."""
+    undefined: float
+    """The share of those in which the expression within a statistic has no value."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +82,7 @@ class Question:
 
     def table(self, truths: Truths, x: Array) -> Array:
         """(..., truths, columns) without the statistics, at the points (..., inputs)."""
+        x = self.space.imputed(x)
         y = truths.values(x)
         slopes = {by: truths.slopes(x, by) for by in self.slope_inputs}
         inputs = np.broadcast_to(x[..., None, :], (*y.shape[:-1], x.shape[-1]))
@@ -85,13 +97,17 @@ class Question:
             [self.line.first(self.table(truths, self.points(part, nodes))) for part in parts]
         )
 
-    def values(self, truths: Truths, x: Array, samples: Samples, nodes: int) -> tuple[Array, Array]:
-        """On each truth, at one nominal point: the answer, and the chance that the root or peak exists."""
+    def outcomes(self, truths: Truths, x: Array, samples: Samples, nodes: int) -> Outcomes:
         nominal = self.rows(truths, x[None], nodes)
         rows = self.rows(truths, samples.around(x, self.space), nodes) if self.statistics else nominal
         table = np.hstack([nominal[0], statistics_of(self.statistics, rows, samples.weights)])
-        chances = np.average(np.isfinite(rows[..., 0]), axis=0, weights=samples.weights)
-        return np.where(chances > 0, evaluated(self.expression, table), np.nan), chances
+        exists = np.isfinite(rows[..., 0])
+        lacking = np.zeros_like(exists)
+        for statistic in self.statistics:
+            lacking |= exists & ~np.isfinite(evaluated(statistic.of, rows))
+        chance = np.average(exists.mean(axis=1), weights=samples.weights)
+        undefined = np.average(lacking.mean(axis=1), weights=samples.weights) / (chance or 1)
+        return Outcomes(table[exists.any(axis=0)], float(chance), float(undefined))
 
 
 def _line(where: str | None, peak: str | None, free: int, names: Sequence[str], space: Space) -> Line | None:

@@ -21,6 +21,14 @@ def statistics_of(statistics: Sequence[Statistic], table: Array, weights: Array)
     return found
 
 
+def corrected(statistics: Sequence[Statistic], table: Array, errors: Array) -> Array:
+    """A table whose last columns are the statistics, less their sampling `errors`, and each in its range."""
+    table = table.copy()
+    for at, statistic in enumerate(statistics, -len(statistics)):
+        table[..., at] = (table[..., at] - np.nan_to_num(errors[..., at])).clip(*statistic.range)
+    return table
+
+
 @np.errstate(all="ignore")
 def _reduced(statistic: Statistic, values: Array, weights: Array) -> Array:
     """Along the last axis."""
@@ -34,7 +42,7 @@ def _reduced(statistic: Statistic, values: Array, weights: Array) -> Array:
             mean if statistic.kind == "mean" else np.sqrt((weights * (values - mean[..., None]) ** 2).sum(-1))
         )
     order = np.where(known, values, np.inf).argsort(axis=-1)
-    rows = (np.take_along_axis(part, order, -1).reshape(-1, len(order.T)) for part in (values, weights))
+    rows = (np.take_along_axis(part, order, -1).reshape(-1, order.shape[-1]) for part in (values, weights))
     found = [
         _ordered(statistic, own[weight > 0], weight[weight > 0]) for own, weight in zip(*rows, strict=True)
     ]

@@ -1,18 +1,19 @@
 """Uncertain inputs and tolerances, as weighted samples."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from lofty.answers.distributions import distribution, quantiles
+from lofty.answers.distributions import distribution, is_bounded, quantiles
 from lofty.arrays import Array, Mask
 from lofty.errors import DataError, ExtrapolationWarning
 from lofty.names import locate
 from lofty.space.bounds import as_number
+from lofty.space.expression import Statistic
 from lofty.space.space import Space
 
 MOST_OUTSIDE = 0.001
@@ -78,8 +79,12 @@ class Uncertainty:
                 f"{text!r} has none of these. Write it as in mean(CD)."
             )
 
-    def samples(self, count: int, seed: int = 0) -> Samples:
-        """Sobol points in opposite pairs. Importance sampling widens them, so that they reach rare events."""
+    def samples(self, count: int, statistics: Sequence[Statistic], seed: int = 0) -> Samples:
+        """Sobol points in opposite pairs.
+
+        Importance sampling widens them where tails matter: for a quantile or a probability, and for an input
+        without bounds. Elsewhere its weights would only add to the error.
+        """
         if not self:
             return Samples(np.zeros((1, len(self.space))), np.ones(1))
         from scipy.stats import qmc
@@ -90,7 +95,9 @@ class Uncertainty:
         plain = ndtri(
             np.stack([cube, 1 - cube], axis=1).reshape(count, -1).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
         )
-        normal = plain * (1 + len(self) ** -0.5)
+        bounded = [*map(is_bounded, self.distributions.values()), *[False] * len(self.tolerances)]
+        widened = ~np.array(bounded) | any(one.kind in ("quantile", "probability") for one in statistics)
+        normal = plain * (1 + widened * len(self) ** -0.5)
         weights = np.exp((plain**2 - normal**2).sum(axis=1) / 2)
         offsets = np.zeros((count, len(self.space)))
         scores = iter(normal.T)

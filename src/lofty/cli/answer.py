@@ -3,6 +3,7 @@
 import re
 import sys
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +17,11 @@ class TakesMinus(TyperCommand):
     """An expression such as `-dCm_dalpha / dCL_dalpha` is no option."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        shielded = [" " + word if re.match(r"-(?!-|o$)", word) else word for word in args]
+        # A space in front makes it an argument. The value of an option needs none.
+        shielded = [
+            " " + word if re.match(r"-(?!-|[oh]$)", word) and not re.fullmatch(r"--\w+|-o", before) else word
+            for before, word in pairwise(["", *args])
+        ]
         return super().parse_args(ctx, shielded)
 
 
@@ -44,6 +49,7 @@ def answer(
     uncertain: Uncertain = None,
     tolerance: Tolerances = None,
     level: Annotated[float, typer.Option(help="The probability that the interval holds the truth.")] = 0.95,
+    seed: Annotated[int, typer.Option(help="Of the draws.")] = 0,
     out: Annotated[
         Path | None, typer.Option("-o", "--out", help="The CSV file, if not standard output.")
     ] = None,
@@ -63,4 +69,5 @@ def answer(
         uncertain=distributions(uncertain),
         tolerances=settings(tolerance),
         level=level,
+        seed=seed,
     )

@@ -42,8 +42,16 @@ def settings(options: list[str] | None, free: bool = False) -> dict[str, Any]:
 
 def distributions(options: list[str] | None) -> dict[str, Any]:
     """`alpha=normal(4, 0.5)` as a dict. A comma within brackets separates nothing."""
-    items = (item for option in options or () for item in re.split(r",(?![^(]*\))", option))
-    return settings(['"{}"'.format(item.replace('"', "")) for item in items])
+    found = {}
+    for option in options or ():
+        for item in re.split(r",(?![^(]*\))", option):
+            name, sign, text = map(str.strip, item.partition("="))
+            if name in found or not sign:
+                raise DataError(
+                    f'Cannot read {option!r}. Give each uncertain input once, as in "alpha=normal(4, 0.5)".'
+                )
+            found[name] = text
+    return found
 
 
 def flight_conditions(options: list[str] | None) -> dict[str, dict[str, Any]]:

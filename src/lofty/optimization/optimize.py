@@ -69,6 +69,8 @@ def optimize(
         Infeasible: If no design meets the constraints. The message gives the nearest.
     """
     goal = Goal.of(minimize, maximize, subject_to, fix, conditions, uncertain, tolerances)
+    if goal.is_robust and not hasattr(model, "predictor"):
+        raise DataError("Uncertain inputs and tolerances need a fitted model, and not a single draw of one.")
     if confidence is not None and not 0.5 < confidence < 1:
         raise DataError(f"The confidence lies between 0.5 and 1, as in 0.95, not {confidence:g}.")
     return solve(Problem(model.data.space, model.data.outputs, goal), model, confidence, seed)

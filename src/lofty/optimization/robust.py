@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lofty.answers.answer import DRAWS
-from lofty.answers.statistics import evaluated, statistics_of
+from lofty.answers.statistics import corrected, evaluated, statistics_of
 from lofty.answers.truths import MOST_ANCHORS, Truths
 from lofty.arrays import Array
 from lofty.optimization.predicted import Predicted
@@ -29,7 +29,7 @@ class Robust(Predicted):
         """`count` samples are taken of `truth`, which by default is the prediction."""
         super().__init__(problem, model)
         self.lean = model.only(problem.outputs)
-        self.samples = problem.uncertainty.samples(count)
+        self.samples = problem.uncertainty.samples(count, problem.statistics)
         self.seed = seed
         self.truth = truth or Truths.predicted(self.lean)
 
@@ -90,10 +90,8 @@ class Robust(Predicted):
 
     def _spread(self, draws: Truths, designs: Array, values: Array) -> Array:
         """`on`, with fewer samples. The prediction is a control variate that makes up for them."""
-        moved = self._fewer.on(draws, designs) + (values - self._fewer.values(designs))[:, None]
-        ranges = np.array([one.range for one in self.problem.statistics]).T
-        moved[..., len(self.problem.names) :] = moved[..., len(self.problem.names) :].clip(*ranges)
-        return moved
+        errors = self._fewer.values(designs) - values
+        return corrected(self.problem.statistics, self._fewer.on(draws, designs), errors[:, None])
 
     @cached_property
     def _fewer(self) -> "Robust":

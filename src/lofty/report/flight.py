@@ -25,10 +25,11 @@ class _Row(NamedTuple):
 def flight(findings: Findings) -> dict[str, Any] | None:
     model = findings.model
     space = model.data.space
+    varies = space.active(findings.anchor) & (space.lower < space.upper)
     angles = {
         angle: at
         for angle, at in zip(_SLOPES, match(list(_SLOPES), model.inputs), strict=True)
-        if at is not None and not space.choices[at] and space.lower[at] < space.upper[at]
+        if at is not None and varies[at] and not space.choices[at]
     }
     if not (rows := list(_rows(model, angles))):
         return None

@@ -113,6 +113,12 @@ class _Parser:
                 comparators=[ast.Constant(value=float(share))],
             ) if isinstance(sign, _ORDERS):
                 return [self._chance_constraint(left, share, at_most=isinstance(sign, _LESS))]
+            case ast.Compare(
+                left=ast.Constant(value=float(share)),
+                ops=[sign],
+                comparators=[ast.Call(func=ast.Name(id="probability")) as chance],
+            ) if isinstance(sign, _ORDERS):
+                return [self._chance_constraint(chance, share, at_most=not isinstance(sign, _LESS))]
             case ast.Compare(left=left, ops=[sign], comparators=[right]) if isinstance(sign, _ORDERS) or (
                 isinstance(sign, ast.Eq) and not self._choices(left) and not self._choices(right)
             ):
