@@ -19,7 +19,7 @@ class TakesMinus(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         # A space in front makes it an argument. The value of an option needs none.
         shielded = [
-            " " + word if re.match(r"-(?!-|[oh]$)", word) and not re.fullmatch(r"--\w+|-o", before) else word
+            " " + word if re.match(r"-(?!-|o$)", word) and not re.fullmatch(r"--\w+|-o", before) else word
             for before, word in pairwise(["", *args])
         ]
         return super().parse_args(ctx, shielded)
