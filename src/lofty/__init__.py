@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from lofty.study.study import Study as Study
     from lofty.surrogate.loading import load as load
     from lofty.surrogate.model import Surrogate as Surrogate
-    from lofty.workflows.fitting import fit as fit
+    from lofty.workflows.fit import fit as fit
 
 # Loaded on first use, so that the command line starts without SciPy or pandas.
 _HOMES = {
@@ -36,7 +36,7 @@ _HOMES = {
     "Solver": "lofty.solvers.base",
     "Study": "lofty.study.study",
     "Surrogate": "lofty.surrogate.model",
-    "fit": "lofty.workflows.fitting",
+    "fit": "lofty.workflows.fit",
     "load": "lofty.surrogate.loading",
     "optimize": "lofty.optimization.optimize",
     "read": "lofty.io.readers",

@@ -105,7 +105,10 @@ def test_symmetry_limits_and_choices_carry_over(fin, compiled, tmp_path):
     y, mirrored = (symbolic((x * [sign, 1, 1, 1]).T).full().T for sign in (1, -1))
     np.testing.assert_allclose(mirrored, y * [-1, 1], atol=1e-9)
     assert 0.97 < y[:, 1].max() <= 1
-    assert "fin: small (0), =large (1)" in (tmp_path / "wing.h").read_text()
+    header = (tmp_path / "wing.h").read_text()
+    assert "fin: small (0), =large (1)" in header
+    assert "the sign of beta changes the sign of CY" in header
+    assert "eta is at least 0 and at most 1" in header
 
 
 def test_code_extrapolates_as_the_model_does(wing):

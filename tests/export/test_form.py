@@ -6,10 +6,12 @@ import onnx
 import onnxruntime
 import pytest
 
+from lofty import DataError
 from lofty.export.c import c_files
 from lofty.export.double_word import for_single_precision
 from lofty.export.form import ELEMENTWISE
 from lofty.export.onnx import onnx_bytes
+from lofty.export.rounding import rounding_errors
 from lofty.export.tracing import Untraceable, trace
 from lofty.integrations.casadi import spelled
 
@@ -123,6 +125,41 @@ def test_pairs_of_floats_give_ten_digits_of_every_operation(in_single_precision)
     assert abs(in_single_precision(graph, x)[0] - exact).max() < 1e-10
     in_double = onnxruntime.InferenceSession(graph).run(None, {"inputs": X})[0]
     np.testing.assert_allclose(in_double, form(X)[0], atol=1e-13)
+
+
+def test_a_long_form_holds_only_the_steps_that_it_still_needs(monkeypatch):
+    def chain(x):
+        y = x @ WIDE
+        for _ in range(50):
+            y = np.tanh(y)
+        return [y]
+
+    monkeypatch.setattr("lofty.export.form._VALUES_AT_A_TIME", 100_000)
+    form = trace(chain, 3)
+    assert len(form.blocks(len(X))) == 2
+    np.testing.assert_allclose(form(X)[0], chain(X)[0])
+
+
+def test_rounding_is_judged_alike_in_blocks(form, monkeypatch):
+    errors, largest = rounding_errors(form, X, [np.ones(1)])
+    monkeypatch.setattr("lofty.export.form._VALUES_AT_A_TIME", 1)
+    in_blocks = rounding_errors(form, X, [np.ones(1)])
+    np.testing.assert_allclose(in_blocks[0], errors)
+    np.testing.assert_allclose(np.concatenate(in_blocks[1]), np.concatenate(largest))
+
+
+def test_onnx_stores_a_matrix_of_few_bits_in_half_the_room():
+    few_bits = WIDE.round()
+    graph = onnx_bytes(trace(lambda x: [x @ few_bits], 3), "f", [], {})
+    assert len(graph) < 0.51 * few_bits.nbytes
+    (values,) = onnxruntime.InferenceSession(graph).run(None, {"inputs": X})
+    np.testing.assert_allclose(values, X @ few_bits, atol=1e-13)
+
+
+def test_a_graph_that_onnx_cannot_hold_is_refused(form, monkeypatch):
+    monkeypatch.setattr("lofty.export.onnx.MOST_BYTES", 10_000)
+    with pytest.raises(DataError, match="fewer outputs"):
+        onnx_bytes(form, "f", [], {})
 
 
 def test_a_form_that_loses_nothing_is_left_as_it_is():

@@ -43,6 +43,22 @@ def test_openmdao_partials(model):
     )
 
 
+def test_openmdao_has_no_slope_along_an_inactive_input():
+    cant = np.random.default_rng(0).uniform(0, 90, 16)
+    winglet = np.arange(16) % 2
+    table = {"tip": np.array(["plain", "winglet"])[winglet], "cant": cant, "CL": 1 + 0.01 * cant * winglet}
+    bounds = {"tip": {"choices": ["plain", "winglet"]}}
+    bounds["cant"] = {"bounds": (0, 90), "when": "tip == 'winglet'"}
+    model = lofty.fit(pd.DataFrame(table), bounds=bounds, outputs=["CL"])
+    problem = problem_of(model, vec_size=3).setup()
+    problem["tip"] = [0, 0, 1]
+    problem["cant"] = [10, 70, 70]
+    problem.run_model()
+    np.testing.assert_allclose(problem["CL"], [1, 1, 1.7], atol=0.02)
+    slopes = problem.compute_totals("CL", "cant", return_format="array").diagonal()
+    np.testing.assert_allclose(slopes, [0, 0, 0.01], rtol=0.1)
+
+
 def test_openmdao_takes_a_complex_step(model):
     problem = problem_of(model, vec_size=2)
     problem.model.approx_totals(method="cs")

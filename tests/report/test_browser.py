@@ -151,6 +151,19 @@ def test_the_page_gives_the_models_own_intervals(opened, shipped, name, tmp_path
             assert_shows_what_python_gives(page, model)
 
 
+def test_a_run_lies_on_a_slice_whatever_its_inactive_input_is(opened, tmp_path):
+    bounds = {"alpha": (0, 1), "tip": {"choices": ["plain", "winglet"]}}
+    bounds["cant"] = {"bounds": (0, 1), "when": "tip == 'winglet'"}
+    alpha, cant = np.random.default_rng(0).random((2, 12))
+    runs = pd.DataFrame({"alpha": alpha, "tip": ["plain", "winglet"] * 6, "cant": cant, "CT": alpha})
+    write_report(lofty.fit(runs, bounds=bounds, outputs="CT", method="hk"), tmp_path / "report.html")
+    with opened(tmp_path / "report.html") as page:
+        with redrawn(page):
+            page.evaluate(TYPE_IN, [0.5, 0, 0.9])
+        assert page.locator("#slice-0-0 .dot.expensive").count() == 6
+        assert page.get_by_text("Only when tip == 'winglet'", exact=True).is_visible()
+
+
 def test_the_keyboard_and_a_phone_are_enough(opened, airfoil):
     model, path = airfoil
     with opened(path, viewport={"width": 340, "height": 700}) as page:

@@ -13,14 +13,7 @@ def report(
     test: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Expensive runs that the model has not seen.")
     ] = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            "-o",
-            "--out",
-            help="By default, beside the model.",
-        ),
-    ] = None,
+    out: Annotated[Path | None, typer.Option("-o", "--out", help="By default, beside the model.")] = None,
 ) -> None:
     """Write one HTML page on how far a model can be trusted."""
     from lofty.workflows import saved

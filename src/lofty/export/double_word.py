@@ -4,9 +4,6 @@ The sums of kriging cancel to more digits than single precision has. So the step
 pairs of numbers, the second of which holds what the first rounds off (Dekker, 1971). Products with a matrix
 are split into parts that round off nothing (Ozaki, Ogita, Oishi and Rump, 2012). In double precision the
 new form gives what the old one does.
-
-It has two more kinds of step: `round`, to the nearest whole number, and `lookup`, which gives the entries
-of `table` at the positions that its argument holds.
 """
 
 import math
@@ -34,8 +31,8 @@ _EXP_REACH = 32
 
 def for_single_precision(form: Form, x: Array, allowed: list[Array]) -> Form:
     """`allowed` says how far each result may move at the points `x`, which should cover the box."""
-    values = form.every_step(x)
-    excess = rounding_errors(form, values, allowed) / _HARMLESS
+    errors, largest = rounding_errors(form, x, allowed)
+    excess = errors / _HARMLESS
     recorder = Recorder()
     made: list[Any] = []
 
@@ -52,7 +49,7 @@ def for_single_precision(form: Form, x: Array, allowed: list[Array]) -> Form:
         if not pairs:
             made.append(recorder.repeated(step, list(map(plain, step.arguments))))
         elif step.operation == "product":
-            made.append(_product(pairs[0], step.table, abs(values[step.arguments[0]]), excess[at]))
+            made.append(_product(pairs[0], step.table, largest[step.arguments[0]], excess[at]))
         elif step.operation == "where":
             made.append(_where(plain(step.arguments[0]), *pairs[1:]))
         elif step.operation in ("take", "join"):
@@ -166,16 +163,16 @@ def _tanh(a: Pair) -> Pair:
     return sign * fall / (fall + Pair.of(2))
 
 
-def _product(a: Pair, table: Array, sizes: Array, excess: float) -> Pair:
+def _product(a: Pair, table: Array, largest: Array, excess: float) -> Pair:
     """Both are cut into slices of a few bits, until the rest rounds off `excess` times less than the whole.
 
-    `sizes` holds those of `a` at some points. Where it is far larger, the slices' products are not exact.
+    `largest` is the size that each entry of `a` reaches. Far beyond it, the slices' products are not exact.
     """
     batches, inner, columns = table.shape
     bits = (_BITS - math.ceil(math.log2(inner))) // 2
     # The slices are laid out for the largest entries, which costs the others some bits.
     count = math.ceil(min(math.log2(excess) + 5, _BITS) / bits)
-    unit = _power_above(sizes.reshape(len(sizes), batches, -1, inner).max(axis=(0, 2)))
+    unit = _power_above(largest.reshape(batches, -1, inner).max(axis=1))
     scale = np.broadcast_to(1 / unit[:, None], (batches, len(a.high) // batches // inner, inner)).ravel()
     table = table * unit[..., None]
     table_unit = _power_above(abs(table).max(axis=1, keepdims=True))

@@ -13,10 +13,16 @@ A field needs two more, which only the report spells:
 
     sort         its argument, in rising order
     interp       numpy.interp of its three arguments
+
+And `double_word.py` adds two, which only ONNX spells:
+
+    round        its argument, to the nearest whole number
+    lookup       the entries of `table` at the positions that its argument holds
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -72,9 +78,11 @@ class Form:
 
     def spell(self, spelling: Callable[..., Any]) -> list[Any]:
         """Call `spelling(step, *arguments)` on each step, with what it gave for that step's arguments."""
-        values: list[Any] = []
-        for step in self.steps:
-            values.append(spelling(step, *(values[at] for at in step.arguments)))
+        values: dict[int, Any] = {}
+        for at, step in enumerate(self.steps):
+            values[at] = spelling(step, *[values[each] for each in step.arguments])
+            for each in self._spent[at]:
+                del values[each]
         return [values[at] for at in self.results]
 
     def only(self, *results: int) -> Self:
@@ -83,14 +91,30 @@ class Form:
 
     def __call__(self, x: Array) -> list[Array]:
         """Each result, (points, size), at the points `x`, (points, inputs), in the precision of `x`."""
-        count = max(_VALUES_AT_A_TIME // sum(step.size for step in self.steps), 1)
-        blocks = (self._evaluate(x[start : start + count]) for start in range(0, len(x), count))
+        blocks = (self.at_once(x[rows]) for rows in self.blocks(len(x)))
         return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
 
-    def every_step(self, x: Array) -> list[Array]:
-        return replace(self, results=tuple(range(len(self.steps))))._evaluate(x)
+    def with_every_step(self) -> Self:
+        """The form whose results are all its steps."""
+        return replace(self, results=tuple(range(len(self.steps))))
 
-    def _evaluate(self, x: Array) -> list[Array]:
+    def blocks(self, points: int) -> list[slice]:
+        """The points in parts, each of which is small enough to be worked out at once."""
+        sizes = np.array([step.size for step in self.steps])
+        held = np.cumsum(sizes - [sizes[spent].sum() for spent in self._spent])
+        count = max(_VALUES_AT_A_TIME // int(held.max()), 1)
+        return [slice(start, start + count) for start in range(0, points, count)]
+
+    @cached_property
+    def _spent(self) -> list[list[int]]:
+        """For each step, the earlier ones that nothing needs after it."""
+        last_uses = {each: at for at, step in enumerate(self.steps) for each in step.arguments}
+        spent: list[list[int]] = [[] for _ in self.steps]
+        for each in last_uses.keys() - set(self.results):
+            spent[last_uses[each]].append(each)
+        return spent
+
+    def at_once(self, x: Array) -> list[Array]:
         def value(step: Step, *arguments: Array) -> Any:
             if step.operation == "take":
                 return arguments[0][:, step.table]

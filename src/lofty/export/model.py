@@ -103,6 +103,10 @@ def declarations(data: Dataset) -> list[str]:
     if data.earlier:
         lines.append(f"It learns from the earlier campaigns {listed(one.name for one in data.earlier)}.")
     if data.symmetry:
-        odd = f"{listed(data.symmetry.odd)} change sign" if data.symmetry.odd else "no output changes"
-        lines.append(f"Symmetry: when {listed(data.symmetry.inputs)} change sign, {odd}.")
-    return lines + [f"{name} lies from {lower:g} to {upper:g}." for name, lower, upper in data.limits]
+        odd = f"changes the sign of {listed(data.symmetry.odd)}" if data.symmetry.odd else "changes no output"
+        lines.append(f"Symmetry: a change in the sign of {listed(data.symmetry.inputs)} {odd}.")
+    for name, lower, upper in data.limits:
+        ends = {"at least": lower, "at most": upper}
+        if stated := [f"{words} {end:g}" for words, end in ends.items() if np.isfinite(end)]:
+            lines.append(f"{name} is {listed(stated)}.")
+    return lines

@@ -5,12 +5,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from lofty import limits
 from lofty.export.form import Form, Step
 
 OPSET, IR_VERSION = 13, 7
 """Old enough for MATLAB and for the runtimes in embedded toolchains."""
+MOST_BYTES = 2_000_000_000
+"""Of the constants. The format holds no file of over 2 GiB."""
+_LARGE = 1_000
 _OPERATORS = {
     **{"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div"},
     **{"exp": "Exp", "log": "Log", "sqrt": "Sqrt", "tanh": "Tanh", "round": "Round"},
@@ -22,12 +27,14 @@ def onnx_bytes(form: Form, name: str, about: list[str], properties: Mapping[str,
     labels = ("outputs", "std")[: len(form.results)]
     for label, result in zip(labels, form.spell(graph.spelled), strict=True):
         graph.nodes.append(helper.make_node("Identity", [graph.for_each_point(result)], [label]))
+    size = sum(tensor.ByteSize() for tensor in graph.tables)
+    limits.check(size, MOST_BYTES, "bytes", "The ONNX graph", "Export fewer outputs, or no intervals.")
     inputs, *outputs = (
         helper.make_tensor_value_info(label, TensorProto.DOUBLE, ["n", form.steps[at].size])
         for label, at in zip(("inputs", *labels), (0, *form.results), strict=True)
     )
     model = helper.make_model(
-        helper.make_graph(graph.nodes, name, [inputs], outputs, list(graph.constants.values())),
+        helper.make_graph(graph.nodes, name, [inputs], outputs, graph.tables),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="lofty",
@@ -40,7 +47,8 @@ def onnx_bytes(form: Form, name: str, about: list[str], properties: Mapping[str,
 class _Graph:
     def __init__(self) -> None:
         self.nodes: list[Any] = []
-        self.constants: dict[bytes, Any] = {}
+        self.tables: list[Any] = []
+        self._names: dict[tuple[Any, ...], str] = {}
         self._varying = {"inputs"}
 
     def spelled(self, step: Step, *arguments: str) -> str:
@@ -90,10 +98,19 @@ class _Graph:
         return name
 
     def constant(self, values: Any) -> str:
-        tensor = numpy_helper.from_array(np.asarray(values))
-        key = hashlib.blake2b(tensor.SerializeToString()).digest()
-        tensor.name = f"table{len(self.constants)}"
-        return str(self.constants.setdefault(key, tensor).name)
+        values = np.asarray(values)
+        key = (values.dtype, values.shape, hashlib.blake2b(values.tobytes()).digest())
+        if key not in self._names:
+            self._names[key] = self._stored(values)
+        return self._names[key]
+
+    def _stored(self, values: NDArray[Any]) -> str:
+        """The slices of a matrix have few bits, so they lose nothing as floats, which take half the room."""
+        if values.dtype == float and values.size > _LARGE and (values.astype(np.float32) == values).all():
+            return self.node("Cast", self._stored(values.astype(np.float32)), to=TensorProto.DOUBLE)
+        name = f"table{len(self.tables)}"
+        self.tables.append(numpy_helper.from_array(values, name))
+        return name
 
     def reshaped(self, name: str, shape: list[int]) -> str:
         return self.node("Reshape", name, self.constant(np.array(shape, dtype=np.int64)))

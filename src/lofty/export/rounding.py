@@ -9,32 +9,49 @@ from lofty.arrays import Array
 from lofty.export.derivative import PARTIALS
 from lofty.export.form import Form, Step, product
 
+_EPSILON = np.finfo(np.float32).eps
 
-def rounding_errors(form: Form, values: list[Array], allowed: list[Array]) -> Array:
-    """By step, the RMS by which its rounding moves the results, as a share of what is `allowed` for each.
 
-    `values` holds every step at some points.
+def rounding_errors(form: Form, x: Array, allowed: list[Array]) -> tuple[Array, list[Array]]:
+    """By step: the RMS by which its rounding moves the results, and the largest size of each of its entries.
+
+    Both are over the points `x`. The first is a share of what is `allowed` for each result.
     """
     rng = np.random.default_rng(0)
-    # An adjoint is the slope of the results by a step. Random signs let one pass serve all the results.
+    # Random signs let one pass serve all the results.
+    weights = [
+        rng.choice([-1, 1], (len(x), form.steps[at].size)) / room
+        for at, room in zip(form.results, allowed, strict=True)
+    ]
+    squares = np.zeros(len(form.steps))
+    largest = [np.zeros(step.size) for step in form.steps]
+    whole = form.with_every_step()
+    for rows in whole.blocks(len(x)):
+        values = whole.at_once(x[rows])
+        squares += _squared_moves(form, values, [each[rows] for each in weights])
+        largest = [np.maximum(old, abs(new).max(axis=0)) for old, new in zip(largest, values, strict=True)]
+    return np.sqrt(squares / len(x)), largest
+
+
+def _squared_moves(form: Form, values: list[Array], weights: list[Array]) -> Array:
+    """By step, summed over the points at which `values` holds every step."""
+    # An adjoint is the slope of the weighted results by a step.
     adjoints: dict[int, Any] = {}
-    for at, room in zip(form.results, allowed, strict=True):
-        adjoints[at] = adjoints.get(at, 0) + rng.choice([-1, 1], values[at].shape) / room
-    errors = np.zeros(len(form.steps))
+    for at, weight in zip(form.results, weights, strict=True):
+        adjoints[at] = adjoints.get(at, 0) + weight
+    squares = np.zeros(len(form.steps))
     with np.errstate(all="ignore"):
         for at, step in reversed(list(enumerate(form.steps))):
             if at not in adjoints or not step.arguments or step.operation == "less":
                 continue
             adjoint = adjoints.pop(at)
             arguments = [values[each] for each in step.arguments]
-            moves = (
-                np.nan_to_num(adjoint * _magnitude(step, values[at], arguments)) * np.finfo(np.float32).eps
-            )
-            errors[at] = np.sqrt((moves**2).sum(axis=1).mean())
+            moves = np.nan_to_num(adjoint * _magnitude(step, values[at], arguments)) * _EPSILON
+            squares[at] = (moves**2).sum()
             for each, part in zip(step.arguments, _pulled(step, adjoint, values[at], arguments), strict=True):
                 part = part.sum(axis=1, keepdims=True) if form.steps[each].size == 1 else part
                 adjoints[each] = adjoints.get(each, 0) + np.nan_to_num(part)
-    return errors
+    return squares
 
 
 def _magnitude(step: Step, y: Array, arguments: list[Array]) -> Any:

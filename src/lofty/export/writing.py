@@ -19,12 +19,7 @@ from lofty.export.grid import Grid, choose_breakpoints, given_breakpoints, with_
 from lofty.export.identifiers import identifiers
 from lofty.export.jsbsim import write_jsbsim
 from lofty.export.matlab import write_matlab
-from lofty.export.model import (
-    SIGNATURE,
-    Model,
-    describe,
-    tolerances,
-)
+from lofty.export.model import SIGNATURE, Model, describe, tolerances
 from lofty.export.sheets import check_sheet, write_rows, write_workbook
 from lofty.export.table import Table
 from lofty.io.writing import replacing, writing_to

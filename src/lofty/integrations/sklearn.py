@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from lofty.arrays import Array
 from lofty.errors import DataWarning, require
-from lofty.workflows.fitting import fit
+from lofty.workflows.fit import fit
 
 require("sklearn", "sklearn")
 

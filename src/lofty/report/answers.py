@@ -115,7 +115,7 @@ def _coverage(comparison: Comparison) -> str:
 
 def _cheap_data(found: Assessment, given: bool) -> Reply:
     if not given:
-        return "There is none", "This output is fitted to the expensive runs alone.", "neutral"
+        return "There is none", "No cheap level has this output.", "neutral"
     if found.verdict == "unknown":
         return "Not known yet", "There are too few expensive runs to compare.", "neutral"
     reason = (

@@ -41,6 +41,7 @@ def explorer(findings: Findings) -> dict[str, Any] | None:
             "log": bool(space.log[at]),
             "stops": findings.stops(at).tolist(),
             "step": space.steps[at],
+            "when": space.when[at],
             "choices": space.choices[at],
             "labels": panels.labels(space.choices[at]),
         }
@@ -72,10 +73,11 @@ def _form(findings: Findings, shown: int) -> Form:
 
 
 def _levels(findings: Findings, shown: int) -> list[dict[str, Any]]:
-    """Cheapest first: the name, the outputs that the level has, and its runs."""
+    """Cheapest first: the name, the outputs that the level has, and its runs, with inactive inputs blank."""
+    space = findings.model.data.space
     levels = []
     for name, _, outputs, runs in findings.levels:
-        rows = np.hstack([runs.x, runs.y[:, :shown]])[:_MOST_RUNS].tolist()
+        rows = np.hstack([space.blanked(runs.x), runs.y[:, :shown]])[:_MOST_RUNS].tolist()
         levels.append(
             {
                 "name": panels.short(name),

@@ -163,7 +163,7 @@ function drawContour() {
     drawn(dot, "title", {}, `${outputs[output].name} = ${written(result(run, output), 10)}`);
     dot.onclick = (event) => {
       event.stopPropagation();
-      move(inputs.map((_, at) => run[at]));
+      move(point.map((value, at) => run[at] ?? value));
     };
   }
   chart.dot([point[across], point[up]], "here", 5);
