@@ -78,6 +78,11 @@ def test_every_spelling_gives_the_clean_table(tmp_path, spelling):
     assert frame.to_numpy().tolist() == VALUES
 
 
+def test_a_first_row_without_a_number_is_no_row_of_units(tmp_path):
+    text = "tip,fin,cant\nplain,tall,\nwinglet,tall,50\n"
+    assert lofty.read(written(tmp_path, text)).tip.tolist() == ["plain", "winglet"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
 def test_windows_encodings(tmp_path, encoding):
     table = read_table(written(tmp_path, CLEAN.replace("alpha", "alpha (°)"), encoding=encoding))

@@ -90,7 +90,7 @@ def find_layout(rows: Sequence[Row], source: str, aligned: bool = False) -> Layo
         line = next(row.line for row, same in headers if same == names)  # Joined files repeat it.
         _check_nothing_above(numeric, line, source)
         below = (row for row in rows if row.line > line and not row.commented)
-        first = next(row for row in below if not _may_be_units(row))
+        first = next(row for row in below if not _may_be_units(row, columns))
         beside = [row for row in rows if line < row.line < first.line] + [
             row for row in rows if row.line == line - 1 and holds_units(row.cells)
         ]
@@ -196,12 +196,17 @@ def holds_units(cells: Sequence[str]) -> bool:
     )
 
 
-def _may_be_units(row: Row) -> bool:
-    """For a row just below the header. In a table of one column, a word there is a bad value."""
+def _may_be_units(row: Row, numeric: Sequence[int]) -> bool:
+    """For a row just below the header. In a table of one column, a word there is a bad value.
+
+    Several cells with nothing in the `numeric` columns are a point whose numeric inputs are inactive.
+    """
     cells = [cell for cell in row.cells if cell != "(1)"]
     if any(map(is_number, cells)):
         return False
-    return holds_units(cells) or (len(cells) > 1 and not all(map(is_missing, cells)))
+    words = {at for at, cell in enumerate(row.cells) if not is_missing(cell)}
+    is_point = sum(map(bool, cells)) > 1 and words.isdisjoint(numeric)
+    return holds_units(cells) or (len(cells) > 1 and bool(words) and not is_point)
 
 
 def is_rule(cells: Sequence[str]) -> bool:
