@@ -108,5 +108,5 @@ def declarations(data: Dataset) -> list[str]:
     for name, lower, upper in data.limits:
         ends = {"at least": lower, "at most": upper}
         if stated := [f"{words} {end:g}" for words, end in ends.items() if np.isfinite(end)]:
-            lines.append(f"{name} is {listed(stated)}.")
+            lines.append(f"{name} is {' and '.join(stated)}.")
     return lines

@@ -24,7 +24,7 @@ def rounding_errors(form: Form, x: Array, allowed: list[Array]) -> tuple[Array, 
         for at, room in zip(form.results, allowed, strict=True)
     ]
     squares = np.zeros(len(form.steps))
-    largest = [np.zeros(step.size) for step in form.steps]
+    largest: list[Array] = [np.zeros(step.size) for step in form.steps]
     whole = form.with_every_step()
     for rows in whole.blocks(len(x)):
         values = whole.at_once(x[rows])
