@@ -17,7 +17,7 @@ PRIOR_LENGTHSCALE = 0.5  # In diagonals of the box.
 
 # Thompson sampling.
 STARTS = 5  # Of the descent to the model's local optima.
-FRONT = 14  # Designs on the model's front.
+FRONT = 10  # Designs on the model's front.
 OPTIMISM = 2.0  # A confidence bound lies so many standard deviations from the mean.
 GENERATIONS = 2
 NEAR = (0.02, 0.3)  # The shortest and longest steps from an optimum,
@@ -25,7 +25,7 @@ MUTATION = (0.003, 0.08)  # and from a draw's best design.
 BROOD = 3  # Of so many children, the best by the mean becomes a candidate.
 STICK = 0.8  # The chance that a child stays on a bound that its parent is on.
 FULL_VARIANCE = 7  # With fewer designs left to run, the draws shrink towards the mean,
-LEAST_SHRINK = 0.4  # but to no less than this, which a front always has.
+LEAST_SHRINK = 0.4  # but to no less than this, which a front's costs always keep.
 TRUST_RADIUS = 0.15  # How far a design may move along its sweep, to first order.
 
 # Expected improvement.
@@ -38,6 +38,7 @@ OPEN_ENDED = 14  # A search without a budget acts as if about so many designs we
 BASINS, BASIN_GAP = 3, 0.15  # The first batch has so many of the cheap level's optima, so far apart.
 
 # A front's reference point.
+CAUTION = 0.3  # The model's front counts as so many standard deviations worse.
 BEYOND = 0.1  # Past the front's worst corner, as a share of its extent.
 LEAST_TRADE_OFF = 0.05  # An end of the front must gain this in one cost for each unit lost in others.
 
@@ -58,6 +59,8 @@ PILOT, PILOT_OF_SEARCH = 0.05, 0.12  # The share that a level may have before it
 TRIAL, TRIAL_SHARE = 9, 0.4  # For accuracy, that takes so many expensive runs, or this share of the budget.
 PAIRED = 0.11  # A level that costs under this share of an expensive run is run at each, while it helps.
 LEAST_STEP = 3  # Fewer runs are not worth a fit of their own.
+STEP_PER_INPUT = 3  # Of a search, between two expensive batches.
+LONGEST_STEP = 100
 MOST_CHEAP = 1000  # Fitting has a cost too.
 
 # Scatter.

@@ -9,13 +9,16 @@ from lofty.acquisition import heuristics
 from lofty.arrays import Array
 
 
-def best_batch(gains: Array, count: int) -> list[int]:
-    """Up to `count` designs whose greatest gain has the highest mean: chosen in turn, and then exchanged."""
+def best_batch(gains: Array, count: int, least: float = 0.0) -> list[int]:
+    """Up to `count` designs whose greatest gain has the highest mean: chosen in turn, and then exchanged.
+
+    Each must add more than `least` to it.
+    """
 
     def best_beside(others: list[int]) -> int | None:
         # E[max(gain - the others' greatest gain, 0)]
         added = np.maximum(gains - gains[:, others].max(axis=1, initial=0.0)[:, None], 0).mean(axis=0)
-        return int(added.argmax()) if added.max() > 0 else None
+        return int(added.argmax()) if added.max() > least else None
 
     chosen: list[int] = []
     while len(chosen) < count and (design := best_beside(chosen)) is not None:
@@ -29,11 +32,10 @@ def best_batch(gains: Array, count: int) -> list[int]:
 def for_one_objective(gains: Array, count: int, resolution: float) -> list[int]:
     """A likely gain is worth more than a long shot of the same mean, which few runs could follow up.
 
-    No design is chosen for a gain under the `resolution`.
+    No design is chosen for an expected gain under the `resolution` (Jones and others, 1998).
     """
-    modest = max(heuristics.MODEST_GAIN * float(np.median(gains.max(axis=1))), 5 * resolution)
-    utility = np.log1p(np.maximum(gains - resolution, 0) / modest)
-    return best_batch(utility, count)
+    modest = max(heuristics.MODEST_GAIN * float(np.median(gains.max(axis=1))), 5 * resolution, 1e-12)
+    return best_batch(modest * np.log1p(gains / modest), count, resolution)
 
 
 def for_front(gains: Array, count: int, left: int) -> list[int]:

@@ -21,6 +21,8 @@ class Scalarization:
     the hypervolume. So one objective and a front are searched by the same code.
     """
 
+    ideal: Array
+    """No cost counts as lower than this. Otherwise a model's errors would draw all runs to a front's ends."""
     reference: Array
     ranges: Array
     directions: Array
@@ -39,15 +41,18 @@ class Scalarization:
         front = np.nan_to_num(front, posinf=0, neginf=0)
         if count == 1:
             directions = np.ones((1, heuristics.DRAWS, 1))
-            return cls(front[0] + scales[0], scales[:1], directions, scales[1:], equal, tolerances)
+            ideal = np.array([-np.inf])
+            return cls(ideal, front[0] + scales[0], scales[:1], directions, scales[1:], equal, tolerances)
+        ideal = front.min(axis=0)
         # A model's small errors make some designs look unbeaten, far from the true front.
-        scaled = front / scales[:count]
+        least = heuristics.LEAST_TRADE_OFF * scales[:count]
+        scaled = front / np.maximum(np.ptp(front[undominated(front)], axis=0), least)
         front = front[undominated(scaled + heuristics.LEAST_TRADE_OFF * scaled.sum(axis=1, keepdims=True))]
-        ranges = np.maximum(np.ptp(front, axis=0), heuristics.LEAST_TRADE_OFF * scales[:count])
+        ranges = np.maximum(np.ptp(front, axis=0), least)
         directions = abs(rng.normal(size=(heuristics.DIRECTIONS, heuristics.DRAWS, count)))
         directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
         reference = front.max(axis=0) + heuristics.BEYOND * ranges
-        return cls(reference, ranges, directions, scales[count:], equal, tolerances)
+        return cls(ideal, reference, ranges, directions, scales[count:], equal, tolerances)
 
     def penalised(self, figures: Array, slack: Array | float = 0.0) -> Array:
         """(draws, designs), along each draw's first direction. It ranks the infeasible too.
@@ -71,7 +76,8 @@ class Scalarization:
         )
 
     def _lengths(self, figures: Array, directions: Array) -> Array:
-        below = (self.reference - figures[..., : len(self.reference)]) / self.ranges
+        costs = np.maximum(figures[..., : len(self.reference)], self.ideal)
+        below = (self.reference - costs) / self.ranges
         lengths = (below[..., at] / directions[..., at, None] for at in range(len(self.reference)))
         return np.asarray(np.minimum.reduce([*lengths]))
 

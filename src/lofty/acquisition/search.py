@@ -143,18 +143,30 @@ class Search:
     def _designs(self, count: int, tried: Array) -> Array:
         several = len(self.problem.costs) > 1
         settled = False
-        if self.goal.model.is_prior and not several:
+        if self.goal.model.is_prior and several:
+            # Runs on the cheap level's front could not show which way the true one lies from it.
+            return self._spread(count)
+        if self.goal.model.is_prior:
             chosen = self._fresh_designs(self._basins(), tried)[: 0 if len(self.pending[-1]) else count]
         else:
             aimed = count if several else self._aimed(count)
             chosen = self._improving(max(aimed, 1), tried)
-            settled = not len(chosen) and len(self.attained.best) > 0
+            settled = len(chosen) < max(aimed, 1) and len(self.attained.best) > 0
             if not len(chosen) and not settled:  # Nothing may be feasible, and this comes nearest.
                 chosen = self._fresh_designs(self.optimum, tried)[:1]
             chosen = chosen[:aimed]
         if len(chosen) == count:
             return chosen
         return np.vstack([chosen, self._teaching(count - len(chosen), chosen, tried, settled)])
+
+    def _spread(self, count: int) -> Array:
+        """The designs that most lower the variance over the whole domain."""
+        goal = self.goal
+        conditions = self.problem.conditions
+        designs = self._pool[: max(heuristics.JOINT_POINTS // conditions, count)]
+        points = goal.points(designs)
+        variance = IntegratedVariance.of(goal.model, points, None, self.pending, [(goal.model.top, points)])
+        return designs[variance.choose(variance.rows[0].reshape(-1, conditions), count)]
 
     def _aimed(self, count: int) -> int:
         """How many of the next designs aim at improving. The others are for learning."""
@@ -224,7 +236,11 @@ class Search:
 
     @cached_property
     def _scalarization(self) -> Scalarization:
-        front = self.goal.mean(self.optima.local)[:, : len(self.problem.costs)]
+        costs = slice(len(self.problem.costs))
+        front = self.goal.mean(self.optima.local)[:, costs]
+        if len(self.problem.costs) > 1:  # A front's ends count only as far as they are sure, or were run.
+            sure = front + heuristics.CAUTION * self.goal.std(self.optima.local)[:, costs]
+            front = np.vstack([sure, self.attained.costs[self.attained.best]])
         scales = spread(self._pool_figures)
         return Scalarization.around(front, scales, self.problem.equal, self.attained.tolerances, self.rng)
 

@@ -89,9 +89,8 @@ class Thompson:
         at_bound = (abs(parents[own] - 0.5) == 0.5) & (rng.random(moved.shape) < heuristics.STICK)
         children, allowed = self.domain.nearest(np.where(at_bound, parents[own], moved))
         merits = self.scalarization.penalised(self.goal.mean(children))[own, np.arange(len(own))]
-        best = heuristics.BROOD * np.arange(count) + np.where(allowed, merits, -np.inf).reshape(
-            count, -1
-        ).argmax(axis=1)
+        fittest = np.where(allowed, merits, -np.inf).reshape(count, heuristics.BROOD).argmax(axis=1)
+        best = heuristics.BROOD * np.arange(count) + fittest
         return np.asarray(children[best[allowed[best]]])
 
 

@@ -1,0 +1,49 @@
+"""Which run is best where results scatter, and where a search goes once nothing is left to gain."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lofty
+
+
+def bowl(x):
+    return (x - 0.3) ** 2
+
+
+def told(**columns):
+    study = lofty.Study({"x": (0, 1)}, ["y"], minimize="y")
+    study.tell(pd.DataFrame(columns))
+    return study
+
+
+def test_a_lucky_run_whose_scatter_says_so_is_not_the_best():
+    x = np.linspace(0, 1, 11)
+    lucky = np.arange(11) == 8
+    study = told(x=x, y=bowl(x) - 0.35 * lucky, y_std=np.where(lucky, 0.3, 0.001))
+    best = study.best()
+    assert best.x[0] == x[3]
+    assert best.attrs["estimate"] == pytest.approx({"y": 0}, abs=0.003)
+    assert "judged by the model's estimate of y" in " ".join(study.standing().lines())
+
+
+def test_scatter_that_is_not_stated_is_seen_in_repeats():
+    x = np.repeat(np.linspace(0, 1, 6), 4)
+    errors = np.tile([-0.02, -0.01, 0.01, 0.02], 6) * np.where(x == 0, 3, 1)
+    best = told(x=x, y=(x - 0.2) ** 2 + errors).best()
+    assert best.x[0] == pytest.approx(0.2)
+    assert best.attrs["estimate"]["y"] == pytest.approx(0, abs=0.02)
+
+
+def test_exact_runs_are_judged_by_their_results():
+    x = np.linspace(0, 1, 8)
+    best = told(x=x, y=np.sin(7 * x)).best()
+    assert best.y[0] == np.sin(7 * x).min()
+    assert best.attrs["estimate"] is None
+
+
+def test_the_last_runs_do_not_polish_an_optimum_that_is_known():
+    study = lofty.Study({"x": (0, 1)}, ["y"], minimize="y").run(lambda point: {"y": bowl(point["x"])}, 14)
+    assert study.best().y[0] < 1e-4
+    assert (study.table().y < 1e-5).sum() <= 3
+    assert "the search is done" in " ".join(study.standing().lines())
