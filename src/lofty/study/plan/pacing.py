@@ -20,30 +20,33 @@ class SearchPlanner(Planner):
     """Spreads each cheap level's runs over the search, a few ahead of every expensive batch."""
 
     def _cheap_runs(self, finishing: bool) -> list[Record]:
-        spec, planned = self.spec, []
+        spec = self.spec
+        planned = []
         for level in self._cheap_levels:
             if spec.top in self.solvers:
                 planned += self._pair(level, self._left(level))
             if planned or self._own(level, "pending") or self._reached_target():
                 continue
-            first, made = self._level(level).first_design(), self.state.count(level, "ok")
+            first = self._level(level).first_design()
+            made = self.state.count(level, "ok")
             due = self._left(level) if finishing else min(self._due(level) - made, self._left(level))
             if made < first and due > 0:
                 planned += self._propose(level, min(first - made, due), first)
-            elif due > (0 if finishing else 1):
-                steps = math.ceil(
-                    due / max(heuristics.STEP * spec.runs[level], 2 * heuristics.LEAST_STEP) - 0.3
-                )
-                planned += self._propose(level, math.ceil(due / max(steps, 1)))
+            elif due > (0 if finishing else 1):  # One run is not worth a fit of its own.
+                step = max(heuristics.STEP * spec.runs[level], 2 * heuristics.LEAST_STEP)
+                planned += self._propose(level, math.ceil(due / max(round(due / step), 1)))
         return planned
 
     def _due(self, level: str) -> int:
         """How many runs a cheap level should have made before the next expensive batch is chosen."""
-        spec, budget = self.spec, self.spec.runs[level]
+        spec = self.spec
+        budget = spec.runs[level]
         if spec.top not in self.solvers:
             return budget
-        top, done = spec.runs[spec.top], self.state.count(spec.top, "ok")
-        pairs, first = min(top, budget // 2), self._first_batch()
+        top = spec.runs[spec.top]
+        done = self.state.count(spec.top, "ok")
+        pairs = min(top, budget // 2)
+        first = self._first_batch()
         share = 0.0 if done < first else min((done - first + self.batch) / max(top - first, 1), 1)
         ahead = (budget - pairs) * (heuristics.EARLY + (1 - heuristics.EARLY) * share)
         return max(round(ahead) + min(done, pairs), self._level(level).first_design())
@@ -64,13 +67,10 @@ class BudgetPlanner(Planner):
         if unpriced or self._awaits_cheap_runs(False) or room.free.get(top, 1) <= 0 or self._reached_target():
             return []
         self.before_round(room)
-        context, first = (
-            Context(self._level(top), self.fitter),
-            self.state.count(top, "ok", "pending") < self._first_batch(),
-        )
+        context = Context(self._level(top), self.fitter)
         if self._left(top) <= 0 and (not room.idle or (self.spec.goal and top in self.solvers)):
             return []
-        counts = {} if self._on_trial() else context.worthwhile(*self._room_for_cheap_runs(first))
+        counts = {} if self._on_trial() else context.worthwhile(*self._room_for_cheap_runs())
         for level, count in counts.items():
             if count >= heuristics.LEAST_STEP:
                 planned += [] if self.spec.goal else self._pair(level, count // 2)
@@ -81,18 +81,22 @@ class BudgetPlanner(Planner):
             return planned
         planned = self._expensive_runs(room.free[top] if room.width[top] > 1 else None, context)
         for level in self._cheap_levels if planned else ():
-            if (self._cost(level) or math.inf) < heuristics.PAIRED * (self._cost(top) or 0) and context.helps(
-                level
-            ):
+            cheap = (self._cost(level) or math.inf) < heuristics.PAIRED * (self._cost(top) or 0)
+            if cheap and context.helps(level):
                 planned += self._pair(level, min(self._left(level), self._spare(level)))
         return planned
 
     def _on_trial(self) -> bool:
-        spec, done = self.spec, self.state.count(self.spec.top, "ok")
-        if spec.goal or spec.top not in self.solvers or self._left(spec.top) <= 0:
+        """Whether there are too few expensive runs to tell if a cheap level is of any use."""
+        spec = self.spec
+        if spec.top not in self.solvers or self._left(spec.top) <= 0:
             return False
+        done = self.state.count(spec.top, "ok")
+        if done < self._first_batch():
+            return True
         spent = done * (self._cost(spec.top) or 0)
-        return done < heuristics.TRIAL and spent < heuristics.TRIAL_SHARE * (spec.costs.budget or 0)
+        early = done < heuristics.TRIAL and spent < heuristics.TRIAL_SHARE * (spec.costs.budget or 0)
+        return early and not spec.goal
 
     def _first_runs(self) -> list[Record]:
         """A run to measure each level's cost, and then a first design at each cheap level."""
@@ -106,28 +110,25 @@ class BudgetPlanner(Planner):
                 planned += self._propose(level, min(count, self._left(level)), first)
         return planned
 
-    def _room_for_cheap_runs(self, first: bool) -> tuple[dict[str, int], float, bool]:
+    def _room_for_cheap_runs(self) -> tuple[dict[str, int], float, bool]:
         """The most runs of each level before the next batch; the funds; and if those have another use."""
-        spec, state, top = self.spec, self.state, self.spec.top
-        latest = max((record.run for record in state.at(top)), default=0)
-        most = {}
-        for level in self._cheap_levels:
-            made = state.count(level, "ok")
-            before = sum(r.run < latest for r in state.at(level, "ok")) or self._level(level).first_design()
-            if spec.goal:
-                step = max(int(0.6 * before), 4 * heuristics.LEAST_STEP)
-                step = step if first else min(step, 4 * len(spec.space) + 8)
-            else:  # A larger batch leaves fewer chances to add to the cheap runs.
-                step = max(before, 6 * heuristics.LEAST_STEP) * max(self.batch // 2, 1)
-            most[level] = min(
-                before + step - made,
-                self._left(level),
-                2 * heuristics.LEAST_STEP + made // 4 if first else 100,
-            )
-        funds, cost = spec.costs.left(state), self._cost(top) or math.inf
-        if top in self.solvers and not first and self._left(top) <= (self.batch if spec.goal else 0):
-            return most, funds - max(self._left(top), 0) * cost, False
+        top = self.spec.top
+        most = {level: min(self._step(level), self._left(level)) for level in self._cheap_levels}
+        funds = self.spec.costs.left(self.state)
+        if top in self.solvers and self._left(top) <= (self.batch if self.spec.goal else 0):
+            return most, funds - max(self._left(top), 0) * (self._cost(top) or 0), False
         return most, funds - self._reserve(), True
+
+    def _step(self, level: str) -> int:
+        """How many more runs a cheap level may make until expensive results have tested it again."""
+        latest = max((record.run for record in self.state.at(self.spec.top)), default=0)
+        done = self.state.at(level, "ok")
+        before = sum(record.run < latest for record in done) or self._level(level).first_design()
+        if self.spec.goal:
+            step = heuristics.STEP_PER_INPUT * (len(self.spec.space) + 2)
+        else:  # It may double. A larger batch leaves fewer chances to add to the cheap runs.
+            step = max(before, 6 * heuristics.LEAST_STEP) * max(self.batch // 2, 1)
+        return min(before + step - len(done), heuristics.LONGEST_STEP)
 
     def _reserve(self) -> float:
         """What is kept for the first expensive batch and, with a goal, for a last one."""
