@@ -84,7 +84,7 @@ if __name__ == "__main__":
         best = search(seed)
         drags = [by_xfoil(best[list(CAMBER)].iloc[0].to_dict(), *each) for each in CONDITIONS.values()]
         print(
-            f"Seed {seed}: lofty reports {best.CD.to_numpy().round(5)}, and XFOIL gives {np.round(drags, 5)}, "
-            f"in all {sum(drags):.5f}",
+            f"Seed {seed}: lofty reports {best.CD.to_numpy().round(5)}, and XFOIL gives "
+            f"{np.round(drags, 5)}, in all {sum(drags):.5f}",
             flush=True,
         )

@@ -24,17 +24,15 @@ NEAR = (0.02, 0.3)  # The shortest and longest steps from an optimum,
 MUTATION = (0.003, 0.08)  # and from a draw's best design.
 BROOD = 3  # Of so many children, the best by the mean becomes a candidate.
 STICK = 0.8  # The chance that a child stays on a bound that its parent is on.
-FULL_VARIANCE = 7  # With fewer designs left to run, the draws shrink towards the mean,
-LEAST_SHRINK = 0.4  # but to no less than this, which a front's costs always keep.
+SHRINK = 0.5  # Draws keep this share of their departures from the mean.
 TRUST_RADIUS = 0.15  # How far a design may move along its sweep, to first order.
 
 # Expected improvement.
 RESOLUTION = 2e-4  # A gain under this share of the way from the median design to the best is none.
+LIKELY = 0.9  # The probability with which what is left to gain is bounded.
 MODEST_GAIN = 0.1  # Beyond this share of what is left to gain, a gain counts by its logarithm.
 BACK_OFFS = (-0.5, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)  # From active constraints, in standard deviations.
-LAST_DESIGNS = 5  # These all aim at improving, as half of the earlier ones do.
 LONGEST_PLAN = 12  # Of the runs of a front.
-OPEN_ENDED = 14  # A search without a budget acts as if about so many designs were left.
 BASINS, BASIN_GAP = 3, 0.15  # The first batch has so many of the cheap level's optima, so far apart.
 
 # A front's reference point.
@@ -45,7 +43,6 @@ LEAST_TRADE_OFF = 0.05  # An end of the front must gain this in one cost for eac
 # Integrated variance.
 LIKELY_OPTIMA = 80  # The points over which it is summed.
 MARGIN_OFFSET = 0.7  # The share of a margin's common error that the last runs will settle anyway.
-LEAST_REDUCTION = 0.01  # Cheap runs that would remove a smaller share of it look elsewhere.
 LEAST_HELP = 0.03  # A level helps if its next runs together remove this share of it.
 SWEEP_WORTH = 4  # The rows of a sweep teach no more than so many single runs.
 

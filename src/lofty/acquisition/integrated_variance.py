@@ -63,17 +63,12 @@ class IntegratedVariance:
             self._cross -= self._cross[..., [row]] * weights
             self._covariance -= self._covariance[..., [row]] * weights
 
-    def choose(self, groups: Indices, count: int, least: float = 0.0) -> list[int]:
-        """Up to `count` of the groups of rows, (groups, rows), each the best once those before it are run.
-
-        Each must remove at `least` this share of the initial variance.
-        """
+    def choose(self, groups: Indices, count: int) -> list[int]:
+        """Up to `count` of the groups of rows, (groups, rows), each the best once those before it are run."""
         chosen: list[int] = []
         for _ in range(min(count, len(groups))):
             reductions = self.reductions()[groups].sum(axis=1)
             reductions[chosen] = -1
-            if reductions.max() < least * self.initial:
-                break
             chosen.append(int(reductions.argmax()))
             self.run(groups[chosen[-1]])
         return chosen

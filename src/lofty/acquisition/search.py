@@ -51,20 +51,12 @@ class Search:
         return self.goal.problem
 
     def cheap(self, request: Request, level: int) -> Array:
-        """Runs that make the cheap level known at the likely optima and, once it is, elsewhere."""
-        count = min(request.count, heuristics.MOST_AT_ONCE)
+        """Runs that make the cheap level known at the likely optima."""
         with quietly():
             options = self._settable(self.around(), request)
             variance = self.variance([(level, options)])
-            runs = options[variance.choose(variance.rows[0][:, None], count, heuristics.LEAST_REDUCTION)]
-            if len(runs) < count:
-                options = self._settable(self.goal.points(self._thompson.elsewhere), request)
-                options = _fresh(options, runs, ~request.swept)
-                variance = self.variance([(level, options)], elsewhere=True)
-                runs = np.vstack(
-                    [runs, options[variance.choose(variance.rows[0][:, None], count - len(runs))]]
-                )
-        return topped_up(runs, request)
+            chosen = variance.choose(variance.rows[0][:, None], min(request.count, heuristics.MOST_AT_ONCE))
+        return topped_up(options[chosen], request)
 
     def expensive(self, request: Request, begun: Array) -> Array:
         """Whole designs. `begun` holds the runs of one that still lacks some flight conditions."""
@@ -97,8 +89,14 @@ class Search:
         best = self.goal.mean(self.optima.local[:1])[0, 0]
         return float(heuristics.RESOLUTION * np.nanmedian(abs(self._pool_figures[:, 0] - best)))
 
-    def gain(self, probability: float) -> float:
-        """What is left to gain with at most this probability; for a front, the expected share."""
+    @cached_property
+    def is_done(self) -> bool:
+        """Whether what is left to gain in a single objective is too little to be worth a run."""
+        return len(self.problem.costs) == 1 and len(self.attained.best) > 0 and self.gain < self.resolution
+
+    @cached_property
+    def gain(self) -> float:
+        """No more than this is likely to be left to gain. For a front, it is the expected share."""
         scalarization = self._scalarization
         gains = self._gains(self._thompson.samples.figures).max(axis=1)
         if len(self.problem.costs) > 1:
@@ -106,9 +104,9 @@ class Search:
         incumbent = self.attained.costs[self.attained.best[0], 0]
         # A run that is worse than the reference point has no more utility than none.
         below = max(incumbent - scalarization.reference[0], 0)
-        drawn = np.quantile(gains, probability) * scalarization.ranges[0] + below
+        drawn = np.quantile(gains, heuristics.LIKELY) * scalarization.ranges[0] + below
         # The candidates miss the optimum of a draw that has moved an active constraint.
-        bound = self.goal.mean(self.optimum) - ndtri(probability) * self.goal.std(self.optimum)
+        bound = self.goal.mean(self.optimum) - ndtri(heuristics.LIKELY) * self.goal.std(self.optimum)
         return float(max(drawn, incumbent - bound[0, 0]))
 
     def around(self) -> Array:
@@ -141,23 +139,18 @@ class Search:
         )
 
     def _designs(self, count: int, tried: Array) -> Array:
-        several = len(self.problem.costs) > 1
-        settled = False
-        if self.goal.model.is_prior and several:
+        if not self.goal.model.is_prior:
+            chosen = self._improving(count, tried)
+            if not len(chosen) and not len(self.attained.best):  # This comes nearest to being feasible.
+                chosen = self._fresh_designs(self.optimum, tried)[:1]
+        elif len(self.problem.costs) > 1:
             # Runs on the cheap level's front could not show which way the true one lies from it.
             return self._spread(count)
-        if self.goal.model.is_prior:
-            chosen = self._fresh_designs(self._basins(), tried)[: 0 if len(self.pending[-1]) else count]
         else:
-            aimed = count if several else self._aimed(count)
-            chosen = self._improving(max(aimed, 1), tried)
-            settled = len(chosen) < max(aimed, 1) and len(self.attained.best) > 0
-            if not len(chosen) and not settled:  # Nothing may be feasible, and this comes nearest.
-                chosen = self._fresh_designs(self.optimum, tried)[:1]
-            chosen = chosen[:aimed]
+            chosen = self._fresh_designs(self._basins(), tried)[: 0 if len(self.pending[-1]) else count]
         if len(chosen) == count:
             return chosen
-        return np.vstack([chosen, self._teaching(count - len(chosen), chosen, tried, settled)])
+        return np.vstack([chosen, self._informative(count - len(chosen), chosen, tried)])
 
     def _spread(self, count: int) -> Array:
         """The designs that most lower the variance over the whole domain."""
@@ -167,14 +160,6 @@ class Search:
         points = goal.points(designs)
         variance = IntegratedVariance.of(goal.model, points, None, self.pending, [(goal.model.top, points)])
         return designs[variance.choose(variance.rows[0].reshape(-1, conditions), count)]
-
-    def _aimed(self, count: int) -> int:
-        """How many of the next designs aim at improving. The others are for learning."""
-        half = (count + self.left % 2) // 2
-        # A margin closes only step by step, so constraints need one more.
-        last = heuristics.LAST_DESIGNS + bool(self.problem.constraints)
-        among_last = last - (self.left - count)
-        return min(max(half, among_last), count)
 
     def _basins(self) -> Array:
         """The model's optimum, and its other feasible local optima that beat the median design."""
@@ -191,23 +176,18 @@ class Search:
         pending = self.pending[-1][-heuristics.MOST_AT_ONCE :]
         candidates = [self.optimum, self.optima.backed_off(self.optimum), self._thompson.samples.designs]
         designs = distinct(np.vstack([self._designs_of(pending), *candidates]))
-        several = len(self.problem.costs) > 1
-        draws = self.goal.draws(designs, self.rng, noise=not self.scattered)
-        if several:  # Every run should end up on the front, so none can follow up a long shot.
-            costs = slice(len(self.problem.costs))
-            mean = self.goal.mean(designs)[:, costs]
-            draws[..., costs] = mean + heuristics.LEAST_SHRINK * (draws[..., costs] - mean)
-        gains = self._gains(draws)
+        gains = self._gains(self.goal.draws(designs, self.rng, noise=not self.scattered, shrink=self.shrink))
         awaited = gains[:, ~self._are_fresh(designs, pending)].max(axis=1, initial=0.0)
         gains = np.maximum(gains - awaited[:, None], 0) * self._are_fresh(designs, tried)
-        if several:
+        if len(self.problem.costs) > 1:
             return designs[improvement.for_front(gains, count, self.left)]
         resolution = self.resolution / self._scalarization.ranges[0]
         return designs[improvement.for_one_objective(gains, count, resolution)]
 
-    def _teaching(self, count: int, chosen: Array, tried: Array, elsewhere: bool) -> Array:
+    def _informative(self, count: int, chosen: Array, tried: Array) -> Array:
         """The designs that most lower the integrated variance, once the `chosen` are run."""
         goal = self.goal
+        elsewhere = self.is_done
         options = self._thompson.elsewhere if elsewhere else self._thompson.samples.designs
         options = self._fresh_designs(options, np.vstack([tried, goal.points(chosen)]))
         variance = self.variance(

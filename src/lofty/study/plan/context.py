@@ -35,7 +35,7 @@ class Context:
     candidates: Array | None = None
     """If given, the only points at which expensive runs can be made."""
     shrunk: bool = True
-    """Whether to discount the variance that the runs that are left could not settle."""
+    """Whether draws are shrunk towards the mean, as they are for choosing runs."""
 
     @cached_property
     def results(self) -> Results:
@@ -54,9 +54,7 @@ class Context:
             listed = problem.designs(top.unit(self.candidates)[:, None])
         left = math.ceil(max(top.left(), 0) / problem.runs_per_design(~top.given))
         if top.name not in top.spec.runs and not top.spec.costs.budget:
-            # It alternates, so that runs that are asked for one at a time improve and learn in turn.
-            left = heuristics.OPEN_ENDED - top.state.count(top.name, "ok", "pending") % 2
-        shrink = min(max(left / heuristics.FULL_VARIANCE, heuristics.LEAST_SHRINK), 1.0)
+            left = heuristics.LONGEST_PLAN
         return (RobustSearch if problem.statistics else Search)(
             domain=Domain(GoalPosterior(problem, model, ~top.given), top.open_region(repeats=True), listed),
             attained=results.attained,
@@ -64,7 +62,7 @@ class Context:
             scattered=bool(results.scattered.any()),
             pending=self._pending(),
             left=left,
-            shrink=shrink if self.shrunk and not model.is_prior else 1.0,
+            shrink=heuristics.SHRINK if self.shrunk and not model.is_prior else 1.0,
             rng=self._rng,
         )
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lofty.acquisition import heuristics
 from lofty.arrays import Array
 from lofty.errors import Infeasible
 from lofty.names import listed
@@ -22,7 +23,6 @@ from lofty.surrogate.methods import get_method
 if TYPE_CHECKING:
     import pandas as pd
 
-LIKELY = 0.9
 LEAST_SECONDS = 0.1
 
 
@@ -74,15 +74,12 @@ class Standing:
         if not self.optima or not len(self.results.attained.best) or not (search := self.context.search):
             return None
         with quietly():
-            return search.gain(LIKELY)
+            return search.gain
 
     @property
     def is_done(self) -> bool:
-        """Whether what is left to gain in a single objective is too little to be worth a run."""
         search = self.context.search
-        if not search or self.gain is None or len(self.problem.costs) > 1:
-            return False
-        return self.gain < search.resolution
+        return search is not None and self.gain is not None and search.is_done
 
     @property
     def estimates(self) -> list[dict[str, float]] | None:
@@ -174,7 +171,8 @@ class Standing:
             lines.append("By the model, the search is done: nothing worth a run is left to gain.")
         elif self.gain is not None:
             lines.append(
-                f"By the model, at most {self.gain:.2g} more is to be gained, with {LIKELY:.0%} probability."
+                f"By the model, at most {self.gain:.2g} more is to be gained, with {heuristics.LIKELY:.0%} "
+                "probability."
             )
         return lines
 
