@@ -40,7 +40,8 @@ def draw(count: int, inputs: int, allows: Callable[[Array], Mask], rng: np.rando
             points = allows.propose(size, rng)
         else:
             points = scipy.stats.qmc.LatinHypercube(inputs, rng=rng).random(size)
-        kept, tried = _distinct(np.vstack([kept, points[allows(points)]]), allows), tried + size
+        kept = _distinct(np.vstack([kept, points[allows(points)]]), allows)
+        tried = tried + size
     return kept[:count]
 
 
@@ -69,7 +70,8 @@ def latin_hypercube(request: Request) -> Array:
         rows = scipy.optimize.linear_sum_assignment(cdist(planned[:, free], points[:, free], "sqeuclidean"))[
             1
         ]
-        planned, points = points[rows], np.delete(points, rows, axis=0)
+        planned = points[rows]
+        points = np.delete(points, rows, axis=0)
     extra = maximin(points[:, free], np.vstack([taken, planned[:, free]]), request.count - len(planned))
     return np.vstack([planned, points[extra]])
 
@@ -101,7 +103,8 @@ def _plan(request: Request, size: int) -> Array:
             if size <= MOST_MATCHED
             else points[:size]
         )
-    tries, inputs = (max(2000 // size, 1) if 1 < size <= MOST_MATCHED else 1), len(request.swept)
+    tries = max(2000 // size, 1) if 1 < size <= MOST_MATCHED else 1
+    inputs = len(request.swept)
     strata = rng.random((tries, size, inputs)).argsort(axis=1)
     plans = (strata + rng.random(strata.shape)) / size
     plan = np.asarray(min(plans, key=scipy.stats.qmc.discrepancy) if tries > 1 else plans[0])
@@ -111,13 +114,16 @@ def _plan(request: Request, size: int) -> Array:
 def _representatives(points: Array, count: int) -> list[int]:
     """The rows that in turn most lower the energy distance to them all: far apart, yet spread as they are."""
     distances = cdist(points, points)
-    to_all, to_chosen, gaps = distances.mean(axis=1), np.zeros(len(points)), np.full(len(points), np.inf)
+    to_all = distances.mean(axis=1)
+    to_chosen = np.zeros(len(points))
+    gaps = np.full(len(points), np.inf)
     rows: list[int] = []
     for pick in range(min(count, len(points))):
         # In many dimensions the energy alone lets two points come close.
         apart = (gaps > 0) & (gaps >= np.median(gaps))
         rows.append(int(np.where(apart, to_all - to_chosen / max(pick, 1), np.inf).argmin()))
-        to_chosen, gaps = to_chosen + distances[rows[-1]], np.minimum(gaps, distances[rows[-1]])
+        to_chosen = to_chosen + distances[rows[-1]]
+        gaps = np.minimum(gaps, distances[rows[-1]])
     return rows
 
 

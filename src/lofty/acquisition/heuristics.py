@@ -44,7 +44,7 @@ LEAST_TRADE_OFF = 0.05  # An end of the front must gain this in one cost for eac
 LIKELY_OPTIMA = 80  # The points over which it is summed.
 MARGIN_OFFSET = 0.7  # The share of a margin's common error that the last runs will settle anyway.
 LEAST_HELP = 0.03  # A level helps if its next runs together remove this share of it.
-SWEEP_WORTH = 4  # The rows of a sweep teach no more than so many single runs.
+RUNS_PER_SWEEP = 4  # The rows of a sweep teach no more than so many single runs.
 
 # Cheap runs, when each level has its own budget. These are shares of those that are at no expensive point.
 FILLING = 0.45  # They fill the space,
@@ -53,7 +53,10 @@ STEP = 0.1  # and are chosen at once.
 
 # Cheap runs, within a total budget.
 PILOT, PILOT_OF_SEARCH = 0.05, 0.12  # The share that a level may have before it has proved itself.
-TRIAL, TRIAL_SHARE = 9, 0.4  # For accuracy, that takes so many expensive runs, or this share of the budget.
+PILOT_RUNS, PILOT_PHASE = (
+    9,
+    0.4,
+)  # For accuracy, that takes so many expensive runs, or this much of the budget.
 PAIRED = 0.11  # A level that costs under this share of an expensive run is run at each, while it helps.
 LEAST_STEP = 3  # Fewer runs are not worth a fit of their own.
 STEP_PER_INPUT = 3  # Of a search, between two expensive batches.

@@ -23,7 +23,7 @@ LEAST_RUNS = 3
 """With fewer, the model has nothing to say of where it is unsure."""
 PLANNED, EXCHANGES = 8, 24
 """The first runs are part of a design of this many, bettered by so many exchanges."""
-DOUBT = 0.5
+DISTANCE_WEIGHT = 0.5
 """The weight of a belief that knows only distances, beside the model's: it guards against blind spots."""
 MOST_AT_ONCE = 100
 """A larger batch, with those pending, outruns what the model knows, and just fills the space."""
@@ -35,7 +35,8 @@ MOST_REMEMBERED = 1000
 def reduce_variance(request: Request) -> Array:
     if request.count + len(request.pending) > MOST_AT_ONCE:
         return latin_hypercube(request)
-    rng, inputs = request.rng(), len(request.swept)
+    rng = request.rng()
+    inputs = len(request.swept)
     nudges = np.eye(inputs + 1, inputs, -1)[[0, *(at + 1 for at in request.differentiated[:MOST_NUDGES])]]
     nudges = 0 * nudges[:1] if request.swept.any() else NUDGE * nudges
     steps = SWEEP_POINTS if request.swept.any() else len(nudges)
@@ -48,7 +49,8 @@ def reduce_variance(request: Request) -> Array:
         return np.where(request.swept, sweep, nudged).reshape(-1, inputs)
 
     x = rows(np.vstack([options, request.pending]))
-    distant, runs = _by_distance(x, rows(request.done)[-MOST_REMEMBERED:]), len(options)
+    distant = _by_distance(x, rows(request.done)[-MOST_REMEMBERED:])
+    runs = len(options)
     informed = request.informed or len(request.done) >= LEAST_RUNS
     belief = _blended(request.model().belief(x), distant) if informed else distant
     choice = _Choice(belief, steps, runs).given(range(runs, runs + len(request.pending)))
@@ -75,7 +77,8 @@ class _Choice:
 
     def gains(self) -> Array:
         """How much each option would lower the variance, summed over them all and the outputs."""
-        rows, shape = self.options * self.steps, (len(self.belief.noise), self.options, self.steps)
+        rows = self.options * self.steps
+        shape = (len(self.belief.noise), self.options, self.steps)
         reach = self.belief.covariance[:, :rows, :rows].reshape(*shape, rows)
         own = np.einsum("orirj->orij", reach.reshape(*shape, *shape[1:]))
         own = own + self.belief.noise[:, :rows].reshape(*shape, 1) * np.eye(self.steps)
@@ -93,8 +96,9 @@ def _greedy(choice: _Choice, count: int, among: Iterable[int]) -> list[int]:
 
 
 def _apart(choice: _Choice, count: int, options: Array, taken: Array) -> list[int]:
-    """A large batch must not stake several runs on one doubt, which its first result may well settle."""
-    gaps, chosen = KDTree(taken).query(options)[0], list[int]()
+    """A large batch must not stake several runs on one unknown, which its first result may well settle."""
+    gaps = KDTree(taken).query(options)[0]
+    chosen = list[int]()
     for _ in range(count):
         open_ = np.setdiff1d(np.flatnonzero(gaps >= LEAST_GAP * gaps.max()), chosen)
         chosen += _greedy(choice, 1, open_.tolist())
@@ -114,9 +118,12 @@ def _plan(choice: _Choice, count: int) -> list[int]:
 
 def _by_distance(x: Array, done: Array) -> Belief:
     """An unknown smooth function, scaled to a mean variance of 1."""
-    both, count, noise = np.vstack([x, done]) / (0.7 * np.sqrt(x.shape[1])), len(x), 1e-4
+    both = np.vstack([x, done]) / (0.7 * np.sqrt(x.shape[1]))
+    count = len(x)
+    noise = 1e-4
     prior = matern(squared_distances(both, both)) + 5
-    cross, known = prior[:count, count:], prior[count:, count:] + noise * np.eye(len(done))
+    cross = prior[:count, count:]
+    known = prior[count:, count:] + noise * np.eye(len(done))
     covariance = prior[:count, :count] - cross @ np.linalg.solve(known, cross.T)
     size = covariance.diagonal().mean()
     return Belief(np.zeros((1, count)), covariance[None] / size, np.full((1, count), noise / size))
@@ -127,5 +134,5 @@ def _blended(model: Belief, distant: Belief) -> Belief:
     sizes = (abs(model.covariance.diagonal(0, 1, 2)) + model.noise).mean(1, keepdims=True) + np.finfo(
         float
     ).tiny
-    covariance = model.covariance / sizes[..., None] + DOUBT * distant.covariance
-    return Belief(model.mean, covariance, model.noise / sizes + DOUBT * distant.noise)
+    covariance = model.covariance / sizes[..., None] + DISTANCE_WEIGHT * distant.covariance
+    return Belief(model.mean, covariance, model.noise / sizes + DISTANCE_WEIGHT * distant.noise)

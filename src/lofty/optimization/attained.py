@@ -84,7 +84,8 @@ def misses_of(problem: Problem, figures: Array) -> Array:
 def _design_rows(problem: Problem, rows: Rows, measured: Mask) -> Indices:
     space = problem.space
     x = rows.x
-    unit, fixed = space.to_unit(x), space.to_unit(problem.fixed)
+    unit = space.to_unit(x)
+    fixed = space.to_unit(problem.fixed)
     tolerance = np.where(measured, NEAR, SAME)[:, None]
     inside = abs(space.to_unit(np.clip(x, space.lower, space.upper)) - unit) < tolerance
     # Discrete values may lie closer together than the tolerance.

@@ -51,7 +51,8 @@ class Descent:
         """For the problem's first cost, within the constraints of its goal and of its space."""
         problem = predicted.problem
         rules = [*problem.constraints, *problem.rules]
-        margins, equalities = tuple(rule.margin for rule in rules), tuple(rule.equality for rule in rules)
+        margins = tuple(rule.margin for rule in rules)
+        equalities = tuple(rule.equality for rule in rules)
         return cls(predicted, problem.costs[0], margins, equalities)
 
     @property
@@ -93,7 +94,8 @@ class Descent:
                 allowances = self._allowances(start[None], self.predicted.values(start[None]))[0, 1:]
                 start = self.backed_off(allowances).optimum(start, scales)
             return start
-        problem, stops = self.problem, self.problem.discrete
+        problem = self.problem
+        stops = self.problem.discrete
         design = self.descend(
             start, scales, [at for at in stops if problem.space.choices[problem.columns[at]]]
         )
@@ -178,7 +180,8 @@ class Descent:
             design = best
 
     def _one_stop_away(self, design: Array) -> Array:
-        problem, others = self.problem, []
+        problem = self.problem
+        others = []
         for variable, places in problem.discrete.items():
             away = abs(np.arange(len(places)) - abs(places - design[variable]).argmin())
             unordered = problem.space.choices[problem.columns[variable]]
@@ -246,7 +249,8 @@ class Descent:
 
 def settable_designs(problem: Problem, seed: int) -> tuple[Array, bool]:
     """A pool of designs, and whether they are all that there are."""
-    size, stops = problem.size, problem.discrete
+    size = problem.size
+    stops = problem.discrete
     if len(stops) == size and math.prod(map(len, stops.values())) <= _MOST_LISTED:
         return np.array(list(product(*stops.values()))), True
     designs = np.random.default_rng(seed).random((_POOL, size))

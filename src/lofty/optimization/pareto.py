@@ -19,7 +19,8 @@ SAME = 1e-3
 
 def undominated(costs: Array) -> Indices:
     """The rows of (designs, costs) that no other equals or beats in every cost, by their first cost."""
-    left, kept = np.lexsort(costs.T[::-1]), []
+    left = np.lexsort(costs.T[::-1])
+    kept = []
     left = left[np.isfinite(costs[left]).all(axis=1)]
     while len(left):
         kept.append(left[0])
@@ -33,8 +34,10 @@ def trace_front(descent: Descent, pool: Array, size: int, starts: int = STARTS) 
     Each is found by minimising the first cost with the others capped (the epsilon-constraint method), which
     also reaches the concave parts of a front. The caps are put in the middle of the widest gap.
     """
-    count, figures = len(descent.problem.costs), descent.figures(pool)
-    scales, pool_costs = spread(figures), _costs(descent, pool)
+    count = len(descent.problem.costs)
+    figures = descent.figures(pool)
+    scales = spread(figures)
+    pool_costs = _costs(descent, pool)
     widths = spread(pool_costs)
 
     def front(designs: Array) -> tuple[Array, Array]:
@@ -79,8 +82,10 @@ def trace_front(descent: Descent, pool: Array, size: int, starts: int = STARTS) 
         )
         new, new_costs = front(capped(tried[-1], start)[None])
         if len(new) and cdist(new_costs / extent, found / extent).min() > SAME:
-            designs, found = np.vstack([designs, new]), np.vstack([found, new_costs])
-            designs, found = designs[kept := undominated(found)], found[kept]
+            designs = np.vstack([designs, new])
+            found = np.vstack([found, new_costs])
+            designs = designs[kept := undominated(found)]
+            found = found[kept]
     distinct = np.unique((found / (SAME * widths)).round(), axis=0, return_index=True)[1]
     return designs[np.sort(distinct)]
 
@@ -98,7 +103,8 @@ def _favouring(descent: Descent, index: int, widths: Array) -> Descent:
 
 
 def _far_apart(points: Array, count: int) -> list[int]:
-    rows, gaps = list[int](), np.full(len(points), np.inf)
+    rows = list[int]()
+    gaps = np.full(len(points), np.inf)
     while len(rows) < min(count, len(points)):
         rows.append(int(gaps.argmax()))
         gaps = np.minimum(gaps, cdist(points[rows[-1:]], points)[0])

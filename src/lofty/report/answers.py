@@ -13,7 +13,7 @@ from lofty.report.panels import short
 from lofty.surrogate.preparation import scattered_points
 
 if TYPE_CHECKING:
-    from lofty.study.plan.standing import Standing
+    from lofty.study.plan.summary import SearchSummary
 
 _QUESTIONS = ("How accurate is it?", "Did the cheap data help?", "Would more runs pay?")
 _FEW_RUNS = 6
@@ -196,7 +196,7 @@ def _more_runs(
     return "Probably not", f"{trend} Look for noise, a bad run or a missing input first.", "neutral"
 
 
-def _more_search(standing: "Standing") -> Reply:
+def _more_search(standing: "SearchSummary") -> Reply:
     """A search crowds its runs near the optimum, so the error over the whole box is no measure of it."""
     aim = "The runs serve the goal, and not the accuracy over the whole box."
     if standing.problem.goal.is_robust:

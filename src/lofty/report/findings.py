@@ -24,7 +24,7 @@ from lofty.surrogate.model import Surrogate, fit_dataset
 from lofty.surrogate.sensitivity import Sobol, sobol_indices
 
 if TYPE_CHECKING:
-    from lofty.study.plan.standing import Standing
+    from lofty.study.plan.summary import SearchSummary
 
 MOST_OUTPUTS, MOST_SLICES = 8, 40
 """The page plots no more, to stay light."""
@@ -93,7 +93,7 @@ class Findings:
     """A column `runs`, and for each output its error (RMSE over standard deviation) after so many."""
     at: Any = None
     """The point through which slices pass: by default, the most central expensive run."""
-    standing: "Standing | None" = None
+    standing: "SearchSummary | None" = None
     """Of a study that has a goal."""
 
     def held_out(self, output: int) -> Comparison:

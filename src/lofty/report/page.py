@@ -27,7 +27,7 @@ from lofty.report.rendering import TEMPLATES, image, interval_text, shown
 from lofty.surrogate.model import Surrogate
 
 if TYPE_CHECKING:
-    from lofty.study.plan.standing import Standing
+    from lofty.study.plan.summary import SearchSummary
 
 SECTIONS: dict[str, Callable[[Findings], dict[str, Any] | None]] = {
     "goal": goal,
@@ -49,7 +49,7 @@ def write_report(
     test: Any = None,
     runs: pd.DataFrame | None = None,
     history: pd.DataFrame | None = None,
-    standing: "Standing | None" = None,
+    standing: "SearchSummary | None" = None,
 ) -> None:
     """Write the page.
 

@@ -12,7 +12,7 @@ PREDICTED, MADE, OTHERS = "#d9822b", "#1f5fa8", "0.6"
 
 
 def progress(axes: Axes, table: pd.DataFrame, objective: str, cost: str) -> None:
-    """`table` is `Standing.progress`."""
+    """`table` is `SearchSummary.progress`."""
     feasible, others = table[table["feasible"]], table[~table["feasible"]]
     axes.step(table["cost"], table["best"], where="post", color=MADE, label="Best so far")
     axes.scatter(feasible["cost"], feasible["objective"], color=MADE, s=16, label="Feasible runs")

@@ -25,12 +25,12 @@ from lofty.study.intake.telling import Told
 from lofty.study.plan.acquisition import Acquisition
 from lofty.study.plan.context import Context
 from lofty.study.plan.fitter import Fitter
-from lofty.study.plan.following import Following
 from lofty.study.plan.level import Level
 from lofty.study.plan.pacing import planner_for
 from lofty.study.plan.planner import Planner
-from lofty.study.plan.robust import RobustStanding
-from lofty.study.plan.standing import Standing
+from lofty.study.plan.replanner import Replanner
+from lofty.study.plan.robust import RobustSummary
+from lofty.study.plan.summary import SearchSummary
 from lofty.study.run.checks import checked_solvers
 from lofty.study.run.dispatch import Dispatch
 from lofty.study.run.loop import Loop, Room
@@ -85,7 +85,7 @@ class Study:
         self._opened_with = Spec.of(state.notes.definition)
         self._spec = repr(state.notes.definition), self._opened_with
         self._fitted: tuple[Spec, Fitter] | None = None
-        self._standing: tuple[Spec, int, Standing] | None = None
+        self._standing: tuple[Spec, int, SearchSummary] | None = None
 
     @property
     def spec(self) -> Spec:
@@ -258,7 +258,7 @@ class Study:
                 settings = (ordered, batch, target, max_failures, before_round)
                 return planner_for(spec)(spec, state, self._fitter, *settings)
 
-            plan = Following(state, lambda: self.spec, planner)
+            plan = Replanner(state, lambda: self.spec, planner)
             dispatch = Dispatch(spec, state, ordered, batch, jobs, executor)
             try:
                 add_fields(dispatch)
@@ -308,12 +308,12 @@ class Study:
         best.attrs = {"optimum": optimum, "gain": standing.gain, "estimate": estimate}
         return best
 
-    def standing(self) -> Standing:
+    def standing(self) -> SearchSummary:
         """How the study stands towards its goal, and which level is worth running next."""
         key = self.spec, self.state.version
         if not self._standing or self._standing[0] is not key[0] or self._standing[1] != key[1]:
             top = Level(self.spec, self.state, self.spec.top)
-            kind = RobustStanding if self.spec.goal and self.spec.goal.is_robust else Standing
+            kind = RobustSummary if self.spec.goal and self.spec.goal.is_robust else SearchSummary
             self._standing = *key, kind(Context(top, self._fitter, shrunk=False))
         return self._standing[2]
 

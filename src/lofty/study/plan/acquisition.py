@@ -28,20 +28,21 @@ class Acquisition:
 
     level: Level
     fitter: Fitter
-    horizon: float = math.inf
+    cutoff: float = math.inf
     """Runs from this number on are not in the model, and count as pending."""
     context: Context | None = None
     """One that has just been consulted, and need not be worked out again."""
 
     def sampler(self, candidates: Array | None) -> Sampler:
         """What a run at this level is for: the goal, accuracy, or else filling the space."""
-        level, spec = self.level, self.level.spec
+        level = self.level
+        spec = self.level.spec
         if spec.goal and self._has_first_design():
             context = self.context or Context(replace(level, name=spec.top), self.fitter)
             if level.is_top and candidates is not None:
                 context = replace(context, candidates=candidates)
             if (search := context.search) and level.is_top:
-                return partial(search.expensive, begun=context.begun())
+                return partial(search.expensive, begun=context.incomplete_design())
             if search and search.goal.model.knows(index := spec.levels.index(level.name)):
                 return partial(search.cheap, level=index)
         # An output that was added later, and that no run has yet, leaves no model to go by.
@@ -49,10 +50,12 @@ class Acquisition:
         return get_method(spec.method).choose if level.is_top and modelled else latin_hypercube
 
     def choose(self, count: int, candidates: Array | None = None, budget: int | None = None) -> Array:
-        level, spec = self.level, self.level.spec
+        level = self.level
+        spec = self.level.spec
         records = level.state.at(level.name)
-        done = {r.run: r for r in records if r.status == "ok" and r.run < self.horizon}
-        candidates, allows = self._candidates(count, candidates), level.open_region()
+        done = {r.run: r for r in records if r.status == "ok" and r.run < self.cutoff}
+        candidates = self._candidates(count, candidates)
+        allows = level.open_region()
         if candidates is not None:
             if (safe := allows(level.unit(candidates))).sum() >= count:
                 candidates = candidates[safe]
@@ -67,7 +70,7 @@ class Acquisition:
             swept=~level.given,
             budget=budget or spec.runs.get(level.name) or USUAL_BUDGET,
             initial=spec.first_batch,
-            model=lambda: self.fitter.model(self.horizon).guide,
+            model=lambda: self.fitter.model(self.cutoff).guide,
             options=spec.options,
             seed=spec.seed,
             differentiated=self._differentiated(),
@@ -83,7 +86,8 @@ class Acquisition:
 
     def _differentiated(self) -> tuple[int, ...]:
         """The inputs by which the level's latest run gave derivatives, as the next are likely to."""
-        spec, done = self.level.spec, self.level.state.at(self.level.name, "ok")
+        spec = self.level.spec
+        done = self.level.state.at(self.level.name, "ok")
         names = {name for row in (done[-1].rows if done else ()) for name in row}
         return tuple(
             at
@@ -93,7 +97,8 @@ class Acquisition:
 
     def _candidates(self, count: int, given: Array | None) -> Array | None:
         """The untried among those given or, in a small space, among all settings."""
-        level, spec = self.level, self.level.spec
+        level = self.level
+        spec = self.level.spec
         if (candidates := level.settings() if given is None else given) is None:
             return None
         for column in np.flatnonzero(spec.space.log[level.given] & (candidates <= 0).any(axis=0)):
@@ -109,7 +114,8 @@ class Acquisition:
         return candidates
 
     def _has_first_design(self) -> bool:
-        spec, state = self.level.spec, self.level.state
+        spec = self.level.spec
+        state = self.level.state
         done = state.count(self.level.name, "ok")
         if not self.level.is_top:
             return done >= self.level.first_design()

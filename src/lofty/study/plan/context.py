@@ -66,7 +66,7 @@ class Context:
             rng=self._rng,
         )
 
-    def begun(self) -> Array:
+    def incomplete_design(self) -> Array:
         """The last expensive runs, if they are of a design that lacks some of its flight conditions."""
         top = self.top
         problem = self.results.problem
@@ -90,15 +90,15 @@ class Context:
         offers = {
             at: Offer(
                 rows[at],
-                cost / _worth(levels[at]),
-                math.ceil(most.get(levels[at].name, 0) * _worth(levels[at])),
+                cost / _equivalent_runs(levels[at]),
+                math.ceil(most.get(levels[at].name, 0) * _equivalent_runs(levels[at])),
             )
             for at in rows
             if (cost := levels[at].cost)
         }
         top = offers.pop(len(levels) - 1, None)
         counts = worthwhile(copy.deepcopy(variance), offers, top if rivalled else None, funds)
-        return {levels[at].name: int(count / _worth(levels[at])) for at, count in counts.items()}
+        return {levels[at].name: int(count / _equivalent_runs(levels[at])) for at, count in counts.items()}
 
     def helps(self, level: str) -> bool:
         """Whether more runs of a cheap level would teach anything, whatever they cost."""
@@ -139,6 +139,6 @@ class Context:
         return tuple(level.places(level.state.at(level.name, "pending")) for level in self._levels)
 
 
-def _worth(level: Level) -> float:
+def _equivalent_runs(level: Level) -> float:
     rows = [len(record.rows) for record in level.state.at(level.name, "ok")] or [1]
-    return min(sum(rows) / len(rows), heuristics.SWEEP_WORTH)
+    return min(sum(rows) / len(rows), heuristics.RUNS_PER_SWEEP)

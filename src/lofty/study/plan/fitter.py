@@ -29,7 +29,8 @@ LONGEST_LAG = 80
 
 class Fitter:
     def __init__(self, spec: Spec, state: State) -> None:
-        self._spec, self._state = spec, state
+        self._spec = spec
+        self._state = state
         self._fits: list[tuple[list[Record], Surrogate]] = []
         self._warned: set[str] = set()
         self._for_search: tuple[tuple[list[Record], tuple[str, ...]], SearchModel] | None = None
@@ -46,7 +47,8 @@ class Fitter:
 
     def model(self, before: float = math.inf) -> Surrogate:
         """The model of the successful runs whose numbers are below `before`."""
-        spec, records = self._spec, self._done(before)
+        spec = self._spec
+        records = self._done(before)
         failed = tables.failed_points(spec, self._state)
         for at, (fitted, model) in enumerate(self._fits):
             if fitted == records:
@@ -85,12 +87,13 @@ class Fitter:
                 warnings.warn(note, DataWarning, stacklevel=4)
         return data
 
-    def horizon(self, budget: int) -> float:
+    def cutoff(self, budget: int) -> float:
         """The first run whose results the next batch is chosen without.
 
         It follows from the stored runs alone, so a study that was resumed plans as one that was not.
         """
-        done, known = self._state.at(self._spec.top, "ok"), max(self._spec.first_batch, 5)
+        done = self._state.at(self._spec.top, "ok")
+        known = max(self._spec.first_batch, 5)
         seconds = [record.seconds for record in done if record.seconds is not None][:known]
         if budget <= FEW or not seconds or statistics.median(seconds) >= QUICK:
             return math.inf

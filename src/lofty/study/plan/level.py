@@ -41,16 +41,19 @@ class Level:
 
     def left(self) -> int:
         """How many more runs the budgets allow. Failed and rejected runs are made up for, if that is paid."""
-        spec, made = self.spec, self.state.count(self.name, "ok", "pending")
+        spec = self.spec
+        made = self.state.count(self.name, "ok", "pending")
         if spec.costs.budget is None:
             return spec.runs.get(self.name, USUAL_BUDGET) - made
         most = spec.runs.get(self.name, limits.ROWS if self.is_top else heuristics.MOST_CHEAP)
-        funds, cost = spec.costs.left(self.state), self.cost
+        funds = spec.costs.left(self.state)
+        cost = self.cost
         return min(most - made, math.floor(funds / cost) if cost else int(funds > 0))
 
     def first_design(self) -> int:
         """How many runs of a cheap level fill the space, before any is chosen by a model."""
-        spec, inputs = self.spec, int(self.given.sum())
+        spec = self.spec
+        inputs = int(self.given.sum())
         runs = spec.runs.get(self.name)
         if spec.costs.budget and (cost := self.cost):
             share = spec.costs.budget / cost
@@ -78,11 +81,9 @@ class Level:
 
     def untried(self, candidates: Array) -> Array:
         """The settable candidates within the constraints that repeat or mirror no run, nor each other."""
-        space, held, x = (
-            self.spec.space,
-            self.region.held,
-            self.spec.padded(self.name, candidates),
-        )
+        space = self.spec.space
+        held = self.region.held
+        x = self.spec.padded(self.name, candidates)
         settable = np.isclose(x, space.settable(x), rtol=1e-9, atol=0, equal_nan=True).all(axis=1)
         holds = np.isclose(x[:, list(held)], list(held.values()), rtol=1e-9, atol=0).all(axis=1)
         candidates = candidates[settable & holds & self.region.meets_constraints(x)]
@@ -115,7 +116,8 @@ class Level:
 
     def open_region(self, repeats: bool = False) -> Region:
         """The region, less the parts where runs fail and, without `repeats`, the settings that were tried."""
-        region, given = self.region, self.given
+        region = self.region
+        given = self.given
         if self.spec.space.discrete and not repeats and len(tried := self.places(self.state.at(self.name))):
             tree = KDTree(tried[:, given])
             region = region.passing(lambda unit: np.asarray(tree.query(unit[:, given])[0] > 1e-9))

@@ -70,7 +70,7 @@ class BudgetPlanner(Planner):
         context = Context(self._level(top), self.fitter)
         if self._left(top) <= 0 and (not room.idle or (self.spec.goal and top in self.solvers)):
             return []
-        counts = {} if self._on_trial() else context.worthwhile(*self._room_for_cheap_runs())
+        counts = {} if self._in_pilot_phase() else context.worthwhile(*self._room_for_cheap_runs())
         for level, count in counts.items():
             if count >= heuristics.LEAST_STEP:
                 planned += [] if self.spec.goal else self._pair(level, count // 2)
@@ -86,7 +86,7 @@ class BudgetPlanner(Planner):
                 planned += self._pair(level, min(self._left(level), self._spare(level)))
         return planned
 
-    def _on_trial(self) -> bool:
+    def _in_pilot_phase(self) -> bool:
         """Whether there are too few expensive runs to tell if a cheap level is of any use."""
         spec = self.spec
         if spec.top not in self.solvers or self._left(spec.top) <= 0:
@@ -95,7 +95,7 @@ class BudgetPlanner(Planner):
         if done < self._first_batch():
             return True
         spent = done * (self._cost(spec.top) or 0)
-        early = done < heuristics.TRIAL and spent < heuristics.TRIAL_SHARE * (spec.costs.budget or 0)
+        early = done < heuristics.PILOT_RUNS and spent < heuristics.PILOT_PHASE * (spec.costs.budget or 0)
         return early and not spec.goal
 
     def _first_runs(self) -> list[Record]:

@@ -18,7 +18,7 @@ from lofty.study.spec.spec import Spec
 from lofty.study.store.state import Record, State, Status
 from lofty.surrogate.methods import get_method
 
-HOPELESS = 5
+FAILURES_OF_A_BROKEN_SOLVER = 5
 """So many failures without one success mean that the solver is at fault, not the points."""
 LEAST_CAP = 10
 LONGEST_PLAN = 1000
@@ -47,7 +47,7 @@ class Planner(Plan):
         state = self.state
         with state.editing():
             for level in self.solvers:
-                if excuse and self._hopeless(level):  # Whoever starts it again has mended the solver.
+                if excuse and self._always_fails(level):  # Whoever starts it again has mended the solver.
                     state.excuse(level)
                 for record in reversed(self._own(level, "pending")):
                     started = record.run in under_way or state.started(record)
@@ -56,7 +56,8 @@ class Planner(Plan):
         return [record for level in self.solvers for record in self._own(level, "pending")]
 
     def next_runs(self, room: Room) -> list[Record]:
-        top, planned = self.spec.top, self._cheap_runs(finishing=False)
+        top = self.spec.top
+        planned = self._cheap_runs(finishing=False)
         if not planned and room.free.get(top, 0) > 0:
             self.before_round(room)
             if planned := self._expensive_runs(room.free[top] if room.width[top] > 1 else None):
@@ -67,7 +68,7 @@ class Planner(Plan):
         failed = [r for r in self.state.failures(level) if r.origin == "solver"]
         budget = self._planned(level)
         cap = self.max_failures or max(budget, LEAST_CAP)
-        if self._hopeless(level):
+        if self._always_fails(level):
             what = f"The solver of level {level} failed all of its {len(failed)} runs. Mend it"
         elif len(failed) >= cap and self.state.count(level, "ok") < budget:
             what = (
@@ -82,7 +83,8 @@ class Planner(Plan):
 
     def _cheap_runs(self, finishing: bool) -> list[Record]:
         """What the cheap levels should run now. Until `finishing`, some budget may be kept for pairs."""
-        spec, planned = self.spec, []
+        spec = self.spec
+        planned = []
         pairs = get_method(spec.method).pairs_cheap_runs
         for level in self._cheap_levels:
             kept = 0
@@ -122,9 +124,9 @@ class Planner(Plan):
             r.run < start for level in self._cheap_levels for r in self._own(level, "pending")
         )
 
-    def _hopeless(self, level: str) -> bool:
+    def _always_fails(self, level: str) -> bool:
         failed = sum(record.origin == "solver" for record in self.state.failures(level))
-        return failed >= HOPELESS and not self._own(level, "ok", "rejected")
+        return failed >= FAILURES_OF_A_BROKEN_SOLVER and not self._own(level, "ok", "rejected")
 
     @property
     def _cheap_levels(self) -> list[str]:
@@ -149,14 +151,13 @@ class Planner(Plan):
     ) -> list[Record]:
         if count <= 0:
             return []
-        level, solver = self._level(name), self.solvers[name]
+        level = self._level(name)
+        solver = self.solvers[name]
         # A target has the whole model fitted for each batch anyway, and a search needs every run.
         lags = level.is_top and self.target is None and not self.spec.goal
-        horizon = self.fitter.horizon(self._planned(name)) if lags else math.inf
-        acquisition, budget = (
-            Acquisition(level, self.fitter, horizon, context),
-            budget or self.spec.runs.get(name) or min(self._planned(name), LONGEST_PLAN),
-        )
+        cutoff = self.fitter.cutoff(self._planned(name)) if lags else math.inf
+        acquisition = Acquisition(level, self.fitter, cutoff, context)
+        budget = budget or self.spec.runs.get(name) or min(self._planned(name), LONGEST_PLAN)
         if isinstance(solver, Recorded):
             candidates = level.untried(solver.points(self.spec.space.only(self.spec.given(name))))
         elif (settings := level.settings()) is not None:
@@ -172,7 +173,9 @@ class Planner(Plan):
         """Cheap runs at those of the solver's expensive points that have none."""
         if most <= 0:
             return []
-        spec, solver, level = self.spec, self.solvers[name], self._level(name)
+        spec = self.spec
+        solver = self.solvers[name]
+        level = self._level(name)
         expensive = self._own(spec.top, "ok", "pending")
         points = spec.points(name, (record.point for record in expensive))
         points = self._runnable(level, level.untried(points[np.isfinite(points).all(axis=1)]))
@@ -198,7 +201,8 @@ class Planner(Plan):
 
     def _is_wanted(self, record: Record) -> bool:
         """The bounds, the constraints or the template may have changed since it was planned."""
-        level, solver = record.level, self.solvers[record.level]
+        level = record.level
+        solver = self.solvers[record.level]
         point = self.spec.points(level, [record.point])
         if (
             record.point.keys() != {*self.spec.given(level)}
@@ -209,7 +213,8 @@ class Planner(Plan):
         return bool(inside and self.spec.allows(level, point)[0])
 
     def _in_bounds(self, level: str, points: Array) -> Mask:
-        space, given = self.spec.space, self.spec.is_given(level)
+        space = self.spec.space
+        given = self.spec.is_given(level)
         settable = space.settable(self.spec.padded(level, points))[:, given] == points
         return np.asarray(
             ((space.lower[given] <= points) & (points <= space.upper[given]) & settable).all(axis=1)

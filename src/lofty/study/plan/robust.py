@@ -10,7 +10,7 @@ from lofty.errors import Infeasible
 from lofty.optimization.optimize import solve
 from lofty.optimization.optimum import Front, Optimum
 from lofty.optimization.problem import shown
-from lofty.study.plan.standing import Standing
+from lofty.study.plan.summary import SearchSummary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +19,7 @@ _ENDS = ("", "_lower", "_upper")
 
 
 @dataclass(frozen=True)
-class RobustStanding(Standing):
+class RobustSummary(SearchSummary):
     def best(self) -> pd.DataFrame:
         """A row for the design, or for each on the front: its inputs, objectives and nominal outputs."""
         import pandas as pd

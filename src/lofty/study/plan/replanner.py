@@ -14,7 +14,7 @@ OUTDATED = (
 )
 
 
-class Following(Plan):
+class Replanner(Plan):
     """Asks a planner, which is replaced whenever the stored settings are."""
 
     def __init__(self, state: State, spec: Callable[[], Spec], planner: Callable[[Spec], Planner]) -> None:

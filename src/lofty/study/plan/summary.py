@@ -27,7 +27,7 @@ LEAST_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Standing:
+class SearchSummary:
     context: Context
 
     @property
@@ -91,9 +91,11 @@ class Standing:
         """After each expensive run: the cost so far, and the objective of that run and of the best so far."""
         import pandas as pd
 
-        attained, paid = self.results.attained, self._paid or dict.fromkeys(self.results.runs.tolist(), 1.0)
+        attained = self.results.attained
+        paid = self._paid or dict.fromkeys(self.results.runs.tolist(), 1.0)
         spent = pd.Series(paid, dtype=float).sort_index().cumsum()
-        ends, sign = self.results.runs[attained.rows].max(axis=1, initial=0), self.problem.signs[0]
+        ends = self.results.runs[attained.rows].max(axis=1, initial=0)
+        sign = self.problem.signs[0]
         table = pd.DataFrame({"run": ends, "feasible": attained.feasible, "objective": attained.costs[:, 0]})
         table = table.sort_values(["run", "feasible", "objective"], ascending=[True, False, True])
         table = table.drop_duplicates("run").reset_index(drop=True)
@@ -126,7 +128,8 @@ class Standing:
         return [*(self.of_goal() if self.context.top.spec.goal else ()), *self._of_levels()]
 
     def _of_levels(self) -> list[str]:
-        context, spec = self.context, self.context.top.spec
+        context = self.context
+        spec = self.context.top.spec
         priced = [level for level in spec.levels if spec.costs.of(context.top.state, level)]
         able = get_method(spec.method).weighs_levels and context.fitter.has_model
         if not able or len(priced) < 2 or spec.top not in priced:
@@ -136,7 +139,8 @@ class Standing:
         return [f"For its cost, level {best} is worth running next."]
 
     def of_goal(self) -> list[str]:
-        attained, lines = self.results.attained, [f"Goal: {self.problem.goal}."]
+        attained = self.results.attained
+        lines = [f"Goal: {self.problem.goal}."]
         several = len(self.problem.costs) > 1
         if not len(attained.best):
             lines.append(self._none_feasible())
@@ -153,8 +157,10 @@ class Standing:
                 "returned."
             )
         if self.optima and not several:
-            objective, optimum = self.problem.goal.objectives[0], self.optima[0]
-            prefixes, space = self.problem.prefixes, self.problem.space
+            objective = self.problem.goal.objectives[0]
+            optimum = self.optima[0]
+            prefixes = self.problem.prefixes
+            space = self.problem.space
             points = (
                 {n: optimum.get(prefix + n, optimum.get(n)) for n in space.names} for prefix in prefixes
             )
