@@ -146,3 +146,33 @@ def test_a_value_that_is_read_again_is_judged_among_the_others(project):
     project.write("out/runs/0002-high/results.json", '{"y": 9999}')
     project.lofty("recollect", "out", 2)
     assert project.runs("ok").y.tolist() == [9500, 9999, 9500]
+
+
+def two_conditions(**more):
+    bounds = {"a": (0, 1), "Re": (1e5, 1e6)}
+    conditions = {"slow": {"Re": 2e5}, "fast": {"Re": 8e5}}
+    return by_hand(bounds, minimize="slow.y + fast.y", conditions=conditions, **more)
+
+
+def test_the_runs_of_a_design_whose_shared_input_was_measured_count_together():
+    study = two_conditions()
+    a = np.array([0.2, 0.201, 0.502, 0.499, 0.8, 0.803])
+    study.tell(np.c_[a, [2.001e5, 8e5] * 3], (a - 0.5) ** 2)
+    assert study.best().a.tolist() == [0.502, 0.499]
+
+
+def test_close_designs_that_were_told_exactly_are_not_mixed():
+    study = two_conditions()
+    study.tell([[0.5, 2e5], [0.504, 2e5], [0.5, 8e5], [0.504, 8e5]], [1, 2, 3, 1])
+    assert study.best().a.tolist() == [0.504, 0.504]
+
+
+def test_a_design_that_is_asked_for_run_by_run_is_completed_though_its_inputs_are_measured():
+    study = two_conditions()
+    study.tell([[a, Re] for a in (0.1, 0.6, 0.9) for Re in (2e5, 8e5)], [4, 5, 1, 2, 3, 4])
+    asked = []
+    for error in (1.001, 0.999, 1.002):
+        asked.append(study.ask(1)[0])
+        study.tell([asked[-1] * error], [2.5])
+    assert [x[1] for x in asked] == pytest.approx([2e5, 8e5, 2e5])
+    assert asked[1][0] == pytest.approx(asked[0][0], abs=0.002)

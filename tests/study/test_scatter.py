@@ -1,5 +1,7 @@
 """Which run is best where results scatter, and where a search goes once nothing is left to gain."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,3 +49,19 @@ def test_the_last_runs_do_not_polish_an_optimum_that_is_known():
     assert study.best().y[0] < 1e-4
     assert (study.table().y < 1e-5).sum() <= 3
     assert "the search is done" in " ".join(study.standing().lines())
+
+
+def test_the_digits_tell_runs_apart_and_claim_no_more_than_the_model_knows():
+    x = np.linspace(0, 1, 9)
+    best = told(x=x, y=101325 + (x - 0.2) ** 2 + 0.01).standing().lines()[1]
+    assert "y = 101325.01" in best
+    errors = 0.1 * (-1) ** np.arange(9)
+    optimum = told(x=x, y=5 + bowl(x) + errors, y_std=0.1).standing().lines()[3]
+    assert re.search(r"has y = \d(\.\d{1,3})? \(standard deviation 0\.\d+\)", optimum)
+
+
+def test_a_front_lacks_no_more_than_all_of_its_hypervolume():
+    study = lofty.Study({"x": (0, 1)}, ["y", "z"], minimize=["y", "z"])
+    x = np.array([0.9, 0.94, 0.97, 1])
+    study.tell(pd.DataFrame({"x": x, "y": x, "z": (x - 0.9) ** 2 - x}))
+    assert 0.3 < study.best().attrs["gain"] <= 1

@@ -79,7 +79,9 @@ def test_by_hand_with_pending_points_and_a_goal_that_is_added_and_changed():
     assert study.best().CD[0] == pytest.approx(LEAST_DRAG, abs=5e-5)
     study.set_goal(maximize="CL", subject_to="CD <= 0.02")
     assert study.best().CL[0] == study.table().query("level == 'high' and CD <= 0.02").CL.max()
-    assert (study.ask(2, fix={"camber": 1})[:, 1] == 1).all()
+    alpha, camber = study.ask(2, fix={"camber": 1}).T
+    assert (camber == 1).all()
+    assert np.ptp(alpha) >= 0.05
 
 
 def test_with_nothing_feasible_the_nearest_is_shown():

@@ -32,6 +32,7 @@ RESOLUTION = 2e-4  # A gain under this share of the way from the median design t
 LIKELY = 0.9  # The probability with which what is left to gain is bounded.
 MODEST_GAIN = 0.1  # Beyond this share of what is left to gain, a gain counts by its logarithm.
 BACK_OFFS = (-0.5, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)  # From active constraints, in standard deviations.
+TWINS = 0.005  # The designs of a batch differ by at least this, in some input.
 LONGEST_PLAN = 12  # Of the runs of a front.
 BASINS, BASIN_GAP = 3, 0.15  # The first batch has so many of the cheap level's optima, so far apart.
 
@@ -56,7 +57,7 @@ PILOT, PILOT_OF_SEARCH = 0.05, 0.12  # The share that a level may have before it
 PILOT_RUNS, PILOT_PHASE = (
     9,
     0.4,
-)  # For accuracy, that takes so many expensive runs, or this much of the budget.
+)  # For accuracy, that takes so many expensive runs, or this share of it all.
 PAIRED = 0.11  # A level that costs under this share of an expensive run is run at each, while it helps.
 LEAST_STEP = 3  # Fewer runs are not worth a fit of their own.
 STEP_PER_INPUT = 3  # Of a search, between two expensive batches.

@@ -6,18 +6,20 @@
 import numpy as np
 
 from lofty.acquisition import heuristics
-from lofty.arrays import Array
+from lofty.arrays import Array, Mask
 
 
-def best_batch(gains: Array, count: int, least: float = 0.0) -> list[int]:
+def best_batch(gains: Array, count: int, least: float = 0.0, twins: Mask | None = None) -> list[int]:
     """Up to `count` designs whose greatest gain has the highest mean: chosen in turn, and then exchanged.
 
-    Each must add more than `least` to it.
+    Each must add more than `least` to it. No two are `twins`, which is (designs, designs).
     """
 
     def best_beside(others: list[int]) -> int | None:
         # E[max(gain - the others' greatest gain, 0)]
         added = np.maximum(gains - gains[:, others].max(axis=1, initial=0.0)[:, None], 0).mean(axis=0)
+        if twins is not None:
+            added[twins[others].any(axis=0)] = 0
         return int(added.argmax()) if added.max() > least else None
 
     chosen: list[int] = []
@@ -29,13 +31,13 @@ def best_batch(gains: Array, count: int, least: float = 0.0) -> list[int]:
     return chosen
 
 
-def for_one_objective(gains: Array, count: int, resolution: float) -> list[int]:
+def for_one_objective(gains: Array, count: int, resolution: float, twins: Mask | None = None) -> list[int]:
     """A likely gain is worth more than a long shot of the same mean, which few runs could follow up.
 
     No design is chosen for an expected gain under the `resolution` (Jones and others, 1998).
     """
     modest = max(heuristics.MODEST_GAIN * float(np.median(gains.max(axis=1))), 5 * resolution, 1e-12)
-    return best_batch(modest * np.log1p(gains / modest), count, resolution)
+    return best_batch(modest * np.log1p(gains / modest), count, resolution, twins)
 
 
 def for_front(gains: Array, count: int, left: int) -> list[int]:

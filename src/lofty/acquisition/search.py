@@ -96,11 +96,11 @@ class Search:
 
     @cached_property
     def gain(self) -> float:
-        """No more than this is likely to be left to gain. For a front, it is the expected share."""
+        """No more than this is likely to be left to gain. For a front, the share of hypervolume it lacks."""
         scalarization = self._scalarization
         gains = self._gains(self._thompson.samples.figures).max(axis=1)
         if len(self.problem.costs) > 1:
-            return float(gains.mean() / max(self._incumbent.mean(), np.finfo(float).tiny))
+            return float(gains.mean() / max((self._incumbent + gains).mean(), np.finfo(float).tiny))
         incumbent = self.attained.costs[self.attained.best[0], 0]
         # A run that is worse than the reference point has no more utility than none.
         below = max(incumbent - scalarization.reference[0], 0)
@@ -182,7 +182,7 @@ class Search:
         if len(self.problem.costs) > 1:
             return designs[improvement.for_front(gains, count, self.left)]
         resolution = self.resolution / self._scalarization.ranges[0]
-        return designs[improvement.for_one_objective(gains, count, resolution)]
+        return designs[improvement.for_one_objective(gains, count, resolution, self._twins(designs, designs))]
 
     def _informative(self, count: int, chosen: Array, tried: Array) -> Array:
         """The designs that most lower the integrated variance, once the `chosen` are run."""
@@ -190,11 +190,17 @@ class Search:
         elsewhere = self.is_done
         options = self._thompson.elsewhere if elsewhere else self._thompson.samples.designs
         options = self._fresh_designs(options, np.vstack([tried, goal.points(chosen)]))
+        options = options[~self._twins(options, chosen).any(axis=1)]
         variance = self.variance(
             [(goal.model.top, goal.points(some)) for some in (chosen, options)], elsewhere
         )
         variance.run(variance.rows[0])
         return options[variance.choose(variance.rows[1].reshape(-1, self.problem.conditions), count)]
+
+    @staticmethod
+    def _twins(designs: Array, others: Array) -> Mask:
+        """Which pairs are so alike that one batch should not have both."""
+        return np.asarray(cdist(designs, others, "chebyshev") < heuristics.TWINS)
 
     def _gains(self, draws: Array) -> Array:
         """(draws, designs): the utility that each design would add to the best runs'."""

@@ -33,14 +33,20 @@ class Attained:
 
     @classmethod
     def among(
-        cls, problem: Problem, rows: Rows, cheap: tuple[Array, Array], measured: Mask, swept: Mask
+        cls,
+        problem: Problem,
+        rows: Rows,
+        runs: Indices,
+        cheap: tuple[Array, Array],
+        measured: Mask,
+        swept: Mask,
     ) -> Self:
-        """From the expensive `rows`. The `cheap` ones only help to say how wide a range is.
+        """From the expensive `rows` and their `runs`. The `cheap` ones only show how wide a range is.
 
         The inputs of the `measured` rows were read from a gauge, or rounded, and need only be near a setting.
         """
         outputs = len(problem.outputs)
-        designs = _design_rows(problem, rows, measured)
+        designs = _design_rows(problem, rows, runs, measured, swept)
         figures = problem.figures(rows.x[designs], rows.y[designs, :outputs])
         known = np.isfinite(figures).all(axis=1)
         everywhere = np.vstack([rows.x, cheap[0]]), np.vstack([rows.y[:, :outputs], cheap[1]])
@@ -81,7 +87,28 @@ def misses_of(problem: Problem, figures: Array) -> Array:
     return np.where(problem.equal, abs(margins), np.maximum(-margins, 0))
 
 
-def _design_rows(problem: Problem, rows: Rows, measured: Mask) -> Indices:
+def design_labels(problem: Problem, unit: Array, runs: Indices, measured: Mask, swept: Mask) -> Indices:
+    """For each row, a label that is the same for the rows of one design.
+
+    A gauge reads a little differently in each run. So `measured` rows that make up no whole design by their
+    exact values join others of their kind that are `NEAR`.
+    """
+    space = problem.space
+    free = problem.shared & np.isnan(problem.fixed[0])
+    shapes = np.nan_to_num(space.snap(unit))[:, free]
+    labels = np.unique((shapes / SAME).round(), axis=0, return_inverse=True)[1].ravel()
+    counts = np.bincount(np.unique(np.c_[labels, runs], axis=0)[:, 0])
+    loose = measured & (counts[labels] < problem.runs_per_design(swept))
+    tolerances = np.where(np.isin(np.flatnonzero(free), list(space.discrete)), SAME, NEAR)
+    while loose.any():
+        first = loose.argmax()
+        near = loose & (abs(shapes - shapes[first]) < tolerances).all(axis=1)
+        labels[near] = labels[first]
+        loose &= ~near
+    return labels
+
+
+def _design_rows(problem: Problem, rows: Rows, runs: Indices, measured: Mask, swept: Mask) -> Indices:
     space = problem.space
     x = rows.x
     unit = space.to_unit(x)
@@ -97,8 +124,7 @@ def _design_rows(problem: Problem, rows: Rows, measured: Mask) -> Indices:
     suits &= space.allows(x, measured) & rows.counts
     if problem.conditions == 1:
         return np.flatnonzero(suits[0])[:, None]
-    free = problem.shared & np.isnan(fixed[0])
-    shapes = np.unique((unit[:, free] / SAME).round(), axis=0, return_inverse=True)[1].ravel()
+    shapes = design_labels(problem, unit, runs, measured, swept)
     alone = (figures_of_one(problem, at, x, rows.y) for at in range(problem.conditions))
     misses = [np.nansum(misses_of(problem, figures / spread(figures)), axis=1) for figures in alone]
     most = int(MOST_COMBINATIONS ** (1 / problem.conditions))

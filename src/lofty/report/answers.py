@@ -208,7 +208,7 @@ def _more_search(standing: "SearchSummary") -> Reply:
     objective, *others = standing.problem.goal.objectives
     if others:
         share = gain
-        left = f"More may add {_percent(gain)} to the hypervolume of the front."
+        left = f"By the model, the front lacks {_percent(gain)} of the hypervolume that it could have."
     else:
         share = gain / (float(np.std(standing.objectives(slice(None)).to_numpy())) or np.inf)
         left = f"By the model, more can improve {objective} by at most {_size(gain)}."

@@ -5,7 +5,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
@@ -19,8 +18,9 @@ from lofty.acquisition.robust import RobustSearch
 from lofty.acquisition.search import Search
 from lofty.acquisition.search_model import SearchModel
 from lofty.arrays import Array, Indices
-from lofty.optimization.attained import SAME
+from lofty.optimization.attained import SAME, design_labels
 from lofty.optimization.optimize import quietly
+from lofty.space.space import NEAR
 from lofty.study.plan.fitter import Fitter
 from lofty.study.plan.level import Level
 from lofty.study.plan.results import Results
@@ -70,13 +70,17 @@ class Context:
         """The last expensive runs, if they are of a design that lacks some of its flight conditions."""
         top = self.top
         problem = self.results.problem
-        places = top.places(records := top.state.at(top.name))
-        same = np.asarray((abs(places - places[-1:])[:, problem.shared] < SAME).all(axis=1))
-        sound = all(r.status in ("ok", "pending") and r.origin != "table" for r in compress(records, same))
-        if not sound or same.sum() >= problem.runs_per_design(~top.given):
+        records = top.state.at(top.name)
+        places = top.places(records)
+        measured = np.array([record.origin != "solver" for record in records], dtype=bool)
+        labels = design_labels(problem, places, np.arange(len(records)), measured, ~top.given)
+        same = np.flatnonzero(labels == labels[-1:])
+        if any(records[at].status not in ("ok", "pending") or records[at].origin == "table" for at in same):
             return places[:0]
-        astray = abs(places[same] - problem.space.to_unit(problem.fixed)[: same.sum()])[:, top.given] > SAME
-        return places[:0] if astray.any() else places[same]
+        last = same[len(same) - len(same) % problem.runs_per_design(~top.given) :]
+        gaps = abs(places[last] - problem.space.to_unit(problem.fixed)[: len(last)])[:, top.given]
+        astray = gaps > np.where(measured[last], NEAR, SAME)[:, None]
+        return places[:0] if astray.any() else places[last]
 
     def worthwhile(self, most: Mapping[str, int], funds: float, rivalled: bool = True) -> dict[str, int]:
         """How many runs of each cheap level, up to `most`, should come before the next expensive one.

@@ -80,7 +80,9 @@ class Results:
         cheap = [r for level in self.spec.levels[:-1] for r in self.state.at(level, "ok")]
         others = self._arrays(cheap if self.problem.equal.any() else [], self.problem.outputs)
         measured = np.array([r.origin != "solver" for r in self.records for _ in r.rows], dtype=bool)
-        return Attained.among(self.problem, self.rows, others, measured[self.rows.source], self._swept)
+        return Attained.among(
+            self.problem, self.rows, self.runs, others, measured[self.rows.source], self._swept
+        )
 
     def best_designs(self) -> Array:
         """The best few that were run, with the infeasible that come nearest to beating them."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LEAST_SECONDS = 0.1
+MOST_COMPARED = 100
 
 
 @dataclass(frozen=True)
@@ -157,22 +159,12 @@ class SearchSummary:
                 "returned."
             )
         if self.optima and not several:
-            objective = self.problem.goal.objectives[0]
-            optimum = self.optima[0]
-            prefixes = self.problem.prefixes
-            space = self.problem.space
-            points = (
-                {n: optimum.get(prefix + n, optimum.get(n)) for n in space.names} for prefix in prefixes
-            )
-            inputs = self.problem.active_inputs(space.array(points))
-            lines.append(
-                f"The model's own optimum, which is a prediction, has {objective} = {optimum[objective]:.5g} "
-                f"at {shown(inputs)}."
-            )
+            lines.append(f"The model's own optimum, which is a prediction, has {self._predicted()}.")
         elif not self.optima and len(self.results.records) and self.context.fitter.has_model:
             lines.append("The model knows of no design that meets the constraints.")
         if self.gain is not None and several:
-            lines.append(f"More runs may add about {self.gain:.1%} to the hypervolume of the front.")
+            share = f"about {self.gain:.0%}" if self.gain >= 0.01 else "under 1%"
+            lines.append(f"By the model, the front lacks {share} of the hypervolume that it could have.")
         elif self.is_done:
             lines.append("By the model, the search is done: nothing worth a run is left to gain.")
         elif self.gain is not None:
@@ -181,6 +173,25 @@ class SearchSummary:
                 "probability."
             )
         return lines
+
+    def _predicted(self) -> str:
+        """The model's optimum, to the digits that its standard deviation leaves."""
+        search = self.context.search
+        assert search is not None
+        objective = self.problem.goal.objectives[0]
+        value = self.optima[0][objective]
+        with quietly():
+            std = float(search.goal.std(search.optimum)[0, 0])
+        inputs = self._inputs(self.problem.points(search.optimum)[0], 3)
+        return f"{objective} = {value:.{_digits(value, std, 2)}g} (standard deviation {std:.2g}) at {inputs}"
+
+    def _inputs(self, x: Array, digits: int) -> str:
+        """With at least so many digits of each input's range."""
+        space = self.problem.space
+        enough = map(
+            _digits, np.maximum(-space.lower, space.upper), space.upper - space.lower, repeat(digits)
+        )
+        return shown(self.problem.active_inputs(x), max(enough))
 
     def _none_feasible(self) -> str:
         attained = self.results.attained
@@ -197,8 +208,12 @@ class SearchSummary:
         runs = np.unique(self.results.runs[rows])
         numbers = f"run{'s' * (len(runs) > 1)} {listed(map(str, runs))}"
         between = ", interpolated along the sweep" * bool(self.results.are_interpolated(rows).any())
-        figures = listed(f"{name} = {value:.5g}" for name, value in self._values(design).items())
-        inputs = shown(self.problem.active_inputs(self.results.rows.x[rows]))
+        others = [*map(self._values, range(len(self.results.attained.rows))[-MOST_COMPARED:])]
+        figures = listed(
+            f"{name} = {value:.{_digits(value, np.ptp([other[name] for other in others]), 4)}g}"
+            for name, value in self._values(design).items()
+        )
+        inputs = self._inputs(self.results.rows.x[rows], 5)
         return f"{numbers}, with {figures} at {inputs}{between}"
 
     def _values(self, design: int) -> dict[str, float]:
@@ -212,3 +227,10 @@ class SearchSummary:
     def _objectives(self, figures: Array) -> dict[str, float]:
         values = (figures[: len(self.problem.signs)] * self.problem.signs).tolist()
         return dict(zip(self.problem.goal.objectives, values, strict=True))
+
+
+def _digits(value: float, difference: float, least: int) -> int:
+    """The significant digits of a value that show `least` digits of such a difference in it."""
+    if not 0 < difference < math.inf:
+        return 6
+    return min(least + int(math.log10(max(abs(value) / difference, 1))), 12)
