@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from lofty.gp.kernel import squared_distances
 
 MOST_PAIRED_INPUTS = 10
 MOVED_INPUTS = 2
+MAIN_EFFECTS, INTERACTING = 6, 3
 MOVE = 0.05
 """A cheap level's slope and curvature along its main inputs are differences over this distance."""
 PROBES = 40
@@ -51,6 +53,8 @@ class Features:
     """(levels, inputs): how steep each cheap level is along each input, as a share of its steepest."""
     differences: tuple[Array, ...]
     """For each level, the kriging weights of its slopes and then its curvatures along its main inputs."""
+    effects: tuple[Array, ...]
+    """For each level, the kriging weights of its parts that are due to each input, and to pairs of them."""
     parabolas: Array
     """(levels, 1 + 2 inputs): the sum of parabolas that is nearest to each level's response."""
     detail_sizes: Array
@@ -87,10 +91,14 @@ class Features:
         stretches = [
             move[: len(main)] * centred[main] for move, main in zip(moves, self._main_inputs, strict=True)
         ]
+        effects = [
+            weights @ own.cross for weights, own in zip(self.effects, reading.own[:levels], strict=True)
+        ]
         centres, spread = self.campaign_units[..., None]
         families = {
             "scale": responses,
             "detail": (responses - self.parabolas @ _parabolas(u)) / self.detail_sizes[:, None],
+            "effect": np.concatenate([u[:0], *effects]),
             "linear": u,
             "square": coordinates * coordinates,
             "product": centred[first] * centred[second],
@@ -121,6 +129,7 @@ class Features:
         return {
             "scale": of_level,
             "detail": of_level,
+            "effect": np.repeat(of_level, [len(weights) for weights in self.effects], axis=0),
             "linear": of_input,
             "square": each,
             "product": each[first] + each[second],
@@ -184,6 +193,7 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
     metric = np.eye(inputs) if len(sources) else _curvature_metric(rows)
     relevance = np.ones((len(cheap), inputs))
     differences = []
+    effects = []
     parabolas = np.zeros((len(cheap), 1 + 2 * inputs))
     detail_sizes, unseen_shares = np.ones((2, len(cheap)))
     x = x[:: len(x) // 1000 + 1]
@@ -203,6 +213,9 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
         values = np.vstack([up - down, up + down - 2 * here])
         sizes = np.sqrt(np.mean(values**2, axis=1, keepdims=True)) + 0.003 * level.spread
         differences.append(level.kriging.interpolating(0.5 * values / sizes))
+        steepest = np.argsort(-relevance[at], kind="stable")
+        parts = _effects(chain, centres, np.median(x, axis=0), steepest)
+        effects.append(level.kriging.interpolating(parts / level.spread))
         response = (here - level.centre) / (2 * level.spread)
         basis = _parabolas(2 * centres.T - 1)
         parabolas[at] = np.linalg.lstsq(basis.T, response, rcond=1e-6)[0]
@@ -221,6 +234,7 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
         np.array([whole.mean(1), np.full(len(whole), spread)]),
         relevance,
         tuple(differences),
+        tuple(effects),
         parabolas,
         detail_sizes,
         seen,
@@ -275,6 +289,18 @@ def _parabolas(u: Array) -> Array:
 
 def _moved(chain: Cokriging, x: Array, moves: Array) -> Array:
     return np.array([chain.read(x + move).means[-1] for move in moves])
+
+
+def _effects(chain: Cokriging, x: Array, anchor: Array, steepest: Indices) -> Array:
+    """What is lost by holding an input at the `anchor`, and the interactions of pairs (anchored ANOVA)."""
+
+    def held(*inputs: int) -> Array:
+        return chain.read(np.where(np.isin(np.arange(len(anchor)), inputs), anchor, x)).means[-1]
+
+    whole = held()
+    main = {at: whole - held(at) for at in steepest[:MAIN_EFFECTS]}
+    pairs = [main[a] + main[b] - whole + held(a, b) for a, b in combinations(steepest[:INTERACTING], 2)]
+    return np.array([*main.values(), *pairs])
 
 
 def _waves(u: Array) -> Array:

@@ -40,7 +40,7 @@ class _Block:
 
 
 class Prior:
-    def __init__(self, features: Features, gains: Array, difference: float, rows: Observations) -> None:
+    def __init__(self, features: Features, gains: Array, difference: float, largest: float, rows: Observations) -> None:
         """`difference` is the spread of the raw difference from the nearest cheap level."""
         self.features = features
         self.levels, self.inputs = features.relevance.shape
@@ -84,6 +84,7 @@ class Prior:
         self.slab_variances: Array = (slabs * difference**powers) ** 2 * min(2 / self.inputs, 1) ** (
             powers > 0
         )
+        self.slab_variances += largest**2 * np.repeat([name == "onset" for name in prior.TERMS], sizes)
 
     def slab_odds(self, z: Array) -> Array:
         """(draws, terms): their logarithms."""

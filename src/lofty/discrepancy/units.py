@@ -12,7 +12,7 @@ from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.transform import Transform
 from lofty.gp.outliers import robust_spread
 
-
+A,B,FEW=3,2,20
 @dataclass(frozen=True)
 class Units:
     """The latent value of an output y is (transform(y) - centre) / spread."""
@@ -89,7 +89,7 @@ class Summary:
         ratio = np.log(own / np.maximum(seen, 0.3 * whole)) if own else 0 * whole
         # Runs that have seen little of a cheap level's range cannot show that its units differ.
         sureness = np.minimum(2 * seen / whole, 1) ** 2
-        return np.asarray(np.exp(ratio * sureness * ratio**2 / (ratio**2 + 1.5)))
+        return np.asarray(np.exp(ratio * sureness * ratio**2 / (ratio**2 + 1.5 + FEW / max(len(self.y) - 1, 1) ** 2)))
 
     def difference(self) -> float:
         """The spread of the latent difference from the nearest cheap level, with one run's worth of 0.45."""
@@ -97,6 +97,11 @@ class Summary:
         latent = units.latent(self.y)[0]
         least = min((robust_spread(latent - cheap) for cheap in units.cheap(self.cheap)[0]), default=1.0)
         return float(np.sqrt((len(latent) * least**2 + 0.2) / (len(latent) + 1)))
+
+    def largest(self) -> float:
+        """The latent size of a stall or drag rise: that which the runs suggest, up to twice the usual value."""
+        units = self.units(Transform())
+        return float(min(A * abs(units.latent(self.y)[0]).max(), B * abs(units.centre) / units.spread))
 
     def transforms(self) -> tuple[list[Transform], Array]:
         """The identity, a signed logarithm and the logarithm, with their prior probabilities."""
