@@ -250,3 +250,13 @@ def test_drag_intervals_are_tight_in_attached_flow_and_wide_past_the_stall():
     width, rmse = (upper - lower).mean(), np.sqrt(np.mean((model.predict(attached)["CD"] - y) ** 2))
     assert width < 6 * rmse and ((lower <= y) & (y <= upper)).mean() >= 0.9
     assert model.std(stalled)["CD"].mean() > 10 * model.std(attached)["CD"].mean()
+
+
+@pytest.mark.parametrize("method", ["auto", "hk"])
+def test_an_odd_output_is_held_out_with_its_own_sign(method):
+    beta = np.linspace(-9, 10, 12)
+    runs = pd.DataFrame({"beta": beta, "Cn": np.sin(0.1 * beta)})
+    model = lofty.fit(runs, outputs=["Cn"], symmetry={"inputs": ["beta"], "odd": ["Cn"]}, method=method)
+    mean, lower, upper = model.held_out()
+    np.testing.assert_allclose(mean, model.data.levels[-1].y, atol=0.05)
+    assert (lower <= mean).all() and (mean <= upper).all()

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lofty.arrays import Array, Indices
+from lofty.arrays import Array, Indices, Mask
 from lofty.data.runs import Runs
 from lofty.discrepancy.observations import Mirror
 
@@ -43,6 +43,11 @@ class Encoding:
     def mirror(self, output: int) -> Mirror | None:
         return Mirror(self.flips, float(self.parities[output])) if self.symmetric else None
 
+    def on_negative_side(self, x: Array) -> Mask:
+        sides = np.sign(np.nan_to_num(self(x) - 0.5).round(12)) * (self.flips < 0)
+        negative: Mask = sides @ 0.5 ** np.arange(len(self.flips)) < 0
+        return negative
+
     def runs(self, runs: Runs) -> Runs:
         """Under a symmetry, a row on the negative side gives way to its mirror image."""
         x = self(runs.x)
@@ -53,8 +58,7 @@ class Encoding:
                 slopes[..., self.inputs] * self.signs[:, None] / np.where(self.marks, np.nan, self.stretches)
             )
         if self.symmetric:
-            sides = np.sign(np.nan_to_num(x - 0.5).round(12)) * (self.flips < 0)
-            negative = (sides @ 0.5 ** np.arange(len(self.flips)) < 0)[:, None]
+            negative = self.on_negative_side(runs.x)[:, None]
             x = np.where(negative, Mirror(self.flips, 1)(x), x)
             y = np.where(negative, y * self.parities + 0.0, y)
             if slopes is not None:

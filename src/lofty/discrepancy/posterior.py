@@ -78,12 +78,15 @@ class Posterior:
         return replace(self, responses=tuple(responses))
 
     def left_out(self, runs: Runs, seed: int, quick: bool) -> Array | None:
+        negative = self.encoding.on_negative_side(runs.x)
         runs = self.encoding.runs(runs)
         held = np.full((len(self.responses), 3, len(runs)), np.nan)
         for at, response in enumerate(self.responses):
             if (own := left_out(response, runs.output(at), np.random.default_rng(seed), quick)) is None:
                 return None
             held[at][:, np.isfinite(runs.y[:, at])] = own
+            if self.encoding.parities[at] < 0:  # The process saw those rows as their mirror images.
+                held[at] = np.where(negative, -held[at, [0, 2, 1]], held[at])
         return np.array(self._ordered(held, len(runs)))
 
     def outliers(self, level: int, runs: Runs) -> Mask:
