@@ -53,7 +53,7 @@ class Model:
 
     @cached_property
     def prior(self) -> Prior:
-        return Prior(self.features, self.units[0].gains, self.summary.difference(), self.summary.largest(), self.rows)
+        return Prior(self.features, self.summary, self.rows)
 
     @cached_property
     def derivative_sizes(self) -> Array:

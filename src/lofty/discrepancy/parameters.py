@@ -17,6 +17,7 @@ from lofty.discrepancy import prior
 from lofty.discrepancy.features import Features
 from lofty.discrepancy.kernel import Hyperparameters
 from lofty.discrepancy.observations import Observations
+from lofty.discrepancy.units import Summary
 
 MOST_TERM = 3.0
 MOST_AMPLITUDES = np.array([30.0, 4.0, 1.0])[:, None]
@@ -40,8 +41,10 @@ class _Block:
 
 
 class Prior:
-    def __init__(self, features: Features, gains: Array, difference: float, largest: float, rows: Observations) -> None:
-        """`difference` is the spread of the raw difference from the nearest cheap level."""
+    def __init__(self, features: Features, summary: Summary, rows: Observations) -> None:
+        gains = summary.gains()
+        difference = summary.difference()
+        self._agreement = summary.agreement()
         self.features = features
         self.levels, self.inputs = features.relevance.shape
         self.mixing: Array = features.sources.mixing * gains[:, None] / gains
@@ -84,7 +87,7 @@ class Prior:
         self.slab_variances: Array = (slabs * difference**powers) ** 2 * min(2 / self.inputs, 1) ** (
             powers > 0
         )
-        self.slab_variances += largest**2 * np.repeat([name == "onset" for name in prior.TERMS], sizes)
+        self.slab_variances += summary.largest() ** 2 * np.repeat([name == "onset" for name in prior.TERMS], sizes)
 
     def slab_odds(self, z: Array) -> Array:
         """(draws, terms): their logarithms."""
@@ -134,7 +137,8 @@ class Prior:
             {"level": level, "useless": 2 * OFF * self._switches[: self.levels]},
         )
         if len(kinds := self.features.sources.kinds):
-            mean = kinds @ (prior.CAMPAIGN_TRUST - np.log(np.maximum(kinds.sum(0), 1)))
+            trust = prior.CAMPAIGN_TRUST + prior.TRUST_BY_AGREEMENT * self._agreement
+            mean = kinds @ (trust - np.log(np.maximum(kinds.sum(0), 1)))
             shared = {"kind": prior.CAMPAIGN_KIND_STD * kinds, "useless": 3 * OFF * self._switches[-1]}
             yield _Block("logits", mean, prior.CAMPAIGN_STD, {"level": level, **shared})
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from lofty.arrays import Array
 from lofty.discrepancy.observations import Observations
-from lofty.discrepancy.prior import TRANSFORMS
+from lofty.discrepancy.prior import CAMPAIGN_SPREAD, TRANSFORMS
 from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.transform import Transform
 from lofty.gp.outliers import robust_spread
@@ -51,6 +51,8 @@ class Summary:
     steepness: float
     """The spread that the derivatives imply."""
     odd: bool
+    kinds: Array
+    """As `Sources.kinds`."""
 
     @classmethod
     def of(cls, rows: Observations, sources: Sources, probes: Array) -> Self:
@@ -68,7 +70,7 @@ class Summary:
         whole = sources.read(spread_out[0][:: len(spread_out[0]) // 200 + 1]).means
         # Derivatives may be in the wrong units, so they count only where the values cannot speak.
         steepness = np.sqrt(np.sum(rows.derivative**2) / 12) if len(values) < 3 else 0.0
-        return cls(y, at_runs, whole, float(steepness), odd)
+        return cls(y, at_runs, whole, float(steepness), odd, sources.kinds)
 
     def units(self, transform: Transform) -> Units:
         gains = self.gains()
@@ -89,6 +91,7 @@ class Summary:
         ratio = np.log(own / np.maximum(seen, 0.3 * whole)) if own else 0 * whole
         # Runs that have seen little of a cheap level's range cannot show that its units differ.
         sureness = np.minimum(2 * seen / whole, 1) ** 2
+        sureness[len(ratio) - len(self.kinds) :] = 0  # Earlier campaigns are in the same units.
         return np.asarray(np.exp(ratio * sureness * ratio**2 / (ratio**2 + 1.5 + FEW / max(len(self.y) - 1, 1) ** 2)))
 
     def difference(self) -> float:
@@ -97,6 +100,17 @@ class Summary:
         latent = units.latent(self.y)[0]
         least = min((robust_spread(latent - cheap) for cheap in units.cheap(self.cheap)[0]), default=1.0)
         return float(np.sqrt((len(latent) * least**2 + 0.2) / (len(latent) + 1)))
+
+    def agreement(self) -> Array:
+        """For each kind of campaign source: the log of the usual spread between campaigns, over theirs."""
+        latent = self.units(Transform()).cheap(self.whole)[0][len(self.whole) - len(self.kinds) :]
+        latent = latent - latent.mean(1, keepdims=True)
+        logs = np.zeros(2)
+        for at, kind in enumerate(self.kinds.T > 0):
+            if (count := kind.sum()) > 1:
+                spread = np.sqrt(latent[kind].var(0, ddof=1).mean()) + 1e-3
+                logs[at] = (1 - 1 / count) * np.log(CAMPAIGN_SPREAD / spread)
+        return logs
 
     def largest(self) -> float:
         """The latent size of a stall or drag rise: that which the runs suggest, up to twice the usual value."""
