@@ -60,9 +60,9 @@ class Features:
     detail_sizes: Array
     """Of what that leaves out, as a share of the level's spread."""
     seen: Array
-    """(2, levels): the least and the most of each level's response at the expensive runs."""
+    """(2, levels): the least and the most of each level's detail at the expensive runs."""
     unseen_shares: Array
-    """The share of each level's variance that lies beyond that range."""
+    """The share of that detail's variance that lies beyond that range."""
     span: Array
     """(3, inputs): the least, the median and the most of each input at the expensive runs."""
     metric: Array
@@ -95,9 +95,11 @@ class Features:
             weights @ own.cross for weights, own in zip(self.effects, reading.own[:levels], strict=True)
         ]
         centres, spread = self.campaign_units[..., None]
+        details = (responses - self.parabolas @ _parabolas(u)) / self.detail_sizes[:, None]
+        beyond = self.detail_sizes[:, None] * _beyond(details, self.seen)
         families = {
             "scale": responses,
-            "detail": (responses - self.parabolas @ _parabolas(u)) / self.detail_sizes[:, None],
+            "detail": details,
             "effect": np.concatenate([u[:0], *effects]),
             "linear": u,
             "square": coordinates * coordinates,
@@ -107,7 +109,7 @@ class Features:
             "onset": _rows(1.5 * _ramp(past, 0.5)),
             "overhang": _ramp(np.concatenate([u - self.span[2, :, None], self.span[0, :, None] - u]), 0.3),
             "shift": np.concatenate([u[:0], *moves, *stretches]),
-            "unseen": UNSEEN * _beyond(responses, self.seen) * self.unseen_shares[:, None] ** 2,
+            "unseen": UNSEEN * beyond * self.unseen_shares[:, None] ** 2,
             "cheap outlier": self._bumps(x),
             "campaign": self.campaign_terms @ ((reading.means[levels:] - centres) / (2 * spread)),
             "offset": np.ones((1, len(x))),
@@ -198,7 +200,8 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
     detail_sizes, unseen_shares = np.ones((2, len(cheap)))
     x = x[:: len(x) // 1000 + 1]
     at_runs = _responses(cheap, cheap.read(x).means)
-    seen = np.array([at_runs.min(1), at_runs.max(1)])
+    seen = np.empty((2, len(cheap)))
+    u = metric @ (2 * x.T - 1)
     for at, level in enumerate(cheap.levels):
         centres = level.kriging.centres[:, :inputs]
         chain = Cokriging(cheap.levels[: at + 1])
@@ -218,10 +221,11 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
         effects.append(level.kriging.interpolating(parts / level.spread))
         response = (here - level.centre) / (2 * level.spread)
         basis = _parabolas(2 * centres.T - 1)
-        parabolas[at] = np.linalg.lstsq(basis.T, response, rcond=1e-6)[0]
-        detail_sizes[at] = 2 * np.std(response - parabolas[at] @ basis) + 0.01
-        unseen_shares[at] = _beyond(response[None], seen[:, [at]]).var() / (response.var() or 1.0)
-    u = metric @ (2 * x.T - 1)
+        parabolas[at] = _median_regression(basis, response)
+        detail = response - parabolas[at] @ basis
+        detail_sizes[at] = 2 * detail.std() + 0.01
+        seen[:, at] = np.quantile(at_runs[at] - parabolas[at] @ _parabolas(u), [0, 1]) / detail_sizes[at]
+        unseen_shares[at] = 4 * _beyond(detail[None] / detail_sizes[at], seen[:, [at]]).var()
     span = np.quantile(u, [0, 0.5, 1], axis=1)
     knots = np.quantile(_coordinates(u, at_runs), np.r_[1 - np.array(KNOTS), KNOTS], axis=1)
     kinds = sources.kinds[:, sources.kinds.any(0)]
@@ -285,6 +289,15 @@ def _beyond(responses: Array, seen: Array) -> Array:
 
 def _parabolas(u: Array) -> Array:
     return np.concatenate([np.ones((1, u.shape[1])), u, u * u])
+
+
+def _median_regression(basis: Array, y: Array) -> Array:
+    """Least absolute deviations, by reweighted least squares. It follows the bulk, and not a drag rise."""
+    weights = np.ones(len(y))
+    for _ in range(8):
+        coefficients: Array = np.linalg.lstsq((basis * weights).T, y * weights, rcond=1e-6)[0]
+        weights = (abs(y - coefficients @ basis) + 1e-3) ** -0.5
+    return coefficients
 
 
 def _moved(chain: Cokriging, x: Array, moves: Array) -> Array:

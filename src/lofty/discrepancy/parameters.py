@@ -48,7 +48,7 @@ class Prior:
         self.features = features
         self.levels, self.inputs = features.relevance.shape
         self.mixing: Array = features.sources.mixing * gains[:, None] / gains
-        self._level = prior.LEVEL + prior.LEVEL_POWER * np.log(difference)
+        self._log_difference = np.log(difference)
         steepness = prior.RELEVANCE_POWER * np.log(features.relevance.max(0, initial=0.0) + 0.15)
         self._relevance = np.r_[steepness - steepness.mean(), np.zeros(self.levels)]
         # The more inputs or levels there are, the less each matters.
@@ -77,9 +77,11 @@ class Prior:
             [name in ("level", "relevance") for name in counts], [*counts.values()]
         )
         self.size = sum(self.loadings.shape)
-        self._density = np.zeros(self.size)
-        self._density[self.factors["density"]] = prior.DENSITY_STD
-        self._density[self.factors["level"]] = prior.DENSITY_BY_LEVEL
+        involved = np.vstack([features.involvement[name] for name in prior.TERMS])
+        self._slab_loadings = np.zeros((len(involved), len(self.tails)))
+        self._slab_loadings[:, self.factors["density"]] = prior.DENSITY_STD
+        self._slab_loadings[:, self.factors["level"]] = prior.DENSITY_BY_LEVEL
+        self._slab_loadings[:, self.factors["useless"]] = self._off(involved)
 
         sizes = [len(features.involvement[name]) for name in prior.TERMS]
         chances, slabs, powers = np.repeat([slab for _, slab in prior.TERMS.values()], sizes, axis=0).T
@@ -87,21 +89,36 @@ class Prior:
         self.slab_variances: Array = (slabs * difference**powers) ** 2 * min(2 / self.inputs, 1) ** (
             powers > 0
         )
+        self.slab_variance_loadings = np.zeros(self._slab_loadings.shape)
+        self.slab_variance_loadings[:, self.factors["useless"]] = np.outer(-2 * powers * self._log_difference, self._alone)
         self.slab_variances += summary.largest() ** 2 * np.repeat([name == "onset" for name in prior.TERMS], sizes)
+
+    def shaped(self, z: Array) -> tuple[Array, Array]:
+        """The factors, and their slopes by z. Some have a long lower tail, and some are switches."""
+        factors = z[:, : len(self.tails)]
+        below = np.minimum(factors, 0)
+        factors = factors - self.tails * below**2
+        slopes = 1 - 2 * self.tails * below
+        useless = expit(SWITCH * (prior.USELESS - factors[:, self.factors["useless"]]))
+        factors[:, self.factors["useless"]] = useless
+        slopes[:, self.factors["useless"]] = -SWITCH * useless * (1 - useless)
+        return factors, slopes
 
     def slab_odds(self, z: Array) -> Array:
         """(draws, terms): their logarithms."""
-        return np.asarray(logit(self.slab_chances) + (z @ self._density)[:, None])
+        return np.asarray(logit(self.slab_chances) + self.shaped(z)[0] @ self._slab_loadings.T)
 
     def log_density(self, z: Array, slabs: Mask) -> tuple[Array, Array]:
         """Up to a constant, and its gradient."""
         odds = self.slab_odds(z)
-        gradient = (slabs - expit(odds)).sum(1, keepdims=True) * self._density - z
+        gradient = -z
+        gradient[:, : len(self.tails)] += (slabs - expit(odds)) @ self._slab_loadings * self.shaped(z)[1]
         return log_expit(np.where(slabs, odds, -odds)).sum(1) - np.vecdot(z, z) / 2, gradient
 
     def _size(self, part: str, size: prior.Size, involved: Array, **more: Array | list[float]) -> _Block:
         """`involved` marks the coordinates that each entry involves."""
-        mean = size.log + size.pooling * self._level + involved @ (self._relevance + self._crowding)
+        closeness = size.pooling * prior.LEVEL_POWER * self._log_difference
+        mean = size.log + size.pooling * prior.LEVEL + closeness + involved @ (self._relevance + self._crowding)
         return _Block(
             part,
             mean + size.alone * (not len(self._switches)),
@@ -110,7 +127,7 @@ class Prior:
                 "level": [size.pooling * prior.LEVEL_STD],
                 "roughness": [size.roughness],
                 "relevance": prior.RELEVANCE_STD * involved[:, : self.inputs],
-                "useless": self._off(involved) + size.alone * self._alone,
+                "useless": self._off(involved) + (size.alone - closeness) * self._alone,
             }
             | more,
         )
@@ -191,14 +208,8 @@ class Parameters:
 
     def __init__(self, of: Prior, z: Array, slabs: Mask) -> None:
         self._prior = of
-        factors, own = np.hsplit(z, [len(of.tails)])
-        below = np.minimum(factors, 0)
-        factors = factors - of.tails * below**2
-        self._slopes = 1 - 2 * of.tails * below
-        useless = expit(SWITCH * (prior.USELESS - factors[:, of.factors["useless"]]))
-        factors[:, of.factors["useless"]] = useless
-        self._slopes[:, of.factors["useless"]] = -SWITCH * useless * (1 - useless)
-        theta = of.mean + of.std * own + factors @ of.loadings.T
+        factors, self._slopes = of.shaped(z)
+        theta = of.mean + of.std * z[:, len(of.tails) :] + factors @ of.loadings.T
         terms, logits, amplitudes, envelopes, rates, warps, errors, meshes = (
             theta[:, part] for part in of.parts.values()
         )
@@ -207,10 +218,12 @@ class Parameters:
         weights = odds / (1 + odds.sum(1, keepdims=True))
         # A source's own error reaches the output by its weight, and through the terms that it is in.
         self._multiples = np.sqrt(weights**2 + self._sizes**2 @ of.features.multiples + 1e-300)
+        self.slab_variances: Array = of.slab_variances * np.exp(factors @ of.slab_variance_loadings.T)
+        self._slabs = slabs * self.slab_variances
         self.hyper = Hyperparameters(
             weights,
             self._multiples @ of.mixing,
-            self._sizes**2 + slabs * of.slab_variances,
+            self._sizes**2 + self._slabs,
             _bounded(amplitudes.reshape(len(z), 3, 2), MOST_AMPLITUDES),
             envelopes.reshape(len(z), 3, -1),
             _bounded(rates.reshape(len(z), 2, -1), MOST_RATE),
@@ -237,7 +250,8 @@ class Parameters:
             * (1 - hyper.discretisation / MOST_DISCRETISATION[: by.discretisation.shape[1]]),
         )
         by_theta = np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
-        return np.concatenate([by_theta @ of.loadings * self._slopes, by_theta * of.std], axis=1)
+        by_factor = by_theta @ of.loadings + (by.variances * self._slabs) @ of.slab_variance_loadings
+        return np.concatenate([by_factor * self._slopes, by_theta * of.std], axis=1)
 
 
 def _bounded(log: Array, most: Array | float) -> Array:

@@ -33,7 +33,7 @@ class Slab(NamedTuple):
 TERMS = {
     "scale": (Size(-0.3, 2.4, pooling=0.3), Slab()),  # A cheap level's lift slope is 5 % too high.
     "detail": (Size(-2.8, 1.8, pooling=0.3), Slab()),  # Its shape is right, and its trend is not.
-    "effect": (Size(-0.5, 1.2, pooling=0.3), Slab(0.3, 0.8, 0.0)),  # It has one input's effect wrong.
+    "effect": (Size(-1.0, 1.2, pooling=0.6), Slab(0.12, 1.3, 0.0)),  # It has one input's effect wrong.
     "linear": (Size(0.6, 0.8, 0.0, 1.1), Slab(0.22, 1.2)),
     "square": (Size(-2.0, 1.3, 1.0, 0.8), Slab(0.14, 1.2)),  # The corners of a box cannot see these,
     "product": (Size(-1.1, 1.4, 0.8, 0.9), Slab(0.2, 1.0, 0.4)),  # nor one factor at a time these,
@@ -43,7 +43,7 @@ TERMS = {
     "overhang": (Size(-1.1, 1.2, 0.9, 0.6), Slab(0.2, 2.0)),  # Past the last run along an input.
     "shift": (Size(0.0, 1.5, 0.7), Slab(0.06, 0.6)),  # The cheap level stalls at another angle.
     "unseen": (Size(2.0, 0.0, pooling=0.0), Slab()),  # The cheap level, beyond its range at the runs.
-    "cheap outlier": (Size(-9.0, 0.0, pooling=0.0), Slab(0.4, 1.0, 0.0)),  # It may be a real peak.
+    "cheap outlier": (Size(-0.3, 0.0, pooling=0.0), Slab()),  # It may be a real peak.
     "campaign": (Size(-0.8, 1.3, pooling=0.3), Slab()),  # How earlier campaigns differ from each other.
     "offset": (Size(9.0, 0.0, pooling=0.0), Slab()),  # As large as can be: the runs alone set it.
 }
@@ -58,7 +58,7 @@ LOWER_TAIL = 0.7  # Stretches the level and the relevances downwards: a pair may
 FAMILY_STD = 1.1  # The terms of a family are large or small together,
 RELEVANCE_STD = 0.8  # as are all that involve one input,
 RELEVANCE_POWER = 0.55  # which is more so the steeper the cheap levels are along it.
-DENSITY_STD, DENSITY_BY_LEVEL = 1.0, 1.0  # The log odds of all slabs move together, and with the level.
+DENSITY_STD, DENSITY_BY_LEVEL = 1.0, 0.0  # The log odds of all slabs move together, and with the level.
 LOG_RATES = (0.1, -0.2)  # The two kernels' inverse lengthscales, in half-widths of the box,
 RATE_STD, SHARED_RATE_STD = 0.4, 0.65  # each by itself and all together. A smoother Gaussian is also larger.
 RESPONSE_RATE, RESPONSE_RATE_STD = -0.5, 0.7  # What is added to each for a cheap level's response.

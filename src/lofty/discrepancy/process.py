@@ -75,7 +75,7 @@ class Unconditioned:
             * features.cheap.spreads[:, None]
             * slopes[: len(features.cheap)]
         )
-        distrust = (1 - hyper.weights.sum(1, keepdims=True)) * np.ones(len(unseen)) / max(len(unseen), 1)
+        distrust = 1 / max(len(unseen), 1) - hyper.weights[:, : len(unseen)]
         self.means: Array = hyper.weights @ means + UNSEEN_TRUST * distrust @ unseen
         self.loads: Array = hyper.loads[..., None] * slopes
         self.noise = self.points.noise() + JITTER
