@@ -10,11 +10,11 @@ from scipy.special import softmax
 from lofty.arrays import Array, Indices
 from lofty.discrepancy.features import Features, make_features
 from lofty.discrepancy.kernel import Hyperparameters
-from lofty.discrepancy.likelihood import Problem
+from lofty.discrepancy.likelihood import Likelihood, Problem
 from lofty.discrepancy.observations import Observations
 from lofty.discrepancy.parameters import Parameters, Prior
 from lofty.discrepancy.process import Process
-from lofty.discrepancy.sampler import Particles, Sampler, likelihood_of
+from lofty.discrepancy.sampler import Particles, Sampler
 from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.units import Summary, Units
 
@@ -67,12 +67,15 @@ class Model:
         return Problem(rows, self.features, self.units, self.derivative_sizes)
 
     def hyperparameters(self, particles: Particles) -> Hyperparameters:
-        return Parameters(self.prior, particles.z, particles.slabs).hyper
+        """To predict with. A source that is exact at the runs may still err by all that it states elsewhere."""
+        parameters = Parameters(self.prior, particles.z, particles.slabs)
+        return replace(parameters.hyper, loads=parameters.loads)
 
     def process(self, particles: Particles) -> Process:
         """Conditioned on the rows that the particles have seen."""
         problem = self.problem(self.rows[: particles.outliers.shape[1]])
-        likelihood = likelihood_of(self.prior, problem, particles)[0]
+        noise = particles.outliers * problem.outlier_variances
+        likelihood = Likelihood(problem, self.hyperparameters(particles), particles.choice, noise)
         return Process(
             self.features,
             self.units[0],
@@ -80,7 +83,7 @@ class Model:
             problem.rows,
             likelihood.weights,
             likelihood.whiteners,
-            particles.outliers * problem.outlier_variances,
+            noise,
         )
 
     def settled(self, particles: Particles) -> tuple[Self, Particles]:

@@ -192,6 +192,7 @@ class Prior:
                 {"rate": [prior.SHARED_RATE_STD], **loadings},
             )
         yield _Block("warps", np.zeros(len(each)), prior.WARP_STD)
+        yield _Block("shares", np.full(len(self.mixing), prior.SOURCE_ERROR), prior.SOURCE_ERROR_STD)
 
     def _of_rows(self, rows: Observations) -> Iterator[_Block]:
         given = not rows.is_value.all()
@@ -210,7 +211,7 @@ class Parameters:
         self._prior = of
         factors, self._slopes = of.shaped(z)
         theta = of.mean + of.std * z[:, len(of.tails) :] + factors @ of.loadings.T
-        terms, logits, amplitudes, envelopes, rates, warps, errors, meshes = (
+        terms, logits, amplitudes, envelopes, rates, warps, shares, errors, meshes = (
             theta[:, part] for part in of.parts.values()
         )
         self._sizes = _bounded(terms, MOST_TERM)
@@ -218,11 +219,14 @@ class Parameters:
         weights = odds / (1 + odds.sum(1, keepdims=True))
         # A source's own error reaches the output by its weight, and through the terms that it is in.
         self._multiples = np.sqrt(weights**2 + self._sizes**2 @ of.features.multiples + 1e-300)
+        self.loads: Array = self._multiples @ of.mixing
+        """As in `hyper`, if all of each source's stated error is real."""
+        self._shares = _bounded(shares, 1.0)
         self.slab_variances: Array = of.slab_variances * np.exp(factors @ of.slab_variance_loadings.T)
         self._slabs = slabs * self.slab_variances
         self.hyper = Hyperparameters(
             weights,
-            self._multiples @ of.mixing,
+            (self._shares * self._multiples) @ of.mixing,
             self._sizes**2 + self._slabs,
             _bounded(amplitudes.reshape(len(z), 3, 2), MOST_AMPLITUDES),
             envelopes.reshape(len(z), 3, -1),
@@ -235,7 +239,8 @@ class Parameters:
     def chain_rule(self, by: Hyperparameters) -> Array:
         """The gradient by z, from `Likelihood.gradient`."""
         of, hyper = self._prior, self.hyper
-        by_multiple = by.loads @ of.mixing.T / self._multiples
+        by_load = by.loads @ of.mixing.T * self._shares
+        by_multiple = by_load / self._multiples
         by_weight = by.weights + by_multiple * hyper.weights
         by_log_size = self._sizes**2 * (2 * by.variances + by_multiple @ of.features.multiples.T)
         parts = (
@@ -245,6 +250,7 @@ class Parameters:
             by.envelopes,
             by.rates * (1 - hyper.rates / MOST_RATE),
             by.warps * (1 - hyper.warps**2),
+            by_load * self._multiples * (1 - self._shares),
             by.derivative_errors * (1 - hyper.derivative_errors / MOST_DERIVATIVE_ERROR),
             by.discretisation
             * (1 - hyper.discretisation / MOST_DISCRETISATION[: by.discretisation.shape[1]]),

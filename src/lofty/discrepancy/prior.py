@@ -66,6 +66,7 @@ WARP_STD = 0.4  # Of each input, as the kernels see it.
 ENVELOPE_STD = 0.3  # The slope of the log amplitudes along each of two inputs.
 TRUST, TRUST_STD = 4.5, 3.2  # The log odds that a cheap level carries over as it is,
 TRUST_BY_LEVEL = -1.8  # which are higher where the discrepancy is small.
+SOURCE_ERROR, SOURCE_ERROR_STD = 1.0, 2.5  # The log odds of the share of its stated error that the runs meet.
 CAMPAIGN_TRUST = (4.0, 5.5)  # The same odds for the campaigns' responses, and for their corrections,
 CAMPAIGN_STD, CAMPAIGN_KIND_STD = 1.0, 2.5  # each by itself and all of one kind together.
 CAMPAIGN_SPREAD, TRUST_BY_AGREEMENT = 0.3, 4.0  # They rise where the campaigns agree better than this.
