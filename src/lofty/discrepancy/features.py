@@ -19,6 +19,7 @@ MAIN_EFFECTS, INTERACTING = 6, 3
 MOVE = 0.05
 """A cheap level's slope and curvature along its main inputs are differences over this distance."""
 PROBES = 40
+GAP=0.03
 WAVES = 3
 """Polynomials of each coordinate, from the cubic upwards."""
 UNSEEN = 1.7
@@ -69,6 +70,8 @@ class Features:
     """(inputs, inputs): stretches the directions in which given derivatives show the most curvature."""
     knots: Array
     """(onsets, coordinates): first those that rise towards the upper end, and then the others."""
+    onset_rates: Array
+    """Each is about 1 between the last run and the end of the box."""
 
     @property
     def cheap(self) -> Cokriging:
@@ -83,8 +86,7 @@ class Features:
         # About the runs' middle, so that an input which they hold fixed cannot stand in for a constant.
         centred = u - self.span[1, :, None]
         first, second = self.pairs
-        sides = np.repeat([1.0, -1.0], len(KNOTS))[:, None, None]
-        past = sides * (coordinates - self.knots[..., None]) * self._onset_rates
+        past = (coordinates - self.knots[..., None]) * self.onset_rates[..., None]
         moves = [
             weights @ own.cross for weights, own in zip(self.differences, reading.own[:levels], strict=True)
         ]
@@ -169,13 +171,6 @@ class Features:
     def _main_inputs(self) -> Indices:
         return np.argsort(-self.relevance, axis=1, kind="stable")[:, :MOVED_INPUTS]
 
-    @cached_property
-    def _onset_rates(self) -> Array:
-        """An onset is about 1 at the end of the box."""
-        sides = np.repeat([1.0, -1.0], len(KNOTS))[:, None]
-        values: Array = 1 / (np.maximum(1 - sides * self.knots, 0) + 0.2)[..., None]
-        return values
-
     def _bumps(self, x: Array) -> Array:
         """A cheap outlier may be a real peak, which then ends short of the next run."""
         bumps = [x.T[:0]]
@@ -227,7 +222,9 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
         seen[:, at] = np.quantile(at_runs[at] - parabolas[at] @ _parabolas(u), [0, 1]) / detail_sizes[at]
         unseen_shares[at] = 4 * _beyond(detail[None] / detail_sizes[at], seen[:, [at]]).var()
     span = np.quantile(u, [0, 0.5, 1], axis=1)
-    knots = np.quantile(_coordinates(u, at_runs), np.r_[1 - np.array(KNOTS), KNOTS], axis=1)
+    sides = np.repeat([1.0, -1.0], len(KNOTS))[:, None]
+    knots, last = np.quantile(_coordinates(u, at_runs), 0.5 + sides.T * (0.5 - np.outer([1, 0], 2 * KNOTS)), axis=1)
+    onset_rates = sides / np.sqrt((abs(last - knots) + GAP) * (np.maximum(1 - sides * knots, 0) + 0.1))
     kinds = sources.kinds[:, sources.kinds.any(0)]
     averaging = (kinds / kinds.sum(0)).T
     whole = whole[len(cheap) :]
@@ -246,6 +243,7 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
         span,
         metric,
         knots,
+        onset_rates,
     )
 
 

@@ -117,8 +117,9 @@ class Prior:
 
     def _size(self, part: str, size: prior.Size, involved: Array, **more: Array | list[float]) -> _Block:
         """`involved` marks the coordinates that each entry involves."""
-        closeness = size.pooling * prior.LEVEL_POWER * self._log_difference
-        mean = size.log + size.pooling * prior.LEVEL + closeness + involved @ (self._relevance + self._crowding)
+        # What the cheap levels suggest does not hold if they are useless.
+        suggested = size.pooling * prior.LEVEL_POWER * self._log_difference + involved @ self._relevance
+        mean = size.log + size.pooling * prior.LEVEL + suggested + involved @ self._crowding
         return _Block(
             part,
             mean + size.alone * (not len(self._switches)),
@@ -127,7 +128,7 @@ class Prior:
                 "level": [size.pooling * prior.LEVEL_STD],
                 "roughness": [size.roughness],
                 "relevance": prior.RELEVANCE_STD * involved[:, : self.inputs],
-                "useless": self._off(involved) + (size.alone - closeness) * self._alone,
+                "useless": self._off(involved) + np.outer(size.alone - suggested, self._alone),
             }
             | more,
         )
@@ -177,7 +178,7 @@ class Prior:
         for log_rate in prior.LOG_RATES:
             loadings = {
                 "relevance": prior.RELEVANCE_STD * each[:, : self.inputs],
-                "useless": self._off(each),
+                "useless": self._off(each) - np.outer(self._relevance, self._alone),
             }
             mean = (
                 log_rate
