@@ -19,7 +19,7 @@ MAIN_EFFECTS, INTERACTING = 6, 3
 MOVE = 0.05
 """A cheap level's slope and curvature along its main inputs are differences over this distance."""
 PROBES = 40
-GAP=0.03
+GAP,CAP=0.03,0.7
 WAVES = 3
 """Polynomials of each coordinate, from the cubic upwards."""
 UNSEEN = 1.7
@@ -108,7 +108,7 @@ class Features:
             "product": centred[first] * centred[second],
             "varying scale": _rows(responses[:, None] * centred),
             "wave": _rows(_waves(coordinates)),
-            "onset": _rows(1.5 * _ramp(past, 0.5)),
+            "onset": _rows(CAP * np.tanh(1.5 / CAP * _ramp(past, 0.5))),
             "overhang": _ramp(np.concatenate([u - self.span[2, :, None], self.span[0, :, None] - u]), 0.3),
             "shift": np.concatenate([u[:0], *moves, *stretches]),
             "unseen": UNSEEN * beyond * self.unseen_shares[:, None] ** 2,

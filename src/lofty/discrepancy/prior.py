@@ -39,7 +39,7 @@ TERMS = {
     "product": (Size(-1.1, 1.4, 0.8, 0.9), Slab(0.2, 1.0, 0.4)),  # nor one factor at a time these,
     "varying scale": (Size(-1.6, 1.2, 0.8), Slab(0.25, 2.0, 0.3)),  # or these.
     "wave": (Size(-3.3, 1.0, 1.5, 0.6), Slab(0.03, 0.6)),
-    "onset": (Size(-3.0, 0.9, 1.3, 0.6), Slab(0.012, 3.0, 0.0)),  # A stall is as large as the whole response.
+    "onset": (Size(-3.5, 0.9, 1.3, 0.6), Slab(0.006, 3.0, 0.0)),  # A stall is as large as the whole response.
     "overhang": (Size(-1.1, 1.2, 0.9, 0.6), Slab(0.2, 2.0)),  # Past the last run along an input.
     "shift": (Size(0.0, 1.5, 0.7), Slab(0.06, 0.6)),  # The cheap level stalls at another angle.
     "unseen": (Size(2.0, 0.0, pooling=0.0), Slab()),  # The cheap level, beyond its range at the runs.
