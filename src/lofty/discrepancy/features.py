@@ -19,13 +19,14 @@ MAIN_EFFECTS, INTERACTING = 6, 3
 MOVE = 0.05
 """A cheap level's slope and curvature along its main inputs are differences over this distance."""
 PROBES = 40
-GAP,CAP=0.03,0.7
 WAVES = 3
 """Polynomials of each coordinate, from the cubic upwards."""
 UNSEEN = 1.7
 """At the largest size of a term, what no run has seen of a cheap level is then in doubt by its whole size."""
 KNOTS = (0.07, 0.2)
 """The shares of the runs that lie past the start of each onset."""
+ONSET = 0.7
+"""The height at which an onset levels off, a little past the last run."""
 
 
 class Basis(NamedTuple):
@@ -108,7 +109,7 @@ class Features:
             "product": centred[first] * centred[second],
             "varying scale": _rows(responses[:, None] * centred),
             "wave": _rows(_waves(coordinates)),
-            "onset": _rows(CAP * np.tanh(1.5 / CAP * _ramp(past, 0.5))),
+            "onset": _rows(ONSET * np.tanh(1.5 / ONSET * _ramp(past, 0.5))),
             "overhang": _ramp(np.concatenate([u - self.span[2, :, None], self.span[0, :, None] - u]), 0.3),
             "shift": np.concatenate([u[:0], *moves, *stretches]),
             "unseen": UNSEEN * beyond * self.unseen_shares[:, None] ** 2,
@@ -222,9 +223,6 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
         seen[:, at] = np.quantile(at_runs[at] - parabolas[at] @ _parabolas(u), [0, 1]) / detail_sizes[at]
         unseen_shares[at] = 4 * _beyond(detail[None] / detail_sizes[at], seen[:, [at]]).var()
     span = np.quantile(u, [0, 0.5, 1], axis=1)
-    sides = np.repeat([1.0, -1.0], len(KNOTS))[:, None]
-    knots, last = np.quantile(_coordinates(u, at_runs), 0.5 + sides.T * (0.5 - np.outer([1, 0], 2 * KNOTS)), axis=1)
-    onset_rates = sides / np.sqrt((abs(last - knots) + GAP) * (np.maximum(1 - sides * knots, 0) + 0.1))
     kinds = sources.kinds[:, sources.kinds.any(0)]
     averaging = (kinds / kinds.sum(0)).T
     whole = whole[len(cheap) :]
@@ -242,9 +240,19 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
         unseen_shares,
         span,
         metric,
-        knots,
-        onset_rates,
+        *_onsets(_coordinates(u, at_runs)),
     )
+
+
+def _onsets(coordinates: Array) -> tuple[Array, Array]:
+    """The knots and the rates, from the (coordinates, runs)."""
+    shares = np.array(KNOTS)
+    knots = np.quantile(coordinates, np.r_[1 - shares, shares], axis=1)
+    last = np.repeat([coordinates.max(1), coordinates.min(1)], len(KNOTS), axis=0)
+    sides = np.repeat([1.0, -1.0], len(KNOTS))[:, None]
+    to_last_run = abs(last - knots) + 0.03
+    to_edge = np.maximum(1 - sides * knots, 0) + 0.1
+    return knots, sides / np.sqrt(to_last_run * to_edge)
 
 
 def _curvature_metric(rows: Observations) -> Array:

@@ -67,7 +67,7 @@ class Model:
         return Problem(rows, self.features, self.units, self.derivative_sizes)
 
     def hyperparameters(self, particles: Particles) -> Hyperparameters:
-        """To predict with. A source that is exact at the runs may still err by all that it states elsewhere."""
+        """To predict with: a source that is exact at the runs may still err elsewhere, as it states."""
         parameters = Parameters(self.prior, particles.z, particles.slabs)
         return replace(parameters.hyper, loads=parameters.loads)
 

@@ -80,7 +80,6 @@ class Prior:
         involved = np.vstack([features.involvement[name] for name in prior.TERMS])
         self._slab_loadings = np.zeros((len(involved), len(self.tails)))
         self._slab_loadings[:, self.factors["density"]] = prior.DENSITY_STD
-        self._slab_loadings[:, self.factors["level"]] = prior.DENSITY_BY_LEVEL
         self._slab_loadings[:, self.factors["useless"]] = self._off(involved)
 
         sizes = [len(features.involvement[name]) for name in prior.TERMS]
@@ -89,9 +88,11 @@ class Prior:
         self.slab_variances: Array = (slabs * difference**powers) ** 2 * min(2 / self.inputs, 1) ** (
             powers > 0
         )
+        self.slab_variances[np.repeat([*prior.TERMS], sizes) == "onset"] += summary.stall_size() ** 2
+        # The difference from a useless level says nothing of a slab's size.
         self.slab_variance_loadings = np.zeros(self._slab_loadings.shape)
-        self.slab_variance_loadings[:, self.factors["useless"]] = np.outer(-2 * powers * self._log_difference, self._alone)
-        self.slab_variances += summary.largest() ** 2 * np.repeat([name == "onset" for name in prior.TERMS], sizes)
+        undone = -2 * powers * self._log_difference
+        self.slab_variance_loadings[:, self.factors["useless"]] = np.outer(undone, self._alone)
 
     def shaped(self, z: Array) -> tuple[Array, Array]:
         """The factors, and their slopes by z. Some have a long lower tail, and some are switches."""

@@ -42,7 +42,7 @@ TERMS = {
     "onset": (Size(-3.5, 0.9, 1.3, 0.6), Slab(0.006, 3.0, 0.0)),  # A stall is as large as the whole response.
     "overhang": (Size(-1.1, 1.2, 0.9, 0.6), Slab(0.2, 2.0)),  # Past the last run along an input.
     "shift": (Size(0.0, 1.5, 0.7), Slab(0.06, 0.6)),  # The cheap level stalls at another angle.
-    "unseen": (Size(2.0, 0.0, pooling=0.0), Slab()),  # The cheap level, beyond its range at the runs.
+    "unseen": (Size(2.0, 0.0, pooling=0.0), Slab()),  # Its detail, beyond what the runs have met.
     "cheap outlier": (Size(-0.3, 0.0, pooling=0.0), Slab()),  # It may be a real peak.
     "campaign": (Size(-0.8, 1.3, pooling=0.3), Slab()),  # How earlier campaigns differ from each other.
     "offset": (Size(9.0, 0.0, pooling=0.0), Slab()),  # As large as can be: the runs alone set it.
@@ -58,7 +58,8 @@ LOWER_TAIL = 0.7  # Stretches the level and the relevances downwards: a pair may
 FAMILY_STD = 1.1  # The terms of a family are large or small together,
 RELEVANCE_STD = 0.8  # as are all that involve one input,
 RELEVANCE_POWER = 0.55  # which is more so the steeper the cheap levels are along it.
-DENSITY_STD, DENSITY_BY_LEVEL = 1.0, 0.0  # The log odds of all slabs move together, and with the level.
+DENSITY_STD = 1.0  # The log odds of all slabs move together.
+STALL = (3.0, 2.0)  # An onset may reach this many times the farthest run, and no more of the usual value.
 LOG_RATES = (0.1, -0.2)  # The two kernels' inverse lengthscales, in half-widths of the box,
 RATE_STD, SHARED_RATE_STD = 0.4, 0.65  # each by itself and all together. A smoother Gaussian is also larger.
 RESPONSE_RATE, RESPONSE_RATE_STD = -0.5, 0.7  # What is added to each for a cheap level's response.
@@ -71,6 +72,7 @@ CAMPAIGN_TRUST = (4.0, 5.5)  # The same odds for the campaigns' responses, and f
 CAMPAIGN_STD, CAMPAIGN_KIND_STD = 1.0, 2.5  # each by itself and all of one kind together.
 CAMPAIGN_SPREAD, TRUST_BY_AGREEMENT = 0.3, 4.0  # They rise where the campaigns agree better than this.
 CORRECTION_STD = 0.5  # Before any run, one campaign's correction is sure to this share of itself.
+OTHER_UNITS = (1.5, 20.0)  # The square log ratio of spreads that chance gives: a + b / (runs - 1)².
 USELESS = -0.8  # A cheap level whose factor lies below this, as one in five does, is switched off.
 UNSEEN_TRUST = 0.6  # What is left of the trust in a cheap level, where no run has tested it.
 DERIVATIVE_ERROR = Size(-4.5, 1.5, 2.5)  # As a share of their size. It has its own factor for "roughness".

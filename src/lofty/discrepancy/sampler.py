@@ -163,7 +163,9 @@ class Sampler:
         gross = np.where(hidden, 0.0, problem.outlier_variances[particles.choice])
         on = np.hstack([particles.slabs, particles.outliers])
         signs = np.where(on, -1.0, 1.0)
-        changes = signs * np.hstack([Parameters(self.prior, particles.z, particles.slabs).slab_variances, gross])
+        changes = signs * np.hstack(
+            [Parameters(self.prior, particles.z, particles.slabs).slab_variances, gross]
+        )
         chances = self._chances(problem)
         odds = np.hstack([self.prior.slab_odds(particles.z), np.tile(logit(chances[terms:]), (count, 1))])
         odds += (1 - power) * _boost(chances)

@@ -7,12 +7,12 @@ import numpy as np
 
 from lofty.arrays import Array
 from lofty.discrepancy.observations import Observations
-from lofty.discrepancy.prior import CAMPAIGN_SPREAD, TRANSFORMS
+from lofty.discrepancy.prior import CAMPAIGN_SPREAD, OTHER_UNITS, STALL, TRANSFORMS
 from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.transform import Transform
 from lofty.gp.outliers import robust_spread
 
-A,B,FEW=3,2,20
+
 @dataclass(frozen=True)
 class Units:
     """The latent value of an output y is (transform(y) - centre) / spread."""
@@ -92,7 +92,8 @@ class Summary:
         # Runs that have seen little of a cheap level's range cannot show that its units differ.
         sureness = np.minimum(2 * seen / whole, 1) ** 2
         sureness[len(ratio) - len(self.kinds) :] = 0  # Earlier campaigns are in the same units.
-        return np.asarray(np.exp(ratio * sureness * ratio**2 / (ratio**2 + 1.5 + FEW / max(len(self.y) - 1, 1) ** 2)))
+        by_chance = OTHER_UNITS[0] + OTHER_UNITS[1] / max(len(self.y) - 1, 1) ** 2
+        return np.asarray(np.exp(ratio * sureness * ratio**2 / (ratio**2 + by_chance)))
 
     def difference(self) -> float:
         """The spread of the latent difference from the nearest cheap level, with one run's worth of 0.45."""
@@ -112,10 +113,11 @@ class Summary:
                 logs[at] = (1 - 1 / count) * np.log(CAMPAIGN_SPREAD / spread)
         return logs
 
-    def largest(self) -> float:
-        """The latent size of a stall or drag rise: that which the runs suggest, up to twice the usual value."""
+    def stall_size(self) -> float:
+        """The latent size that a stall or a drag rise may have, beyond the output's spread."""
         units = self.units(Transform())
-        return float(min(A * abs(units.latent(self.y)[0]).max(), B * abs(units.centre) / units.spread))
+        farthest = abs(units.latent(self.y)[0]).max()
+        return float(min(STALL[0] * farthest, STALL[1] * abs(units.centre) / units.spread))
 
     def transforms(self) -> tuple[list[Transform], Array]:
         """The identity, a signed logarithm and the logarithm, with their prior probabilities."""
