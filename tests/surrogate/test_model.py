@@ -133,7 +133,7 @@ def test_a_damaged_or_foreign_file_is_refused(saved, spoil, tmp_path):
 
 def test_a_later_format_is_refused(saved, tmp_path):
     (path := tmp_path / "new.npz").write_bytes(
-        rewritten(saved, lambda t: t.replace('format": 2', 'format": 3'))
+        rewritten(saved, lambda t: t.replace('format": 3', 'format": 4'))
     )
     with pytest.raises(lofty.DataError, match="Upgrade lofty"):
         lofty.load(path)

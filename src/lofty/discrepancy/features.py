@@ -62,9 +62,9 @@ class Features:
     detail_sizes: Array
     """Of what that leaves out, as a share of the level's spread."""
     seen: Array
-    """(2, levels): the least and the most of each level's detail at the expensive runs."""
-    unseen_shares: Array
-    """The share of that detail's variance that lies beyond that range."""
+    """(2, 2, levels): the least and the most, at the expensive runs, of each response and of its detail."""
+    unseen_weights: Array
+    """(2, levels): they grow with the share of the variance of each that lies beyond that range."""
     span: Array
     """(3, inputs): the least, the median and the most of each input at the expensive runs."""
     metric: Array
@@ -99,7 +99,7 @@ class Features:
         ]
         centres, spread = self.campaign_units[..., None]
         details = (responses - self.parabolas @ _parabolas(u)) / self.detail_sizes[:, None]
-        beyond = self.detail_sizes[:, None] * _beyond(details, self.seen)
+        beyond = _beyond(np.stack([responses, details]), self.seen) * self.unseen_weights[..., None]
         families = {
             "scale": responses,
             "detail": details,
@@ -112,7 +112,7 @@ class Features:
             "onset": _rows(ONSET * np.tanh(1.5 / ONSET * _ramp(past, 0.5))),
             "overhang": _ramp(np.concatenate([u - self.span[2, :, None], self.span[0, :, None] - u]), 0.3),
             "shift": np.concatenate([u[:0], *moves, *stretches]),
-            "unseen": UNSEEN * beyond * self.unseen_shares[:, None] ** 2,
+            "unseen": UNSEEN * (beyond[0] + beyond[1]),
             "cheap outlier": self._bumps(x),
             "campaign": self.campaign_terms @ ((reading.means[levels:] - centres) / (2 * spread)),
             "offset": np.ones((1, len(x))),
@@ -193,10 +193,11 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
     differences = []
     effects = []
     parabolas = np.zeros((len(cheap), 1 + 2 * inputs))
-    detail_sizes, unseen_shares = np.ones((2, len(cheap)))
+    detail_sizes = np.ones(len(cheap))
+    unseen_weights = np.ones((2, len(cheap)))
     x = x[:: len(x) // 1000 + 1]
     at_runs = _responses(cheap, cheap.read(x).means)
-    seen = np.empty((2, len(cheap)))
+    seen = np.empty((2, 2, len(cheap)))
     u = metric @ (2 * x.T - 1)
     for at, level in enumerate(cheap.levels):
         centres = level.kriging.centres[:, :inputs]
@@ -220,8 +221,11 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
         parabolas[at] = _median_regression(basis, response)
         detail = response - parabolas[at] @ basis
         detail_sizes[at] = 2 * detail.std() + 0.01
-        seen[:, at] = np.quantile(at_runs[at] - parabolas[at] @ _parabolas(u), [0, 1]) / detail_sizes[at]
-        unseen_shares[at] = 4 * _beyond(detail[None] / detail_sizes[at], seen[:, [at]]).var()
+        detail_at_runs = (at_runs[at] - parabolas[at] @ _parabolas(u)) / detail_sizes[at]
+        seen[..., at] = np.quantile([at_runs[at], detail_at_runs], [0, 1], axis=1)
+        beyond = _beyond(np.array([response, detail / detail_sizes[at]]), seen[..., at])
+        of_response, of_detail = np.minimum(4 * beyond.var(1), 1) ** 2
+        unseen_weights[:, at] = of_response, (1 - of_response) * of_detail * detail_sizes[at]
     span = np.quantile(u, [0, 0.5, 1], axis=1)
     kinds = sources.kinds[:, sources.kinds.any(0)]
     averaging = (kinds / kinds.sum(0)).T
@@ -237,7 +241,7 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
         parabolas,
         detail_sizes,
         seen,
-        unseen_shares,
+        unseen_weights,
         span,
         metric,
         *_onsets(_coordinates(u, at_runs)),
@@ -290,7 +294,7 @@ def _ramp(past: Array, width: float) -> Array:
 
 
 def _beyond(responses: Array, seen: Array) -> Array:
-    return _ramp(responses - seen[1, :, None], 0.05) - _ramp(seen[0, :, None] - responses, 0.05)
+    return _ramp(responses - seen[1, ..., None], 0.05) - _ramp(seen[0, ..., None] - responses, 0.05)
 
 
 def _parabolas(u: Array) -> Array:

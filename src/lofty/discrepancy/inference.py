@@ -13,6 +13,7 @@ from lofty.discrepancy.kernel import Hyperparameters
 from lofty.discrepancy.likelihood import Likelihood, Problem
 from lofty.discrepancy.observations import Observations
 from lofty.discrepancy.parameters import Parameters, Prior
+from lofty.discrepancy.prior import OTHER_SIGN
 from lofty.discrepancy.process import Process
 from lofty.discrepancy.sampler import Particles, Sampler
 from lofty.discrepancy.sources import Sources
@@ -39,7 +40,7 @@ class Model:
     features: Features
     summary: Summary
     units: tuple[Units, ...]
-    """One for each transform that is still in question."""
+    """One for each transform, and sign of the derivatives, that is still in question."""
     chances: Array
     """Their prior probabilities."""
 
@@ -49,7 +50,11 @@ class Model:
         summary = Summary.of(rows, sources, probes)
         transforms, chances = summary.transforms()
         features = make_features(sources, rows, summary.whole)
-        return cls(rows, features, summary, tuple(map(summary.units, transforms)), chances)
+        units = tuple(map(summary.units, transforms))
+        if not rows.is_value.all():
+            units += tuple(replace(each, derivative_sign=-1.0) for each in units)
+            chances = np.r_[(1 - OTHER_SIGN) * chances, OTHER_SIGN * chances]
+        return cls(rows, features, summary, units, chances)
 
     @cached_property
     def prior(self) -> Prior:
@@ -90,6 +95,8 @@ class Model:
         """With one transform, at the particles' mean linearity. It is a logarithm only if all agree."""
         linearity = float(np.mean([self.units[at].transform.linearity for at in particles.choice]))
         units = self.summary.units(replace(self.units[0].transform, linearity=linearity))
+        sign = np.copysign(1.0, sum(self.units[at].derivative_sign for at in particles.choice))
+        units = replace(units, derivative_sign=float(sign))
         return replace(self, units=(units,), chances=np.ones(1)), replace(
             particles, choice=0 * particles.choice
         )
@@ -103,7 +110,10 @@ def sample(model: Model, rng: np.random.Generator) -> tuple[Model, Particles]:
     """The likelihood is tempered in, from one row's worth of it to the whole."""
     problem = model.problem(model.rows[:MOST_ROWS])
     rows = len(problem.rows)
-    count = round(PARTICLES * min(FEW_ROWS / rows, 1) ** 0.65)
+    # Derivatives settle less than values do, since they may be wrong.
+    count = round(
+        PARTICLES * min(FEW_ROWS / np.sqrt(rows * model.rows.is_value.sum().clip(1, rows)), 1) ** 0.65
+    )
     powers = np.geomspace(1 / rows, 1, int(np.log(rows) / np.log(GROWTH)) + 2)
     sampler = Sampler(model.prior, rng)
     particles = sampler.from_prior(CANDIDATES * count, model.chances).seeing(rows)

@@ -10,6 +10,7 @@ from lofty.arrays import Array, Indices
 from lofty.discrepancy.features import Features
 from lofty.discrepancy.kernel import Hyperparameters, Pairs, Points
 from lofty.discrepancy.observations import STEP, Observations
+from lofty.discrepancy.slips import outlier_chances
 from lofty.discrepancy.units import Units
 from lofty.gp import outliers
 from lofty.gp.kernel import matern_decay
@@ -29,12 +30,13 @@ class Problem:
         self.basis = features(rows.points, rows.cell_sizes)
         self.terms = rows.observed(self.basis.terms)
         latent, slopes = np.array([each.latent(rows.y) for each in units]).swapaxes(0, 1)
-        self.targets: Array = np.where(rows.is_value, latent, slopes * rows.derivative)
+        signs = np.array([[each.derivative_sign] for each in units])
+        self.targets: Array = np.where(rows.is_value, latent, signs * slopes * rows.derivative)
         self.log_jacobians: Array = np.log(slopes)
         self.known_noise: Array = (slopes * rows.scatter) ** 2 + JITTER
         self.by_input: Array = 1.0 * (rows.axis == np.arange(len(sizes))[:, None])
         self.derivative_squares: Array = (slopes * (sizes @ self.by_input)) ** 2
-        self.outlier_variances: Array = outliers.SIZE**2 + latent**2
+        self.outlier_variances: Array = outliers.gross_variance(latent)
         means, slopes = np.array([each.cheap(self.basis.reading.means) for each in units]).swapaxes(0, 1)
         self.cheap_means = rows.observed(means)
         count = len(rows.points)
@@ -43,6 +45,17 @@ class Problem:
         )
         self.cheap_errors = rows.observed_covariance(errors * slopes[..., None] * slopes[:, :, None])
         """(units, levels, rows, rows)."""
+        self._units = units[0]
+
+    @cached_property
+    def outlier_chances(self) -> Array:
+        """For each row. A derivative has none, since it has an error of its own."""
+        values = self.rows.is_value
+        trend = np.vstack([self.basis.families[name] for name in ("offset", "linear")])
+        regressors = np.vstack([self.rows.observed(trend), self.cheap_means[0]])[:, values]
+        chances = np.zeros(len(values))
+        chances[values] = outlier_chances(self.rows.y[values], regressors, self._units)
+        return chances
 
 
 class Likelihood:

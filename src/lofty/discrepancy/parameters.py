@@ -74,7 +74,7 @@ class Prior:
             ]
         )
         self.tails = prior.LOWER_TAIL * np.repeat(
-            [name in ("level", "relevance") for name in counts], [*counts.values()]
+            [name in ("level", "relevance", "derivatives") for name in counts], [*counts.values()]
         )
         self.size = sum(self.loadings.shape)
         involved = np.vstack([features.involvement[name] for name in prior.TERMS])

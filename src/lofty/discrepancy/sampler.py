@@ -10,7 +10,6 @@ from scipy.special import logit
 from lofty.arrays import Array, Indices, Mask
 from lofty.discrepancy.likelihood import Likelihood, Problem
 from lofty.discrepancy.parameters import Parameters, Prior
-from lofty.gp import outliers
 
 TRAJECTORY = 1.3
 LEAPFROG_STEPS = 4, 12
@@ -196,7 +195,7 @@ class Sampler:
             precision = precision - (factor * solved)[..., None] * solved[:, None]
 
     def _chances(self, problem: Problem) -> Array:
-        values: Array = np.r_[self.prior.slab_chances, outliers.PROBABILITY * problem.rows.is_value]
+        values: Array = np.r_[self.prior.slab_chances, problem.outlier_chances]
         return values
 
     def _force(self, gradient: Array) -> Array:
