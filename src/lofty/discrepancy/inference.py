@@ -112,7 +112,7 @@ def sample(model: Model, rng: np.random.Generator) -> tuple[Model, Particles]:
     rows = len(problem.rows)
     # Derivatives settle less than values do, since they may be wrong.
     count = round(
-        PARTICLES * min(FEW_ROWS / np.sqrt(rows * model.rows.is_value.sum().clip(1, rows)), 1) ** 0.65
+        PARTICLES * min(FEW_ROWS / np.sqrt(rows * model.rows.is_value.sum().clip(1, rows)), 1) ** 0.5
     )
     powers = np.geomspace(1 / rows, 1, int(np.log(rows) / np.log(GROWTH)) + 2)
     sampler = Sampler(model.prior, rng)

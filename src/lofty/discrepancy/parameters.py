@@ -23,7 +23,7 @@ MOST_TERM = 3.0
 MOST_AMPLITUDES = np.array([30.0, 4.0, 1.0])[:, None]
 MOST_RATE = 30.0
 MOST_DERIVATIVE_ERROR = 100.0
-MOST_DISCRETISATION = np.array([20.0, 3.0, 30.0, 30.0, 30.0])
+MOST_DISCRETISATION = np.array([20.0, 3.0, 30.0, 30.0, 4.0])
 OFF = -7.0
 """What a useless cheap level takes off the logarithm of all that involves it."""
 SWITCH = 4.0
@@ -56,6 +56,8 @@ class Prior:
 
         # Each cheap level may be useless, and so may the campaigns as a whole.
         self._switches = np.eye(self.levels + bool(features.sources.campaigns))
+        self._useless_below = np.full(len(self._switches), prior.USELESS)
+        self._useless_below[: self.levels] += prior.USELESS_BY_NOISE * summary.noise_shares**2
         self._alone = self._switches[: max(self.levels, 1)].sum(0) / max(self.levels, 1)
         blocks = [*self._terms(), *self._weights(), *self._kernels(), *self._of_rows(rows)]
         counts = {"level": 1, "roughness": 1, "rate": 1, "derivatives": 1, "density": 1, "kind": 2}
@@ -100,7 +102,7 @@ class Prior:
         below = np.minimum(factors, 0)
         factors = factors - self.tails * below**2
         slopes = 1 - 2 * self.tails * below
-        useless = expit(SWITCH * (prior.USELESS - factors[:, self.factors["useless"]]))
+        useless = expit(SWITCH * (self._useless_below - factors[:, self.factors["useless"]]))
         factors[:, self.factors["useless"]] = useless
         slopes[:, self.factors["useless"]] = -SWITCH * useless * (1 - useless)
         return factors, slopes
@@ -134,6 +136,10 @@ class Prior:
             | more,
         )
 
+    def _amplitude(self, part: str, size: prior.Size, shape: int) -> _Block:
+        involved = np.zeros((1, self.inputs + self.levels))
+        return self._size(part, size, involved, rate=[-prior.SHARED_RATE_STD * (shape == 0)])
+
     def _off(self, involved: Array) -> Array:
         return OFF * involved[:, self.inputs :] @ self._switches[: self.levels]
 
@@ -165,9 +171,7 @@ class Prior:
         each = np.eye(self.inputs + self.levels)
         for shape, pair in enumerate(prior.AMPLITUDES):
             for size in pair:
-                yield self._size(
-                    "amplitudes", size, 0 * each[:1], rate=[-prior.SHARED_RATE_STD * (shape == 0)]
-                )
+                yield self._amplitude("amplitudes", size, shape)
         slope = prior.ENVELOPE_STD * np.sqrt(2 / self.inputs)
         for _ in prior.AMPLITUDES:
             yield _Block(
@@ -204,6 +208,9 @@ class Prior:
         )
         count = len(prior.MESH_LOGS) * bool(rows.cell_size.any())
         yield _Block("meshes", np.array(prior.MESH_LOGS[:count]), np.array(prior.MESH_STDS[:count]))
+        # These follow the discrepancy's own kernels, or they could take over a response that all meshes share.
+        for shape, (size, _) in enumerate(prior.AMPLITUDES[:2] if count else ()):
+            yield self._amplitude("meshes", size._replace(log=size.log + prior.MESH_SHARE), shape)
 
 
 class Parameters:

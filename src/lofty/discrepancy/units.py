@@ -55,6 +55,8 @@ class Summary:
     odd: bool
     kinds: Array
     """As `Sources.kinds`."""
+    noise_shares: Array
+    """Of each cheap level's variance."""
 
     @classmethod
     def of(cls, rows: Observations, sources: Sources, probes: Array) -> Self:
@@ -72,7 +74,9 @@ class Summary:
         whole = sources.read(spread_out[0][:: len(spread_out[0]) // 200 + 1]).means
         # Derivatives may be in the wrong units, so they count only where the values cannot speak.
         steepness = np.sqrt(np.sum(rows.derivative**2) / 12) if len(values) < 3 else 0.0
-        return cls(y, at_runs, whole, float(steepness), odd, sources.kinds)
+        noise = np.array([np.mean(level.kriging.residuals() ** 2) for level in sources.cheap.levels])
+        shares = noise / (noise + whole[: len(noise)].var(1) + 1e-300)
+        return cls(y, at_runs, whole, float(steepness), odd, sources.kinds, shares)
 
     def units(self, transform: Transform) -> Units:
         gains = self.gains()
