@@ -7,7 +7,7 @@ import numpy as np
 
 from lofty.arrays import Array, Mask
 from lofty.discrepancy.inference import Model
-from lofty.discrepancy.likelihood import Likelihood
+from lofty.discrepancy.likelihood import Likelihood, rounding_noise
 from lofty.discrepancy.observations import Observations
 from lofty.discrepancy.process import Cross, Process, Unconditioned
 from lofty.discrepancy.sampler import Particles
@@ -91,7 +91,8 @@ def _sparse(model: Model, particle: Particles, centres: Observations) -> tuple[A
             own.residuals[0],
         )
 
-    gram = centres.observed_covariance(Cross(at_centres, at_centres).covariance()[0])
+    between = Cross(at_centres, at_centres).covariance()
+    gram = centres.observed_covariance(between[0]) + np.diag(rounding_noise(centres, between)[0])
     outlying = np.split(particle.outliers[0], range(BLOCK, len(model.rows), BLOCK))
     return condition_sparsely(gram, map(block, _blocks(model.rows), outlying))
 

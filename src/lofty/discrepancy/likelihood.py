@@ -73,9 +73,8 @@ class Likelihood:
         self._cheap_errors = problem.cheap_errors.reshape(loads.shape[1], len(rows) ** 2)
         self.covariance = rows.observed_covariance(self.pairs.covariance)
         self.covariance = self.covariance + (loads @ self._cheap_errors).reshape(self.covariance.shape)
-        rounding = ROUNDING * self.pairs.covariance.diagonal(0, 1, 2).max(1, keepdims=True)
         self.noise: Array = problem.known_noise[choice] + self.points.noise() @ rows.averaging.T + extra_noise
-        self.noise += rounding * np.where(rows.is_value, 1, STEP**-2)
+        self.noise += rounding_noise(rows, self.pairs.covariance)
         # A given derivative is c times the true one plus noise, where c = 1 / sqrt(1 + error²). So one with a
         # large error says nothing, and does not pull the wrong way.
         self._errors_squared: Array = (
@@ -154,6 +153,12 @@ class Likelihood:
     @cached_property
     def _whitened(self) -> Array:
         return np.asarray((self.whiteners @ self.residuals[..., None])[..., 0])
+
+
+def rounding_noise(rows: Observations, covariance: Array) -> Array:
+    """(draws, rows), from the covariance between their points. A difference magnifies it."""
+    variance: Array = covariance.diagonal(0, 1, 2).max(1, keepdims=True)
+    return ROUNDING * variance * np.where(rows.is_value, 1, STEP**-2)
 
 
 def _positive(covariance: Array) -> Array:
