@@ -19,10 +19,11 @@ PROBES = 30
 
 def before_any_run(sources: Sources, mirror: Mirror | None, probes: Array) -> tuple[Process, Array]:
     """The prior at its median, with draws as far apart as the campaigns; and those draws' weights."""
-    trust, weights = _trust(sources)
-    # The campaigns' mean stands in for runs where they set the units. The process is not conditioned on it.
     x = probes[:PROBES]
-    rows = Observations.of(Runs.of(x, (weights @ trust @ sources.read(x).means)[:, None]), mirror)
+    values = sources.read(x).means
+    trust, weights = _trust(sources, values)
+    # The campaigns' mean stands in for runs where they set the units. The process is not conditioned on it.
+    rows = Observations.of(Runs.of(x, (weights @ trust @ values)[:, None]), mirror)
     model = Model.of(rows, sources, probes)
     units = model.summary.units(Transform())
     units = replace(units, gains=np.ones(len(sources)), cheap_centres=np.full(len(sources), units.centre))
@@ -35,13 +36,28 @@ def before_any_run(sources: Sources, mirror: Mirror | None, probes: Array) -> tu
     return Process(model.features, units, hyper, rows[:1], nothing, nothing[..., None], nothing), weights
 
 
-def _trust(sources: Sources) -> tuple[Array, Array]:
-    """(draws, sources), and the draws' weights. Their spread is that to expect of one more campaign."""
-    each = np.eye(len(sources))
-    campaigns = each[len(sources.cheap) :][sources.kinds[:, int(bool(sources.corrected))] > 0]
-    count = len(campaigns)
+def _trust(sources: Sources, values: Array) -> tuple[Array, Array]:
+    """(draws, sources), and the draws' weights. Their spread is that to expect of one more campaign.
+
+    `values` is (sources, points). A campaign speaks through its correction, or else through its response.
+    """
+    count = len(sources.campaigns)
+    cheap, responses, corrections = np.split(np.eye(len(sources)), np.cumsum([len(sources.cheap), count]))
+    campaigns = responses.copy()
+    campaigns[sources.corrected] = corrections
     mean = campaigns.mean(0)
     apart = (campaigns - mean) * np.sqrt((count + 1) / max(count - 1, 1))
-    correction = (mean - each[: len(sources.cheap)][:1].sum(0)) * CORRECTION_STD / count
-    trust = mean + np.sqrt(2) * np.vstack([apart, correction, -correction])
-    return trust, np.r_[np.full(count, 0.5 / count), 0.25, 0.25]
+    uncorrected = cheap[sources.bases or [0]].mean(0) if len(cheap) else 0.0
+    correction = (mean - uncorrected) * CORRECTION_STD / count
+    gap = (mean - responses.mean(0)) * _doubt(corrections @ values, responses[sources.corrected] @ values)
+    trust = mean + np.sqrt(3) * np.vstack([apart, correction, -correction, gap, -gap])
+    return trust, np.r_[np.full(count, 1 / count), np.full(4, 0.5)] / 3
+
+
+def _doubt(corrections: Array, responses: Array) -> float:
+    """The share in doubt of what the new cheap level changes, which may be the solver and not the wing.
+
+    It is small if the campaigns differed, and their cheap levels accounted for that.
+    """
+    left, whole = (each.var(0).mean() if len(each) else 0.0 for each in (corrections, responses))
+    return float(np.sqrt(left / (left + whole) if whole else 0.5))

@@ -49,12 +49,8 @@ def fit_auto(output: Output, seed: int) -> Response:
     order = _by_size(levels[:-1], family)
     places = _places(order, len(levels))
     places[family] = EXPENSIVE
-    used = tuple(at for at, campaign in enumerate(output.campaigns) if _informative(campaign[-1:]))
-    campaigns = (
-        output.cokriging([campaign[at] for at in [*_by_size(campaign[:-1])[:1], -1]])
-        for campaign in (output.campaigns[at] for at in used)
-    )
-    sources = Sources(output.cokriging([levels[at] for at in order]), tuple(campaigns))
+    used = tuple(at for at, campaign in enumerate(output.campaigns) if informative(campaign[-1:]))
+    sources = _sources(output, order, used)
     if not len(top):
         process, weights = before_any_run(sources, output.mirror, output.probes)
         inputs = top.x.shape[1]
@@ -73,7 +69,7 @@ def fit_auto(output: Output, seed: int) -> Response:
     rng = np.random.default_rng(seed)
     rows = Observations.of(top, output.mirror).shuffled(rng)
     model = Model.of(rows, sources, output.probes)
-    if np.ptp(top.y) or not rows.is_value.all() or used or any(map(len, levels[:-1])):
+    if np.ptp(top.y) or not rows.is_value.all() or len(sources):
         model, particles = sample(model, rng)
     else:  # Equal values have no scale, so they say nothing of the sizes.
         model, particles = model.from_prior(rng)
@@ -103,7 +99,7 @@ def fit_hierarchical(output: Output, seed: int) -> Response:
     """The paper's Method 5 (Han and Görtz, 2012)."""
     *below, top = output.levels
     mirror = output.mirror
-    order = _informative(below)
+    order = informative(below)
     chain = output.cokriging([*(below[at] for at in order), top], flexible=False)
     if order and 5 <= len(top) <= MOST_CENTRES:
         # A cheap level that is wrong in places can be worse than none.
@@ -133,7 +129,29 @@ def of_cokriging(
     )
 
 
-def _informative(levels: Sequence[Runs]) -> list[int]:
+def _sources(output: Output, order: Sequence[int], used: Sequence[int]) -> Sources:
+    """Of a campaign's cheap levels and the new ones, the two that agree best are taken for one solver."""
+    cheap = output.cokriging([output.levels[at] for at in order])
+    campaigns, partners = [], []
+    for *below, top in (output.campaigns[at] for at in used):
+        below = [below[at] for at in _by_size(below)]
+        own = partner = 0
+        if len(below) * len(cheap) > 1:
+            own, partner = divmod(int(np.argmin([_gaps(runs, cheap) for runs in below])), len(cheap))
+        campaigns.append(output.cokriging([*below[own : own + 1], top]))
+        partners.append(partner)
+    return Sources(cheap, tuple(campaigns), tuple(partners))
+
+
+def _gaps(runs: Runs, cheap: Cokriging) -> Array:
+    """How far each cheap level usually is from the runs, as a share of their spread."""
+    some = runs[:: len(runs) // 300 + 1]
+    means = cheap.read(np.nan_to_num(some.x, nan=0.5)).means
+    return np.asarray(np.median(abs(means - some.y[:, 0]), axis=1) / runs.y.std())
+
+
+def informative(levels: Sequence[Runs]) -> list[int]:
+    """Those whose results vary. The others are not used."""
     return [at for at, runs in enumerate(levels) if len(runs) > 1 and np.ptp(runs.y)]
 
 
@@ -143,13 +161,14 @@ def _places(order: list[int], count: int) -> Indices:
 
 def _by_size(levels: Sequence[Runs], but: Sequence[int] = ()) -> list[int]:
     """A level borrows from those with more runs, so the order in which they were given does not matter."""
-    places = (at for at in _informative(levels) if at not in but)
+    places = (at for at in informative(levels) if at not in but)
     return sorted(places, key=lambda at: (-len(levels[at]), levels[at].y.std()))
 
 
 def _scatter(runs: Runs) -> Scatter | None:
     if runs.scatter is None or not np.nan_to_num(runs.scatter).any():
         return None
-    some = runs[:: len(runs) // 5000 + 1]
-    given = np.nan_to_num(runs.scatter[:: len(runs) // 5000 + 1, 0])
-    return Scatter.fitted(np.nan_to_num(some.x, nan=0.5), given) if given.any() else None
+    known = np.flatnonzero(np.isfinite(runs.scatter[:, 0]))
+    some = known[:: len(known) // 5000 + 1]
+    given = runs.scatter[some, 0]
+    return Scatter.fitted(np.nan_to_num(runs.x[some], nan=0.5), given) if given.any() else None

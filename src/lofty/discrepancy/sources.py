@@ -11,11 +11,13 @@ from lofty.gp.cokriging import Cokriging, Reading
 
 @dataclass(frozen=True)
 class Sources:
-    """The cheap levels; each campaign's response; and the first cheap level, with each one's correction."""
+    """The cheap levels; each campaign's response; and each one's correction of a cheap level."""
 
     cheap: Cokriging
     campaigns: tuple[Cokriging, ...] = ()
     """Each has its expensive level last, and at most one cheap level before it."""
+    partners: tuple[int, ...] = ()
+    """For each campaign, the cheap level that stands for its own. By default the first."""
 
     def __len__(self) -> int:
         return len(self.cheap) + len(self.owners)
@@ -23,7 +25,8 @@ class Sources:
     def read(self, x: Array) -> Reading:
         cheap = self.cheap.read(x)
         tops = [campaign.read(x) for campaign in self.campaigns]
-        tops += [self.campaigns[at].read(x, cheap) for at in self.corrected]
+        for at, level in zip(self.corrected, self.bases, strict=True):
+            tops.append(self.campaigns[at].read(x, Reading(cheap.means[level:], cheap.own[level:])))
         if not tops:
             return cheap
         means = np.concatenate([cheap.means, *(top.means[-1:] for top in tops)])
@@ -33,6 +36,11 @@ class Sources:
     def corrected(self) -> list[int]:
         """The campaigns whose correction can be carried over."""
         return [at for at, campaign in enumerate(self.campaigns) if len(campaign) > 1 and len(self.cheap)]
+
+    @cached_property
+    def bases(self) -> list[int]:
+        """The cheap level to which each of those corrections is applied."""
+        return [self.partners[at] if self.partners else 0 for at in self.corrected]
 
     @cached_property
     def owners(self) -> Indices:
@@ -50,8 +58,10 @@ class Sources:
         levels = len(self.cheap)
         mixing = np.eye(len(self))
         mixing[:levels, :levels] = self.cheap.mixing
-        for place, at in enumerate(self.corrected, levels + len(self.campaigns)):
-            mixing[place, 0] = self.campaigns[at].levels[-1].loads[0]
+        for row, at, level in zip(
+            mixing[levels + len(self.campaigns) :], self.corrected, self.bases, strict=True
+        ):
+            row += self.campaigns[at].levels[-1].loads[0] * mixing[level]
         return mixing
 
     @property

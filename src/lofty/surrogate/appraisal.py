@@ -17,7 +17,7 @@ from lofty.surrogate.fields import assess_field, expected_errors
 from lofty.surrogate.held_out import held_together, hold_out
 from lofty.surrogate.limits import Limits
 from lofty.surrogate.methods import get_method
-from lofty.surrogate.notes import without_scale
+from lofty.surrogate.notes import LEAST_MESHES, count_meshes, without_scale
 from lofty.surrogate.preparation import in_unit_box, scattered_points
 from lofty.surrogate.summary import Assessments
 
@@ -128,7 +128,8 @@ class Appraisal:
                 )
                 findings = model.predictor.findings(at)
                 shares = {data.earlier[place].name: share for place, share in findings.campaigns.items()}
-                found[name] = replace(found[name], order=findings.order, campaigns=shares)
+                order = findings.order if count_meshes(data, at) >= LEAST_MESHES else np.nan
+                found[name] = replace(found[name], order=order, campaigns=shares)
             for field, fitted, errors in zip(data.fields, model.field_models, self.field_errors, strict=True):
                 found[field.name] = assess_field(data, field, fitted, errors, model.method, model.seed)
         found.notes = model.notes

@@ -14,7 +14,7 @@ import numpy as np
 
 from lofty.arrays import Array, Indices
 from lofty.data.points import points_in
-from lofty.data.runs import Dataset, Runs
+from lofty.data.runs import Dataset, MeshMeasure, Runs
 from lofty.errors import DataError, ExtrapolationWarning
 from lofty.fields.model import FieldModel
 from lofty.gp.belief import mapped_std
@@ -279,12 +279,27 @@ class Surrogate:
         return Reach.of(self.data)
 
     def level(self, index: int) -> "Surrogate":
-        """The model of the level `index`, where the cheapest is 0, fitted to it and those below it."""
-        levels = self.data.levels[: index + 1 or None]
-        if len(levels) == len(self.data.levels):
+        """The model of the level `index`, where the cheapest is 0, fitted to it and those below it.
+
+        If a study's levels are meshes, it is a model of that level's mesh.
+        """
+        total = len(self.data.levels)
+        if not isinstance(index, Integral) or not -total <= int(index) < total:
+            raise DataError(
+                f"The model's levels are numbered 0 to {total - 1}, so it has no level {index!r}."
+            )
+        count = index % total + 1
+        levels = self.data.levels[:count]
+        sizes = levels[-1].cell_size
+        mesh = None if sizes is None else self.data.mesh
+        if mesh and sizes is not None and any(runs.cell_size is not None for runs in self.data.levels[:-1]):
+            if not len(sizes):
+                raise DataError(f"{self.data.level_names[index]} has no runs. For its mesh, use at_mesh.")
+            mesh = replace(mesh, predicted=float(sizes.min()))
+            if count == total:
+                return self._at_cell_size(mesh)
+        if count == total:
             return self
-        count = len(levels)
-        mesh = self.data.mesh if levels[-1].cell_size is not None else None
         model = replace(self, data=replace(self.data, earlier=(), mesh=mesh))._refitted(levels)
         fields = tuple(
             replace(one, levels=one.levels[:count]) for one in self.data.fields if len(one.levels[count - 1])
@@ -304,9 +319,7 @@ class Surrogate:
             or (measure.dimensions and not size)
         ):
             raise DataError(f"{measure.name} must be a number above 0, not {mesh!r}.")
-        size = float(measure.cell_size(np.array(size)))
-        data = replace(self.data, mesh=replace(measure, predicted=size))
-        return replace(self, data=data, predictor=self.predictor.at_cell_size(size))
+        return self._at_cell_size(replace(measure, predicted=float(measure.cell_size(np.array(size)))))
 
     def only(self, outputs: Sequence[str]) -> "Surrogate":
         """The same fit, for the named `outputs` alone. It predicts them sooner."""
@@ -335,6 +348,10 @@ class Surrogate:
     def _repr_html_(self) -> str:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.data.notes)
         return f"<p><b>{html.escape(repr(self))}</b></p>{self.assess()._repr_html_()}{notes}"
+
+    def _at_cell_size(self, mesh: MeshMeasure) -> "Surrogate":
+        predictor = self.predictor.at_cell_size(mesh.predicted)
+        return replace(self, data=replace(self.data, mesh=mesh), predictor=predictor)
 
     def _estimate(self, X: Any, x: Array, level: float, noise: bool) -> tuple[Any, Any, Any]:
         def estimate(chunk: Array) -> Array:
@@ -402,9 +419,9 @@ def fit_dataset(
         return Surrogate(data, method, seed, options, predictor, fit_fields(data, method, seed))
 
 
-def _check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise DataError(f"The level of an interval lies between 0 and 1, as in 0.95, not {level}.")
+def _check_level(level: object) -> None:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise DataError(f"The level of an interval lies between 0 and 1, as in 0.95, not {level!r}.")
 
 
 def _whole(value: object, what: str) -> int:
