@@ -136,4 +136,4 @@ def test_the_file_holds_the_campaigns_and_a_model_brings_only_its_own_runs(tmp_p
     (campaign,) = read_data(tmp_path / "new.npz").earlier
     assert campaign.name == "wing"
     assert_holds(campaign, OLD_LOW, OLD_HIGH)
-    assert_holds(*taken(tmp_path / "new.npz").earlier, LOW, HIGH)
+    assert_holds(*taken(tmp_path / "new.npz", OLD_LOW, OLD_HIGH).earlier, LOW, HIGH)

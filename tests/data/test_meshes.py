@@ -103,14 +103,16 @@ def test_mistakes_are_named(table, arguments, message):
         assemble([table], outputs=["CL"], **arguments)
 
 
-def test_the_file_holds_the_meshes_and_a_campaign_brings_its_finest(tmp_path):
+def test_the_file_holds_the_meshes_and_a_campaign_brings_one(tmp_path):
     lofty.fit(ALL, outputs=["CL"], mesh="h").save(tmp_path / "model.npz")
     data = read_data(tmp_path / "model.npz")
     assert_is_the_family(data)
     assert (data.mesh.name, data.mesh.dimensions) == ("h", None)
     earlier = read_campaigns([tmp_path / "model.npz", ALL])
-    for campaign in assemble([ALL], outputs=["CL"], mesh="h", earlier=earlier).earlier:
-        assert campaign.levels[-1].y[:, 0].tolist() == PARTS[-1]["CL"].tolist()
+    for campaign in assemble(
+        [ALL.assign(CL=1.1 * ALL["CL"])], outputs=["CL"], mesh="h", earlier=earlier
+    ).earlier:
+        assert campaign.levels[-1].y[:, 0].tolist() == PARTS[1]["CL"].tolist()
 
 
 def test_a_model_of_one_mesh_is_still_that_when_it_is_loaded(tmp_path):

@@ -23,7 +23,7 @@ from lofty.infer import checks
 from lofty.infer.columns import name_columns
 from lofty.infer.sweeps import find_sweeps
 from lofty.names import as_names, listed, locate, match
-from lofty.rows.campaigns import Earlier, campaign_warnings, checked_campaign
+from lofty.rows.campaigns import Earlier, campaign_warnings, check_other_runs, checked_campaign
 from lofty.rows.intake import Rows, checked_rows
 from lofty.rows.knowledge import (
     checked_limits,
@@ -32,7 +32,7 @@ from lofty.rows.knowledge import (
     with_knowledge,
 )
 from lofty.rows.levels import separated
-from lofty.rows.meshes import by_mesh, cell_sizes, checked_measure, has_mesh
+from lofty.rows.meshes import by_mesh, cell_sizes, check_not_counts, checked_measure, has_mesh
 from lofty.rows.sources import one_table, opened
 from lofty.space.space import Bounds, Space
 
@@ -101,7 +101,7 @@ def assemble(
         runs = (*runs[:cheap], _family(taken[cheap:], runs[cheap:], measure, group))
         sources = (*sources[:cheap], "high" if sources[-1] == "high" else " + ".join(sources[cheap:]))
     scalars = [name for name in columns.outputs if not any(name in rows.fields for rows in taken)]
-    campaigns = tuple(checked_campaign(one, space, scalars, units, measure) for one in earlier)
+    campaigns = tuple(checked_campaign(one, space, scalars, units, measure, notes) for one in earlier)
     locate(list(coordinates), columns.outputs, sources[-1], "field")
     space = replace(declared or _around(space, runs, campaigns), units=_input_units(space, units))
     runs = _completed(runs, space)
@@ -111,6 +111,7 @@ def assemble(
 
     data = Dataset(space, columns.outputs, sources, runs, earlier=campaigns, mesh=measure)
     data = with_fields(data, list(map(_good_fields, taken[: len(runs)])), notes)
+    check_other_runs(data)
     mirror = checked_symmetry(symmetry, space, columns.outputs)
     data = with_knowledge(data, mirror, checked_limits(limits, columns.outputs, mirror))
     messages = [*columns.warnings, *unit_warnings(data), *campaign_warnings(data), *contradictions(data)]
@@ -191,6 +192,7 @@ def _family(taken: Sequence[Rows], parts: Sequence[Runs], mesh: MeshMeasure, gro
         raise DataError(f"{name} is a field, and mesh is for outputs that are single numbers.")
     tables = [rows.table.rows(_good(rows)) for rows in taken]
     sizes = np.concatenate([cell_sizes(table, mesh) for table in tables])
+    check_not_counts(sizes, mesh)
     runs = replace(Runs.joined(parts), cell_size=sizes)
     if group:
         words = [word for table in tables for word in table.words(table.locate([group])[0])]

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from lofty.arrays import Array, Indices
 from lofty.data import roles
 from lofty.data.companions import companion_name
 from lofty.data.points import Pair, input_cells, needed_inputs
@@ -16,7 +17,7 @@ from lofty.errors import DataError
 from lofty.names import listed
 from lofty.rows.intake import checked_rows
 from lofty.rows.levels import separated
-from lofty.rows.meshes import on_finest_mesh
+from lofty.rows.meshes import has_mesh, on_one_mesh
 from lofty.rows.sources import one_table
 from lofty.space.space import Space
 
@@ -30,11 +31,20 @@ class Earlier:
     """Cheapest first."""
     inputs: tuple[str, ...] = ()
     """A model or a study says which they are. A table does not."""
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, name: str, data: Dataset) -> Self:
-        """The runs of a model or a study, without its own earlier campaigns. Of meshes, the finest."""
-        return cls(name, tuple(_table(name, _finest(runs), data) for runs in data.levels), data.space.names)
+        """The runs of a model or a study, without its own earlier campaigns. Of meshes, one is expensive."""
+        *cheap, top = data.levels
+        notes: list[str] = []
+        if data.mesh and len(family := replace(data, earlier=()).direct):
+            sizes = np.asarray(family.cell_size)
+            rows = _one_mesh(name, sizes, data.mesh, data.space, notes)
+            top, size = family[rows], sizes[rows].max()
+            cheap = [runs for runs in cheap if runs.cell_size is None or (runs.cell_size > size).all()]
+        tables = tuple(_table(name, runs, data) for runs in (*cheap, top))
+        return cls(name, tables, data.space.names, tuple(notes))
 
     def tables(self, space: Space, outputs: Sequence[str]) -> list[Table]:
         """Its levels, with a name for each column."""
@@ -48,14 +58,17 @@ def checked_campaign(
     outputs: Sequence[str],
     units: Mapping[str, str],
     mesh: MeshMeasure | None = None,
+    notes: list[str] | None = None,
 ) -> Campaign:
     """Its successful runs, in the columns of the new model. It may lack outputs, but no input."""
     if not outputs:
         raise DataError("Earlier campaigns serve outputs that are single numbers, and here all are fields.")
+    notes = [] if notes is None else notes
+    notes += earlier.notes
     try:
         tables = [in_units(table, space, outputs, units) for table in earlier.tables(space, outputs)]
         if mesh:
-            tables = on_finest_mesh(tables, mesh)
+            tables = [_without_mesh(earlier.name, table, mesh, space, notes) for table in tables]
         _check_inputs(tables[-1], earlier.inputs, space, outputs)
         levels = [_runs(table, space, outputs) for table in tables]
     except DataError as error:
@@ -66,6 +79,23 @@ def checked_campaign(
             f"{' or '.join(outputs[:5])}. Its columns are {listed(tables[-1].names)}."
         )
     return Campaign(earlier.name, tuple(runs for runs in levels if len(runs)))
+
+
+def check_other_runs(data: Dataset) -> None:
+    """Refuse a campaign that has all the new expensive runs, or only those. Constants are no sign of it."""
+    for campaign in data.earlier:
+        pairs = (
+            [runs.output(at) for runs in (data.levels[-1], campaign.levels[-1])]
+            for at in range(len(data.outputs))
+        )
+        varied = [
+            list(map(_results, pair)) for pair in pairs if all(len(np.unique(runs.y)) > 1 for runs in pair)
+        ]
+        if varied and all(new <= old or old <= new for new, old in varied):
+            raise DataError(
+                f"The earlier campaign {campaign.name} holds the same runs as {data.level_names[-1]}. "
+                "They would count twice. Leave it out, and give all runs of this configuration as levels."
+            )
 
 
 def campaign_warnings(data: Dataset) -> Iterator[str]:
@@ -109,9 +139,29 @@ def _runs(table: Table, space: Space, outputs: Sequence[str]) -> Runs:
     return rows.runs.outputs(list(range(len(outputs))))
 
 
-def _finest(runs: Runs) -> Runs:
-    sizes = runs.cell_size
-    return runs if sizes is None else runs[sizes == sizes.min(initial=np.inf)]
+def _one_mesh(name: str, sizes: Array, mesh: MeshMeasure, space: Space, notes: list[str]) -> Indices:
+    rows = on_one_mesh(sizes, len(space))
+    if len(rows) < len(sizes):
+        notes.append(
+            f"The earlier campaign {name} has {len(sizes)} runs on several meshes. The {len(rows)} at "
+            f"{mesh.label(sizes[rows[0]])} are taken as its expensive level."
+        )
+    return rows
+
+
+def _without_mesh(name: str, table: Table, mesh: MeshMeasure, space: Space, notes: list[str]) -> Table:
+    if not has_mesh(table, mesh):
+        return table
+    column = table.locate([mesh.name])[0]
+    given = table.values[:, column]
+    rows = _one_mesh(name, mesh.cell_size(np.where(given > 0, given, np.nan)), mesh, space, notes)
+    return table.columns([at for at in range(len(table.names)) if at != column]).rows(rows)
+
+
+def _results(runs: Runs) -> set[bytes]:
+    """Each row, to the digits that a file keeps."""
+    digits, powers = np.frexp(np.nan_to_num(np.hstack([runs.x, runs.y])))
+    return {row.tobytes() for row in np.ldexp(digits.round(9), powers) + 0.0}
 
 
 def _table(name: str, runs: Runs, data: Dataset) -> Table:

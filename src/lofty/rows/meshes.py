@@ -1,18 +1,20 @@
 """Tables whose rows were run on several meshes, with a column that says on which."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from lofty import limits
-from lofty.arrays import Array
+from lofty.arrays import Array, Indices
 from lofty.data.points import Pair, named_columns
 from lofty.data.runs import MeshMeasure
 from lofty.data.table import Table
 from lofty.errors import DataError
 
 NEEDS_MESH = "dimensions says that mesh is a count of cells, so it needs mesh too."
+FEWEST_CELLS = 100
+RUNS_PER_INPUT = 4
+"""With fewer, a fine mesh shows less of a campaign's shape than a coarser one does."""
 
 
 def checked_measure(name: Any, dimensions: Any) -> MeshMeasure | None:
@@ -50,6 +52,16 @@ def cell_sizes(table: Table, mesh: MeshMeasure) -> Array:
     return mesh.cell_size(given)
 
 
+def check_not_counts(sizes: Array, mesh: MeshMeasure) -> None:
+    """Counts that were taken for cell sizes would be extrapolated to no cells at all."""
+    if not mesh.dimensions and len(sizes) and sizes.min() >= FEWEST_CELLS and not (sizes % 1).any():
+        raise DataError(
+            f"{mesh.name} has only whole numbers, from {sizes.min():,.0f} up. If they count cells, give the "
+            "mesh's dimensions too, as in dimensions=3 or --dimensions 3. If they are cell sizes, give "
+            f"them in a larger unit, so that the finest is below {FEWEST_CELLS}."
+        )
+
+
 def by_mesh(level: Table | Pair, mesh: MeshMeasure) -> list[Table | Pair]:
     """Each mesh's rows without the column, coarsest first, as if every mesh had been given as a level."""
     if not has_mesh(level, mesh):
@@ -67,6 +79,9 @@ def by_mesh(level: Table | Pair, mesh: MeshMeasure) -> list[Table | Pair]:
     return [rest.rows(np.flatnonzero(given == one)) for one in meshes]
 
 
-def on_finest_mesh(tables: Sequence[Table], mesh: MeshMeasure) -> list[Table]:
-    """Each table, with only the rows of its finest mesh if it has several."""
-    return [table for level in tables if isinstance(table := by_mesh(level, mesh)[-1], Table)]
+def on_one_mesh(sizes: Array, inputs: int) -> Indices:
+    """The rows of the finest mesh that has enough, or else the most. All, if each has a mesh of its own."""
+    meshes, counts = np.unique(sizes[np.isfinite(sizes)], return_counts=True)
+    if not 0 < len(meshes) <= limits.LEVELS:
+        return np.arange(len(sizes))
+    return np.flatnonzero(sizes == meshes[np.minimum(counts, RUNS_PER_INPUT * inputs).argmax()])
