@@ -157,8 +157,8 @@ class Likelihood:
 
 def rounding_noise(rows: Observations, covariance: Array) -> Array:
     """(draws, rows), from the covariance between their points. A difference magnifies it."""
-    variance: Array = covariance.diagonal(0, 1, 2).max(1, keepdims=True)
-    return ROUNDING * variance * np.where(rows.is_value, 1, STEP**-2)
+    variance = covariance.diagonal(0, 1, 2).max(1, keepdims=True)
+    return np.asarray(ROUNDING * variance * np.where(rows.is_value, 1, STEP**-2))
 
 
 def _positive(covariance: Array) -> Array:

@@ -119,6 +119,6 @@ def _on_derivatives(data: Dataset, model: Predictor, level: int) -> Iterator[str
             yield (
                 f"{data.level_names[level]}: the derivatives of {output} by "
                 f"{listed([data.space.names[at] for at in wrong])} contradict its values, and are not "
-                f"taken as given. They would agree best if multiplied by {np.median(factors[wrong]):.2g}: check "
-                "their sign and units."
+                f"taken as given. They would agree best if multiplied by {np.median(factors[wrong]):.2g}: "
+                "check their sign and units."
             )
