@@ -57,8 +57,9 @@ def test_the_likelihood_and_its_gradient(features):
     rng = np.random.default_rng(0)
     model = a_model(rng, **features)
     problem = model.problem(model.rows)
-    particles = Sampler(model.prior, rng).from_prior(6, np.full(3, 1 / 3)).seeing(len(model.rows))
-    particles.z[:, model.prior.factors["derivatives"]] = 1.5
+    particles = Sampler(model.prior, rng).from_prior(6, np.full(len(model.units), 1 / len(model.units)))
+    particles = particles.seeing(len(model.rows))
+    particles.z[:, model.prior.factors["derivatives"]] = -1.0
 
     def log_posterior(z):
         likelihood, parameters = likelihood_of(model.prior, problem, replace(particles, z=z))

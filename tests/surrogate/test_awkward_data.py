@@ -166,7 +166,10 @@ def test_drag_that_flattens_out_stays_positive(method):
     def drag(x):
         return 1e-4 + 0.1 * (x[:, 0] - 0.2) ** 2 * (1 + x[:, 1])
 
-    model, x = fit(method, high=HIGH[:6], cheap=lambda x: 0.8 * drag(x), expensive=drag), 1.4 * TEST - 0.2
+    # A network cannot weigh whether an output keeps its sign, so it has to be told.
+    limits = None if method in ("auto", "hk") else {"y": (0, None)}
+    levels = (LOW, 0.8 * drag(LOW)), (HIGH[:6], drag(HIGH[:6]))
+    model, x = lofty.fit(*levels, method=method, limits=limits), 1.4 * TEST - 0.2
     assert (model.predict(x) >= 0).all()
     assert (model.interval(x, 0.999)[0] >= 0).all()
 

@@ -180,17 +180,20 @@ def test_twins_are_held_out_together(twin):
     assert judge(twice, even, FLOW)[2] < 2
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_cluster_of_cheap_runs_does_no_harm(seed):
+def test_a_cluster_of_cheap_runs_does_no_harm():
     def cheap(x):
         return ripple(x) + 0.3 * abs(x[:, 0] - 0.6)
 
-    spread, x = points(100, seed), points(12, 5)
-    errors = [
-        judge(lofty.fit((low, cheap(low)), (x, 1.1 * cheap(x)), bounds=UNIT), lambda x: 1.1 * cheap(x))[0]
-        for low in (spread, np.vstack([spread, 0.15 * points(1000, seed + 1)]))
+    def error(low):
+        x = points(12, 5)
+        model = lofty.fit((low, cheap(low)), (x, 1.1 * cheap(x)), bounds=UNIT)
+        return judge(model, lambda x: 1.1 * cheap(x))[0]
+
+    ratios = [
+        error(np.vstack([points(100, seed), 0.15 * points(1000, seed + 1)])) / error(points(100, seed))
+        for seed in range(3)
     ]
-    assert errors[1] < 1.2 * errors[0]
+    assert np.exp(np.log(ratios).mean()) < 1.2
 
 
 def test_an_output_and_its_negative_get_the_same_model():

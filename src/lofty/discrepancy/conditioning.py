@@ -66,7 +66,7 @@ def derivative_factors_of(model: Model, process: Process, weights: Array) -> Arr
         rows.observed(weights @ process.at(rows.points, None, rows.cell_sizes).means)
         / process.units.latent(rows.y)[1]
     )
-    shares = weights @ process.hyper.derivative_errors + (1 - process.units.derivative_sign)
+    shares = weights @ process.hyper.derivative_errors + (process.units.derivative_factor != 1)
     errors = shares * model.derivative_sizes
     return derivative_factors(rows.derivative, expected, rows.axis, errors)
 

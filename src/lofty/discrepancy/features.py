@@ -225,6 +225,7 @@ def make_features(sources: Sources, rows: Observations, whole: Array) -> Feature
         seen[..., at] = np.quantile([at_runs[at], detail_at_runs], [0, 1], axis=1)
         beyond = _beyond(np.array([response, detail / detail_sizes[at]]), seen[..., at])
         of_response, of_detail = np.minimum(4 * beyond.var(1), 1) ** 2
+        of_response *= (1 - 1 / max(len(x), 1)) ** 2  # A run or two span little of any response.
         unseen_weights[:, at] = of_response, (1 - of_response) * of_detail * detail_sizes[at]
     span = np.quantile(u, [0, 0.5, 1], axis=1)
     kinds = sources.kinds[:, sources.kinds.any(0)]

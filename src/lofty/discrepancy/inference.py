@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import mode
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from lofty.discrepancy.kernel import Hyperparameters
 from lofty.discrepancy.likelihood import Likelihood, Problem
 from lofty.discrepancy.observations import Observations
 from lofty.discrepancy.parameters import Parameters, Prior
-from lofty.discrepancy.prior import OTHER_SIGN
+from lofty.discrepancy.prior import DERIVATIVE_FACTORS
 from lofty.discrepancy.process import Process
 from lofty.discrepancy.sampler import Particles, Sampler
 from lofty.discrepancy.sources import Sources
@@ -40,7 +41,7 @@ class Model:
     features: Features
     summary: Summary
     units: tuple[Units, ...]
-    """One for each transform, and sign of the derivatives, that is still in question."""
+    """One for each transform, and factor on the derivatives, that is still in question."""
     chances: Array
     """Their prior probabilities."""
 
@@ -52,8 +53,10 @@ class Model:
         features = make_features(sources, rows, summary.whole)
         units = tuple(map(summary.units, transforms))
         if not rows.is_value.all():
-            units += tuple(replace(each, derivative_sign=-1.0) for each in units)
-            chances = np.r_[(1 - OTHER_SIGN) * chances, OTHER_SIGN * chances]
+            units = tuple(
+                replace(each, derivative_factor=factor) for factor in DERIVATIVE_FACTORS for each in units
+            )
+            chances = np.outer([*DERIVATIVE_FACTORS.values()], chances).ravel()
         return cls(rows, features, summary, units, chances)
 
     @cached_property
@@ -95,8 +98,9 @@ class Model:
         """With one transform, at the particles' mean linearity. It is a logarithm only if all agree."""
         linearity = float(np.mean([self.units[at].transform.linearity for at in particles.choice]))
         units = self.summary.units(replace(self.units[0].transform, linearity=linearity))
-        sign = np.copysign(1.0, sum(self.units[at].derivative_sign for at in particles.choice))
-        units = replace(units, derivative_sign=float(sign))
+        units = replace(
+            units, derivative_factor=mode(self.units[at].derivative_factor for at in particles.choice)
+        )
         return replace(self, units=(units,), chances=np.ones(1)), replace(
             particles, choice=0 * particles.choice
         )

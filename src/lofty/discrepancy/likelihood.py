@@ -30,10 +30,10 @@ class Problem:
         self.basis = features(rows.points, rows.cell_sizes)
         self.terms = rows.observed(self.basis.terms)
         latent, slopes = np.array([each.latent(rows.y) for each in units]).swapaxes(0, 1)
-        signs = np.array([[each.derivative_sign] for each in units])
-        self.targets: Array = np.where(rows.is_value, latent, signs * slopes * rows.derivative)
-        self.log_jacobians: Array = np.log(slopes)
         self.known_noise: Array = (slopes * rows.scatter) ** 2 + JITTER
+        slopes = slopes * np.where(rows.is_value, 1.0, [[each.derivative_factor] for each in units])
+        self.targets: Array = np.where(rows.is_value, latent, slopes * rows.derivative)
+        self.log_jacobians: Array = np.log(abs(slopes))
         self.by_input: Array = 1.0 * (rows.axis == np.arange(len(sizes))[:, None])
         self.derivative_squares: Array = (slopes * (sizes @ self.by_input)) ** 2
         self.outlier_variances: Array = outliers.gross_variance(latent)

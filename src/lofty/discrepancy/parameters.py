@@ -208,7 +208,7 @@ class Prior:
         )
         count = len(prior.MESH_LOGS) * bool(rows.cell_size.any())
         yield _Block("meshes", np.array(prior.MESH_LOGS[:count]), np.array(prior.MESH_STDS[:count]))
-        # These follow the discrepancy's own kernels, or they could take over a response that all meshes share.
+        # These follow the discrepancy's own kernels, or they could take over what all meshes share.
         for shape, (size, _) in enumerate(prior.AMPLITUDES[:2] if count else ()):
             yield self._amplitude("meshes", size._replace(log=size.log + prior.MESH_SHARE), shape)
 

@@ -4,6 +4,7 @@ A size is a standard deviation, in units of the output's spread. Its logarithm i
 standard normal factors that all sizes share. `parameters.py` puts these numbers together.
 """
 
+from math import pi
 from typing import NamedTuple
 
 
@@ -77,7 +78,12 @@ USELESS = -0.8  # A cheap level whose factor lies below this, as one in five doe
 USELESS_BY_NOISE = 3.0  # That rises by this times the square of the share of its variance that is noise.
 UNSEEN_TRUST = 0.6  # What is left of the trust in a cheap level, where no run has tested it.
 DERIVATIVE_ERROR = Size(-4.8, 1.5, -2.3)  # As a share of their size. It has its own factor for "roughness".
-OTHER_SIGN = 0.06  # The chance that they all have the wrong sign.
+DERIVATIVE_FACTORS = {
+    1.0: 0.87,
+    -1.0: 0.06,
+    pi / 180: 0.04,
+    180 / pi: 0.03,
+}  # The chance that each mends them.
 MESH_LOGS = (0.55, -2.0, -1.5)  # Of the order, the erratic share and the flat part of a mesh's error,
 MESH_STDS = (0.35, 1.2, 1.4)  # and their spreads.
 MESH_SHARE = -1.0  # Of the part that varies, as a share of the kernels' amplitudes.

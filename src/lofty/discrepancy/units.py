@@ -23,8 +23,8 @@ class Units:
     gains: Array
     """The factor that takes each cheap level to the output's units."""
     cheap_centres: Array
-    derivative_sign: float = 1.0
-    """-1 if the derivatives were given with the other sign, as an adjoint's may be."""
+    derivative_factor: float = 1.0
+    """It mends derivatives that were all given with the other sign, or in other units."""
 
     def latent(self, y: Array) -> tuple[Array, Array]:
         """And the slope of this map."""

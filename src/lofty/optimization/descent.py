@@ -199,6 +199,8 @@ class Descent:
             design[free] = moving
             return design
 
+        # An interval has more rounding in it than a prediction.
+        inside = _INSIDE * (100 if self.confidence else 1) * self._unequal
         worst = np.r_[_UNDEFINED, np.full(len(scales) - 1, -_UNDEFINED)]
 
         @lru_cache(1)
@@ -207,7 +209,7 @@ class Descent:
 
         @lru_cache(1)
         def figures(*design: float) -> Array:
-            scaled = self._figures(whole(design)[None], values(*design))[0] / scales - _INSIDE * self._unequal
+            scaled = self._figures(whole(design)[None], values(*design))[0] / scales - inside
             defined: Array = np.where(np.isfinite(scaled), scaled, worst)
             return defined
 
