@@ -72,8 +72,9 @@ def test_a_correction_goes_to_the_cheap_level_that_it_was_made_for(both, tmp_pat
         model = fit(runs(other, 30, 30), runs(low, 40, 31), NONE, earlier=earlier)
     else:
         model = fit(runs(other, 40, 30), runs(low, 30, 31), NONE, earlier=[one[1:] for one in earlier])
-    error, _, coverage = scores(model, TEST)
+    error, half, coverage = scores(model, TEST)
     assert error < 0.05
+    assert half < 0.15
     assert coverage > 0.9
     model.save(tmp_path / "model.npz")
     assert scores(lofty.load(tmp_path / "model.npz"), TEST) == pytest.approx(scores(model, TEST))

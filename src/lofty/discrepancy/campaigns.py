@@ -47,8 +47,8 @@ def _trust(sources: Sources, values: Array) -> tuple[Array, Array]:
     campaigns[sources.corrected] = corrections
     mean = campaigns.mean(0)
     apart = (campaigns - mean) * np.sqrt((count + 1) / max(count - 1, 1))
-    uncorrected = cheap[sources.bases or [0]].mean(0) if len(cheap) else 0.0
-    correction = (mean - uncorrected) * CORRECTION_STD / count
+    nearest = min(cheap, key=lambda level: np.linalg.norm((mean - level) @ values), default=0.0)
+    correction = (mean - nearest) * CORRECTION_STD / count
     gap = (mean - responses.mean(0)) * _doubt(corrections @ values, responses[sources.corrected] @ values)
     trust = mean + np.sqrt(3) * np.vstack([apart, correction, -correction, gap, -gap])
     return trust, np.r_[np.full(count, 1 / count), np.full(4, 0.5)] / 3
