@@ -27,6 +27,7 @@ tables: solvers
 bench: .venv/.has-bench
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/matrices.py
+	$(BIN)/python benchmarks/calibration.py
 	$(BIN)/python benchmarks/knowledge.py
 	$(BIN)/python benchmarks/transfer.py
 	$(BIN)/python benchmarks/answers.py

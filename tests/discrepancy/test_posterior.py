@@ -75,7 +75,7 @@ def test_conditioning_equals_the_closed_form():
 
 def test_cross_validation_is_near_that_of_real_refits():
     ratios, (low, _) = [], levels()
-    for x in np.random.default_rng(3).random((4, 8, 2)):
+    for x in np.random.default_rng(3).random((10, 8, 2)):
         kept = (np.delete(x, at, axis=0) for at in range(len(x)))
         refits = [lofty.fit(low, (runs, expensive(runs)), bounds=BOX) for runs in kept]
         misses = np.array(
