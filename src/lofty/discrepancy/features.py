@@ -319,7 +319,8 @@ def _effects(chain: Cokriging, x: Array, anchor: Array, steepest: Indices) -> Ar
     """What is lost by holding an input at the `anchor`, and the interactions of pairs (anchored ANOVA)."""
 
     def held(*inputs: int) -> Array:
-        return chain.read(np.where(np.isin(np.arange(len(anchor)), inputs), anchor, x)).means[-1]
+        points = np.where(np.isin(np.arange(len(anchor)), inputs), anchor, x)
+        return np.asarray(chain.read(points).means[-1])
 
     whole = held()
     main = {at: whole - held(at) for at in steepest[:MAIN_EFFECTS]}
