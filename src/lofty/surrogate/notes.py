@@ -96,7 +96,7 @@ def _on_outliers(data: Dataset, model: Predictor, level: int) -> Iterator[str]:
         else:
             yield f"{opening}: it is a mistake or a narrow peak. An expensive run there would tell which."
     if len(found) > MOST_NAMED:
-        yield f"{len(found) - MOST_NAMED} more {kind} results look wild, and are discounted."
+        yield f"{len(found) - MOST_NAMED} more {kind} results look wild."
 
 
 def _on_meshes(data: Dataset, model: Predictor) -> Iterator[str]:
