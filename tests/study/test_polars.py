@@ -84,3 +84,10 @@ def test_a_search_finds_the_least_drag_at_two_lifts():
     assert list(best.CL) == pytest.approx([0.45, 0.85], abs=1e-12)
     assert list(best.CD) == pytest.approx(drag(best.CL, best.camber).tolist(), abs=1e-12)
     assert best.CD.sum() < 1.02 * (drag(0.45, 3) + drag(0.85, 3))
+
+
+def test_the_model_has_an_optimum_when_every_polar_reaches_the_lift():
+    study = told(*map(polar, np.linspace(0, 4, 6)), minimize="CD", subject_to="CL == 0.5")
+    optimum = study.best().attrs["optimum"]
+    assert optimum["camber"] == pytest.approx(0.0015 / 0.00065, abs=0.3)
+    assert optimum["CD"] == pytest.approx(drag(0.5, optimum["camber"]), rel=0.02)

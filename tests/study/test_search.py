@@ -41,7 +41,19 @@ def test_the_best_run_is_the_optimum_and_was_really_made():
     assert best.CD[0] == pytest.approx(LEAST_DRAG, abs=1e-5)
     assert best.attrs["optimum"] == pytest.approx({"alpha": 4.5, "camber": 1.5, "CD": LEAST_DRAG}, rel=0.05)
     assert 0 <= best.attrs["gain"] < 2e-5
-    late = table[table.level == "low"].tail(8)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cheap_runs_gather_at_the_optimum_while_they_have_something_to_teach(seed):
+    def rippled(solver):
+        def solve(point):
+            x, y = point["alpha"] / 10 - 0.45, point["camber"] / 4 - 0.375
+            return {"CD": solver(point)["CD"] + 0.002 * (2 - np.cos(14 * x) * np.cos(11 * y) + 9 * y**2)}
+
+        return lambda point: solver(point) | solve(point)
+
+    study = wing(seed=seed, **GOAL).run({"low": rippled(low), "high": rippled(high)}, {"low": 40, "high": 6})
+    late = study.table().query("level == 'low'").tail(8)
     assert np.median(np.hypot(late.alpha / 10 - 0.45, late.camber / 4 - 0.375)) < 0.15
 
 

@@ -70,6 +70,13 @@ class GoalPosterior:
             designs[:, self.problem.variable[trim.condition, trim.column]] += moves
         return designs
 
+    def untrimmed(self, designs: Array, rng: np.random.Generator) -> Array:
+        """The designs at random places along their sweeps; or none, if no sweep meets a constraint."""
+        designs = designs.copy() if self._trims else designs[:0]
+        for trim in self._trims:
+            designs[:, self.problem.variable[trim.condition, trim.column]] = rng.random(len(designs))
+        return designs
+
     @cached_property
     def _trims(self) -> list[Trim]:
         return trims(self.problem, self.swept)

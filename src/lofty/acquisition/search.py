@@ -81,7 +81,7 @@ class Search:
 
     @cached_property
     def optima(self) -> Optima:
-        return Optima(self.domain, np.vstack([self._pool, self.made]))
+        return Optima(self.domain, np.vstack([self._survey, self.made]))
 
     @cached_property
     def resolution(self) -> float:
@@ -217,6 +217,11 @@ class Search:
         return self.domain.pool(self.rng)
 
     @cached_property
+    def _survey(self) -> Array:
+        """Designs that show how widely each figure varies. In the pool, a margin that a sweep meets is 0."""
+        return np.vstack([self._pool, self.goal.untrimmed(self._pool, self.rng)])
+
+    @cached_property
     def _pool_figures(self) -> Array:
         return self.goal.mean(self._pool)
 
@@ -227,7 +232,7 @@ class Search:
         if len(self.problem.costs) > 1:  # A front's ends count only as far as they are sure, or were run.
             sure = front + heuristics.CAUTION * self.goal.std(self.optima.local)[:, costs]
             front = np.vstack([sure, self.attained.costs[self.attained.best]])
-        scales = spread(self._pool_figures)
+        scales = spread(self.goal.mean(self._survey))
         return Scalarization.around(front, scales, self.problem.equal, self.attained.tolerances, self.rng)
 
     @cached_property

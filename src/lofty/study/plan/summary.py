@@ -81,7 +81,8 @@ class SearchSummary:
     @property
     def is_done(self) -> bool:
         search = self.context.search
-        return search is not None and self.gain is not None and search.is_done
+        with quietly():
+            return search is not None and self.gain is not None and search.is_done
 
     @property
     def estimates(self) -> list[dict[str, float]] | None:
