@@ -17,9 +17,9 @@ BUDGET = 20
 MOST_CHEAP = 300
 
 
-def cheap_level(design, quality):
+def cheap_level(design, quality, seed=0):
     """The problem's own; that with a smooth error nearly as large as the outputs; or only such an error."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     waves, phases = rng.normal(0, 6 / design.inputs**0.5, (design.inputs, 8)), rng.uniform(0, 7, 8)
     mixing = rng.normal(0, 0.5, (8, design.survey.shape[1])) * design.survey.std(axis=0)
 

@@ -1,6 +1,7 @@
 """Searches: lofty beside smt-optim's MFSEGO at equal cost, and its fronts beside BoTorch's qLogNEHVI."""
 
 import argparse
+from functools import partial
 
 import pandas as pd
 from designs import DESIGNS, FRONTS
@@ -13,16 +14,19 @@ RATIO, BUDGET = 10, 15
 RUNS = {"low": 100, "high": 15}
 
 
-def regrets(name, seed):
+def regrets(name, seed, peers):
     design = DESIGNS[name]
     study = study_of(design, seed, costs={"low": 1, "high": RATIO}, budget=RATIO * BUDGET)
-    points = {"lofty": expensive_points(study), "MFSEGO": mfsego(name, RATIO, BUDGET, seed)}
+    points = {"lofty": expensive_points(study)}
+    if peers:
+        points["MFSEGO"] = mfsego(name, RATIO, BUDGET, seed)
     return {contender: design.regret(x, optimum(name)) for contender, x in points.items()}
 
 
-def shortfalls(name, seed):
+def shortfalls(name, seed, peers):
     points = {"lofty": expensive_points(study_of(FRONTS[name], seed, runs=RUNS))}
-    for label, both_levels in (("qLogNEHVI, both levels", True), ("qLogNEHVI, expensive alone", False)):
+    kinds = {"qLogNEHVI, both levels": True, "qLogNEHVI, expensive alone": False} if peers else {}
+    for label, both_levels in kinds.items():
         points[label] = qlognehvi(name, *RUNS.values(), front(name)[0], seed, both_levels)
     return {contender: shortfall(name, x) for contender, x in points.items()}
 
@@ -39,6 +43,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["camel", "wells", "pits", "racer", *FRONTS])
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--no-peers", dest="peers", action="store_false", help="the peers take far longer")
     given = parser.parse_args()
-    show("Regret", regrets, [name for name in given.names if name not in FRONTS], given.seeds)
-    show("Hypervolume that is lacking", shortfalls, [n for n in given.names if n in FRONTS], given.seeds)
+    singles = [name for name in given.names if name not in FRONTS]
+    fronts = [name for name in given.names if name in FRONTS]
+    show("Regret", partial(regrets, peers=given.peers), singles, given.seeds)
+    show("Hypervolume that is lacking", partial(shortfalls, peers=given.peers), fronts, given.seeds)

@@ -1,4 +1,7 @@
-"""Searches with a useless cheap level, beside those with as many expensive runs and no cheap level."""
+"""Searches with a useless cheap level, beside those with as many expensive runs and no cheap level.
+
+Each seed has a useless level of its own, since any one of them may happen to point at a basin.
+"""
 
 import argparse
 from functools import cache
@@ -23,7 +26,7 @@ def regret_alone(name, seed, runs):
 def compare(name, seed, ratio):
     design = DESIGNS[name]
     spending = {"costs": {"low": 1, "high": ratio}, "budget": BUDGET * ratio}
-    x = expensive_points(study_of(design, seed, low=cheap_level(design, "useless"), **spending))
+    x = expensive_points(study_of(design, seed, low=cheap_level(design, "useless", seed), **spending))
     regret = design.regret(x, optimum(name))
     over = regret / regret_alone(name, seed, len(x))
     return {"ratio": ratio, "problem": name, "expensive runs": len(x), "regret": regret, "over none": over}
