@@ -14,7 +14,7 @@ print(*(f'--extra={name}' for name in extras if name not in ('test', 'lint', 'be
 uv venv --quiet --python python3 "$VIRTUAL_ENV"
 # shellcheck disable=SC2086
 uv pip install --quiet --resolution lowest-direct --requirements pyproject.toml $extras --editable .
-uv pip install --quiet hypothesis jsbsim onnxruntime openpyxl psutil pytest
+uv pip install --quiet hypothesis jsbsim onnxruntime openpyxl psutil pytest xlwt
 
 [ $# -gt 0 ] || set -- tests/cli/test_models.py tests/integrations tests/export \
     tests/data/test_readers.py tests/data/test_workbooks.py \

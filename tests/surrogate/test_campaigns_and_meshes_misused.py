@@ -166,3 +166,9 @@ def test_fewer_than_three_meshes_show_no_order(counts):
     found = fit(on_meshes(*counts), mesh="h").assess()
     assert np.isnan(found["y"].order)
     assert "at an order of" not in str(found)
+
+
+def test_failed_runs_do_not_decide_a_campaigns_mesh():
+    earlier = pd.concat([runs(high, 4, 7).assign(h=1.0), runs(high, 12, 8).assign(h=2.0, y=np.nan)])
+    model = fit(on_meshes(8, 5), mesh="h", earlier=[earlier])
+    assert len(model.data.earlier[0].levels[-1]) == 4

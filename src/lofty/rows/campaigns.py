@@ -68,7 +68,7 @@ def checked_campaign(
     try:
         tables = [in_units(table, space, outputs, units) for table in earlier.tables(space, outputs)]
         if mesh:
-            tables = [_without_mesh(earlier.name, table, mesh, space, notes) for table in tables]
+            tables = [_without_mesh(earlier.name, table, mesh, space, outputs, notes) for table in tables]
         _check_inputs(tables[-1], earlier.inputs, space, outputs)
         levels = [_runs(table, space, outputs) for table in tables]
     except DataError as error:
@@ -149,12 +149,16 @@ def _one_mesh(name: str, sizes: Array, mesh: MeshMeasure, space: Space, notes: l
     return rows
 
 
-def _without_mesh(name: str, table: Table, mesh: MeshMeasure, space: Space, notes: list[str]) -> Table:
+def _without_mesh(
+    name: str, table: Table, mesh: MeshMeasure, space: Space, outputs: Sequence[str], notes: list[str]
+) -> Table:
     if not has_mesh(table, mesh):
         return table
     column = table.locate([mesh.name])[0]
     given = table.values[:, column]
-    rows = _one_mesh(name, mesh.cell_size(np.where(given > 0, given, np.nan)), mesh, space, notes)
+    results = table.values[:, [at for at in table.match(outputs) if at is not None]]
+    finished = (given > 0) & np.isfinite(results).any(1)
+    rows = _one_mesh(name, mesh.cell_size(np.where(finished, given, np.nan)), mesh, space, notes)
     return table.columns([at for at in range(len(table.names)) if at != column]).rows(rows)
 
 
