@@ -13,11 +13,14 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+import typer
 
 from lofty.aero.programs import find_program
+from lofty.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = typer.main.get_command(app).commands
 BLOCK = re.compile(r"^(?:```|<!-- )(python|sh|toml|output|check)(?:\n|: )(.*?)(?:^```| -->)$", re.M | re.S)
 NUMBER = re.compile(r"(?<![\w.])(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 TOLERANCE = 0.05
@@ -106,7 +109,32 @@ def test_examples_run(page, tmp_path):
             printed = next(outputs)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)", page.read_text())
+    assert [link for link in links if not leads_somewhere(link, page)] == []
+
+
+def test_the_readme_lists_every_page():
+    index = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in index] == []
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_option_of_a_command_is_listed(name):
+    row = re.search(rf"^\| `{name} .*", (ROOT / "docs" / "commands.md").read_text(), re.M)[0]
+    listed = set(re.findall(r"-[\w-]+", row))
+    options = [option.opts for option in COMMANDS[name].params if option.opts[0].startswith("-")]
+    assert [spellings for spellings in options if listed.isdisjoint(spellings)] == []
