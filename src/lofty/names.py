@@ -48,6 +48,11 @@ def is_padded(word: str) -> bool:
     return len(word) > 1 and word[0] == "0" and word.isdecimal()
 
 
+def is_none(word: str) -> bool:
+    """A usual choice, as of a flap, and also how Python writes a missing number."""
+    return folded(word) == "none"
+
+
 def plain(name: str) -> str:
     """What is left to compare of `Alpha (deg)` or `Top Xtr`."""
     return re.sub(r"\s+", "_", _USUAL_UNIT.sub("", folded(name)))

@@ -280,3 +280,41 @@ def test_written_numbers_keep_every_digit(odd, columns, tmp_path):
     write_csv(pd.DataFrame(rows, columns=NAMES[:columns]), tmp_path / "a.csv")
     lines = (tmp_path / "a.csv").read_text().splitlines()[1:]
     assert [[float(cell) for cell in line.split(",")] for line in lines] == rows
+
+
+@pytest.mark.parametrize("word", ["plain", "no tip", "none"])
+@pytest.mark.parametrize("blank", ["", "nan"])
+@pytest.mark.parametrize("line", range(3))
+@pytest.mark.parametrize("columns", [["tip", "cant"], ["cant", "tip"]])
+def test_a_choice_alone_on_a_line_is_a_point(tmp_path, word, blank, line, columns):
+    rows = [{"tip": "winglet", "cant": 30}, {"tip": "winglet", "cant": 45}]
+    rows.insert(line, {"tip": word, "cant": np.nan})
+    points = pd.DataFrame(rows)[columns]
+    points.to_csv(file := tmp_path / "points.csv", index=False, na_rep=blank)
+    assert lofty.read(file).fillna(-1).to_dict("list") == points.fillna(-1).to_dict("list")
+
+
+def test_a_choice_alone_may_start_a_table_with_no_header(tmp_path):
+    (file := tmp_path / "points.csv").write_text("plain,\nwinglet,30\n")
+    assert lofty.read(file)[0].tolist() == ["plain", "winglet"]
+
+
+@pytest.mark.parametrize("header", ["tip,alpha,CL", "case,a,y"])
+def test_padded_captions_among_results_or_labels_are_no_points(tmp_path, header):
+    (file := tmp_path / "runs.csv").write_text(f"Tunnel,,\n{header}\nA,1,2\nB,3,4\nEnd,,\n")
+    assert lofty.read(file).to_numpy().tolist() == [["A", 1, 2], ["B", 3, 4]]
+
+
+def test_none_in_every_row_is_a_choice_if_there_is_one_and_else_a_blank(tmp_path):
+    (file := tmp_path / "runs.csv").write_text("flap,a,y\nnone,1,2\n")
+    study = lofty.Study({"flap": {"choices": ["none", "split"], "was": "split"}, "a": (0, 4)}, ["y"])
+    study.tell(file)
+    file.write_text("flap,a,y\nsplit,2,None\n")
+    study.tell(file)
+    assert study.table()[["flap", "status"]].to_numpy().tolist() == [["none", "ok"], ["split", "failed"]]
+
+    (low := tmp_path / "low.csv").write_text("flap,a,gap,y\nnone,1,None,2\nsplit,2,1,3\nsplit,3,2,5\n")
+    file.write_text("flap,a,gap,y\nnone,1,None,2\nnone,3,None,4\n")
+    when = {"gap": {"when": "flap == 'split'"}}
+    data = assemble([low, file], inputs=["flap", "a", "gap"], outputs=["y"], some_bounds=when)
+    assert data.space.choices == (("none", "split"), (), ())

@@ -245,8 +245,9 @@ class Table:
 
     def _numbers(self, columns: Sequence[int]) -> Array:
         for column in columns:
-            for row in self.text.get(column, ()):
-                raise self.no_number(row, column)
+            for row, word in self.text.get(column, {}).items():
+                if not naming.is_none(word):
+                    raise self.no_number(row, column)
         return np.ascontiguousarray(self.values[:, columns])
 
 

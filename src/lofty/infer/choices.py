@@ -9,11 +9,13 @@ from lofty.data import roles
 from lofty.data.table import Table
 from lofty.errors import DataError
 from lofty.infer.dependence import evidence_of_kinds
-from lofty.names import folded, listed
+from lofty.names import folded, is_none, listed
 from lofty.space.bounds import unambiguous
 
-_CLEAR, _POSSIBLE = 4.0, 1.5
-"""Log Bayes factors for an output depending on a column: enough to take it, and too much to drop it."""
+_CLEAR = 4.0
+"""The log Bayes factor, for an output depending on a column, that is enough to take it as an input."""
+_POSSIBLE = 1.5
+"""That which is too much to drop it."""
 _UNLIKELY = 6.0
 """How much more it takes for a column whose name is that of a label, such as `run` or `notes`."""
 _ENOUGH_TO_DROP = 20
@@ -39,7 +41,8 @@ def holds_text(table: Table, column: int) -> bool:
 def choices_in(tables: Sequence[Table], name: str) -> tuple[str, ...]:
     """The choices of an input, in alphabetical order. None if it is a number."""
     holders = [(table, at) for table in tables if (at := table.match([name])[0]) is not None]
-    if not any(holds_text(table, at) for table, at in holders):
+    telling = [(table, at) for table, at in holders if not all(map(is_none, table.text.get(at, {}).values()))]
+    if not any(holds_text(table, at) for table, at in telling):
         return ()
     spellings = {folded(word): word for table, at in holders for word in sorted(set(table.words(at))) if word}
     limits.check(len(spellings), limits.CHOICES, "choices", f"The input {name}")

@@ -10,7 +10,7 @@ import pandas as pd
 from lofty.data.roles import is_setting, is_verdict
 from lofty.errors import DataError
 from lofty.io.formats.cells import decimal_marks, is_missing, is_number, parse_column
-from lofty.io.formats.layout import Layout, Row, holds_units, is_rule, misfit, units_in
+from lofty.io.formats.layout import Layout, Row, holds_units, is_point, is_rule, misfit, units_in
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg|median|std\.? ?(dev)?|stdev):?", re.IGNORECASE)
 _EXTREME = re.compile(r"(min|max)(imum)?:?", re.IGNORECASE)
@@ -76,7 +76,12 @@ class Body:
 
     def _repeats_header(self, cells: list[str]) -> bool:
         names = [name.casefold() for name in self.layout.names or () if name]
-        return [cell.casefold() for cell in cells if cell] == names or (len(cells) > 1 and holds_units(cells))
+        are_units = len(cells) > 1 and holds_units(cells) and not self._is_point(cells)
+        return are_units or [cell.casefold() for cell in cells if cell] == names
+
+    def _is_point(self, cells: list[str]) -> bool:
+        layout = self.layout
+        return len(cells) == layout.width and is_point(cells, layout.names, layout.numeric)
 
     def _check_units(self, row: Row) -> None:
         """Joined files repeat their row of units, and need not agree."""
@@ -100,7 +105,7 @@ class Body:
             return True
         if self.layout.aligned and len(cells) != self.layout.width:
             return 2 * sum(map(is_number, cells)) < len(cells) and not is_number(cells[0])
-        if has_number or self.layout.width == 1 or all(map(is_missing, cells)):
+        if has_number or self.layout.width == 1 or all(map(is_missing, cells)) or self._is_point(cells):
             return False
         return (
             len(filled) == 1 or len(cells) < self.layout.width or set(filled) <= set(self.layout.names or ())

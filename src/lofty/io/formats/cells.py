@@ -10,7 +10,7 @@ import numpy as np
 
 from lofty.errors import DataError
 from lofty.io.writing import FORMULA_STARTS
-from lofty.names import is_padded
+from lofty.names import is_none, is_padded
 
 _MISSING = re.compile(
     r"|[-+]?nan(\(.*\))?|n/?a|n\.a\.|<na>|null|none|nil|missing|[-–—?*]+|failed|fail|diverged|error"
@@ -130,6 +130,7 @@ def parse_column(
     has_text = not all(map(is_missing, words))
     # In a column of words, such as a status, "failed" is one more word.
     has_text |= verdicts and any(words)
+    has_text |= len(words) == len(values) and any(map(is_none, words))
     if has_text:
         values |= {cell: cell for cell in values if is_padded(cell)}
     if not verdicts and (len(words) < len(values) or not has_text):

@@ -10,7 +10,7 @@ from itertools import chain
 import pandas as pd
 
 from lofty import limits
-from lofty.data.roles import is_result, is_setting
+from lofty.data.roles import is_label, is_result, is_setting
 from lofty.data.table import ONE_ROW_A_RUN
 from lofty.errors import DataError
 from lofty.io.formats.cells import as_text, decimal_marks, is_missing, is_number
@@ -86,11 +86,11 @@ def find_layout(rows: Sequence[Row], source: str, aligned: bool = False) -> Layo
     above = [row for row in rows if row.line < typical[0].line]
 
     if headers := [(row, names) for row in above if (names := _as_header(row, typical, filled, aligned))]:
-        _, names = max(headers, key=lambda header: _merit(header[0], header[1], filled))
+        _, names = max(headers, key=lambda header: _merit(*header, filled, columns))
         line = next(row.line for row, same in headers if same == names)  # Joined files repeat it.
         _check_nothing_above(numeric, line, source)
         below = (row for row in rows if row.line > line and not row.commented)
-        first = next(row for row in below if not _may_be_units(row, columns))
+        first = next(row for row in below if is_point(row.cells, names, columns) or not _may_be_units(row))
         beside = [row for row in rows if line < row.line < first.line] + [
             row for row in rows if row.line == line - 1 and holds_units(row.cells)
         ]
@@ -107,7 +107,9 @@ def find_layout(rows: Sequence[Row], source: str, aligned: bool = False) -> Layo
         return Layout(
             source, None, first.line + 1, usual[1], aligned, marks, columns, indexed=first.cells[0] == ""
         )
-    return Layout(source, None, first.line, usual[1], aligned, marks, columns)
+    points = (row for row in above if not row.commented and len(row.cells) == usual[1])
+    start = min([first.line, *(row.line for row in points if is_point(row.cells, None, columns))])
+    return Layout(source, None, start, usual[1], aligned, marks, columns)
 
 
 def _check_not_a_matrix(numeric: Sequence[Row], typical: Row, source: str) -> None:
@@ -174,12 +176,13 @@ def _named(names: Sequence[str], filled: Sequence[int]) -> int:
     return sum(bool(names[at]) or (at == filled[0] and len(filled) > 1) for at in filled)
 
 
-def _merit(row: Row, names: list[str], filled: Sequence[int]) -> tuple[int, ...]:
+def _merit(row: Row, names: list[str], filled: Sequence[int], numeric: Sequence[int]) -> tuple[int, ...]:
     distinct = len(set(names) - {""}) == len(names) - names.count("")
     words = not any(map(is_number, names))
     familiar = sum(is_setting(name) or is_result(name) for name in names) > len(names) / 3
     return (
         not holds_units(names),
+        not is_point(names, None, numeric),
         words,
         not row.commented,
         _named(names, filled),
@@ -196,17 +199,25 @@ def holds_units(cells: Sequence[str]) -> bool:
     )
 
 
-def _may_be_units(row: Row, numeric: Sequence[int]) -> bool:
-    """For a row just below the header. In a table of one column, a word there is a bad value.
+def is_point(cells: Sequence[str], names: Sequence[str] | None, numeric: Sequence[int]) -> bool:
+    """Whether a row has only choices, as when its other inputs are inactive, and is no title or footer."""
+    words = [at for at, cell in enumerate(cells) if cell]
+    if not words or not all(is_missing(cell) for at, cell in enumerate(cells) if at in numeric):
+        return False
+    if holds_units(cells) and "none" not in map(str.casefold, cells):
+        return False
+    if len(words) > 1 or not names:
+        return True
+    # A spreadsheet pads a caption with separators too. One stands among labels, or in a table of results.
+    return len(cells) == len(names) and not is_label(names[words[0]]) and not any(map(is_result, names))
 
-    Several cells with nothing in the `numeric` columns are a point whose numeric inputs are inactive.
-    """
+
+def _may_be_units(row: Row) -> bool:
+    """For a row just below the header. In a table of one column, a word there is a bad value."""
     cells = [cell for cell in row.cells if cell != "(1)"]
     if any(map(is_number, cells)):
         return False
-    words = {at for at, cell in enumerate(row.cells) if not is_missing(cell)}
-    is_point = sum(map(bool, cells)) > 1 and words.isdisjoint(numeric)
-    return holds_units(cells) or (len(cells) > 1 and bool(words) and not is_point)
+    return holds_units(cells) or (len(cells) > 1 and not all(map(is_missing, cells)))
 
 
 def is_rule(cells: Sequence[str]) -> bool:
