@@ -13,7 +13,7 @@ FIELD_AXES = 6
 FIELD_VALUES = 50_000_000
 """Of one field in one level: runs times points."""
 CHOICES = 100
-STOPS = 1_000_000
+STEPS = 1_000_000
 """Of one input that has a step."""
 COLUMNS = 2_000
 CELLS = 30_000_000

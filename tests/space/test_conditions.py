@@ -244,3 +244,11 @@ def test_was_does_not_stand_in_for_a_value_that_was_asked_for():
     assert study.table().status.tolist() == ["pending"] * 2
     with pytest.warns(lofty.DataWarning, match="1 of the new runs give no Ncrit"):
         study.tell({"a": [1.0], "y": [1]})
+
+
+@pytest.mark.parametrize(
+    ("ends", "step", "count"), [((0, 1), 0.3, 4), ((1 / 3, 2), 0.5, 4), ((0, 2 / 3), 1 / 3, 3)]
+)
+def test_the_first_and_last_step_can_be_run_whatever_their_rounding(ends, step, count):
+    study = lofty.Study({"a": {"bounds": ends, "step": step}}, ["y"], method="hk")
+    assert np.sort(study.ask(count)[:, 0]) == pytest.approx(ends[0] + step * np.arange(count))

@@ -114,9 +114,14 @@ def _stepped(name: str, checked: Input, given: Any) -> Input:
         raise DataError(
             f"The step of {name} must be above 0 and at most its range, {width:g}, not {given!r}."
         )
-    limits.check(width / step, limits.STOPS, "steps", f"The input {name}")
-    last = checked.lower + math.floor(width / step + 1e-9) * step
+    limits.check(width / step, limits.STEPS, "steps", f"The input {name}")
+    last = round(checked.lower + math.floor(width / step + 1e-9) * step, step_decimals(step))
     return checked._replace(step=step, upper=checked.upper if checked.upper - last < 1e-9 * step else last)
+
+
+def step_decimals(step: float) -> int:
+    """Three steps of 0.1 are to be 0.3, as a person would type it."""
+    return 10 - int(math.log10(step))
 
 
 def _values(name: str, given: Any) -> tuple[float, ...]:

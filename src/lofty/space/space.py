@@ -13,7 +13,7 @@ from lofty import limits
 from lofty.arrays import Array, Mask
 from lofty.errors import DataError
 from lofty.names import as_names, folded, listed, locate
-from lofty.space.bounds import Bounds, Input, checked_input, qualified
+from lofty.space.bounds import Bounds, Input, checked_input, qualified, step_decimals
 from lofty.space.expression import Constraint, Expression
 from lofty.space.parsing import Discrete, parse_condition, parse_constraints
 
@@ -187,8 +187,8 @@ class Space:
         for at, (values, step, choices) in enumerate(zip(self.values, self.steps, self.choices, strict=True)):
             if step:
                 count = round((self.upper[at] - self.lower[at]) / step) + 1
-                # Three steps of 0.1 are to be 0.3, as a person would type it.
-                discrete[at] = np.round(self.lower[at] + step * np.arange(count), 10 - int(np.log10(step)))
+                rounded = np.round(self.lower[at] + step * np.arange(count), step_decimals(step))
+                discrete[at] = rounded.clip(self.lower[at], self.upper[at])
             elif values or choices:
                 discrete[at] = np.array(values or range(len(choices)), dtype=float)
         return discrete
