@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import lofty
 from lofty import DataError, DataWarning
 from lofty.rows.assembly import assemble
 from lofty.rows.intake import take_rows
@@ -81,3 +82,26 @@ def test_sweeps_that_agree_are_one_curve(tmp_path):
     propeller_files(tmp_path, gain=0)
     with warnings.catch_warnings(action="error"):
         assert len(assemble([tmp_path], outputs="CT").levels[0]) == 48
+
+
+def scattered_files(folder, factor):
+    for name, x in enumerate(np.random.default_rng(0).random((2, 30, 2))):
+        lift = (x[:, 0] + x[:, 1] ** 2) * (factor if name else 1)
+        pd.DataFrame({"alpha": x[:, 0], "mach": x[:, 1], "CL": lift}).to_csv(
+            folder / f"{name}.csv", index=False
+        )
+    return folder
+
+
+def test_scattered_designs_that_disagree_get_a_warning_in_a_fit_and_in_a_study(tmp_path):
+    folder = scattered_files(tmp_path, 1.3)
+    for inputs in (None, ["alpha", "mach"]):
+        with pytest.warns(DataWarning, match=r"different CL .*inputs\.csv"):
+            assemble([folder], inputs=inputs, outputs=["CL"])
+    with pytest.warns(DataWarning, match=r"different CL .*inputs\.csv"):
+        lofty.Study({"alpha": (0, 1), "mach": (0, 1)}, ["CL"]).tell(folder)
+
+
+@pytest.mark.parametrize("factor", [1, 1.002])
+def test_scattered_designs_that_agree_are_one_level(tmp_path, factor):
+    assert assemble([scattered_files(tmp_path, factor)], outputs=["CL"]).notes == ()

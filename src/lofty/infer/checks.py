@@ -11,10 +11,13 @@ from lofty.data.roles import LISTING
 from lofty.data.runs import Dataset
 from lofty.data.table import Table
 from lofty.errors import DataError
+from lofty.infer.dependence import are_mingled, evidence_of_kinds
 from lofty.names import listed
 
 _DISAGREEMENT = 0.05
 """Repeats that differ by more than this share of an output's spread may not be repeats."""
+_DECISIVE = 8.0
+"""The log Bayes factor for results depending on their file."""
 
 
 def check_not_expanded(tables: Sequence[Table]) -> None:
@@ -44,8 +47,13 @@ def disagreeing_output(x: Array, y: Array) -> int | None:
     return int(wide.argmax()) if wide.any() else None
 
 
-def files_disagree(table: Table, inputs: Sequence[str], outputs: Sequence[str]) -> str | None:
-    """A message, if files differ in something that only their names tell."""
+def files_disagree(
+    table: Table, inputs: Sequence[str], outputs: Sequence[str], surely: bool = False
+) -> str | None:
+    """A message, if files differ in something that only their names tell.
+
+    Between scattered designs that can only be inferred, and `surely` leaves them out.
+    """
     if table.files is None or table.files.nunique() < 2:
         return None
     x = table.only(inputs)
@@ -54,9 +62,12 @@ def files_disagree(table: Table, inputs: Sequence[str], outputs: Sequence[str]) 
         return None
     points = x.coded_values()
     results = np.where(failure_marks(y.values), np.nan, y.values)
+    file = table.files.factorize()[0]
     output = disagreeing_output(points, results)
     if output is None:
-        output = _disagreeing_sweeps(points, results, table.files.factorize()[0])
+        output = _disagreeing_sweeps(points, results, file)
+    if output is None and not surely:
+        output = _disagreeing_designs(points, results, file)
     if output is None:
         return None
     return (
@@ -66,10 +77,33 @@ def files_disagree(table: Table, inputs: Sequence[str], outputs: Sequence[str]) 
     )
 
 
+def _by_file(file: Indices) -> list[Indices]:
+    return np.split(file.argsort(kind="stable"), np.bincount(file).cumsum()[:-1])
+
+
+def _disagreeing_designs(x: Array, y: Array, file: Indices) -> int | None:
+    """An output that depends on the file, where several scatter their points over the same region."""
+    designs: dict[bytes, list[Indices]] = {}
+    for rows in _by_file(file):
+        if (varied := np.ptp(x[rows], axis=0) > 0).sum() > 1:
+            designs.setdefault(np.where(varied, np.inf, x[rows[0]]).tobytes(), []).append(rows)
+    alike = max(designs.values(), key=len, default=[])
+    if len(alike) < 2 or not are_mingled(x[rows := np.concatenate(alike)], file[rows]):
+        return None
+    # Without some noise, smooth results would show a difference that is far too small to matter.
+    noise = _DISAGREEMENT * np.random.default_rng(0).normal(size=len(rows))
+    for output, values in enumerate(y[rows].T):
+        if (known := values[np.isfinite(values)]).size:
+            blurred = values + known.std() * noise
+            if evidence_of_kinds(x[rows], file[rows], blurred[:, None]) > _DECISIVE:
+                return output
+    return None
+
+
 def _disagreeing_sweeps(x: Array, y: Array, file: Indices) -> int | None:
     """An output that differs widely between two files that sweep one input, where they overlap."""
     sweeps: dict[tuple[float, ...], list[tuple[Array, Array]]] = {}
-    for rows in np.split(file.argsort(kind="stable"), np.bincount(file).cumsum()[:-1]):
+    for rows in _by_file(file):
         varied = np.flatnonzero(np.ptp(x[rows], axis=0))
         if len(varied) == 1:
             along, first = np.unique(x[rows, varied[0]], return_index=True)

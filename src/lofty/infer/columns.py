@@ -76,15 +76,15 @@ def name_columns(
             messages += _questions(table, inputs, outputs, named_both)
         if inputs:
             messages += merged_cases(candidates, inputs, outputs)
-            messages += filter(None, (checks.files_disagree(table, inputs, outputs) for table in candidates))
         else:
             inputs, left_out = choose_inputs(_in_one_spelling(candidates, outputs), outputs, implied)
             for table in candidates:
-                if message := checks.files_disagree(table, inputs, outputs):
+                if message := checks.files_disagree(table, inputs, outputs, surely=True):
                     raise DataError(
                         f"{message} If they are repeats of one case, say --inputs {','.join(inputs)} "
                         "(in Python, inputs=)."
                     )
+        messages += filter(None, (checks.files_disagree(table, inputs, outputs) for table in candidates))
         notes += _left_out_notes(tables, inputs, outputs, group, left_out)
     elif pairs:
         inputs = inputs or _numbered("x", as_cells(pairs[0][0], "X"))

@@ -44,6 +44,16 @@ def is_evenly_spread(values: Array) -> bool:
     return bool(len(values) >= 40 and distance < 1.36 * np.ptp(values) / np.sqrt(len(values)))
 
 
+def are_mingled(x: Array, kind: Indices) -> bool:
+    """Whether a point's nearest neighbour is of another kind at least half as often as by chance."""
+    rows = _sample(x, kind.astype(float))
+    unit = _scaled(x[rows])
+    distances = ((unit[:, None] - unit) ** 2).sum(axis=2)
+    np.fill_diagonal(distances, np.inf)
+    other = kind[rows, None] != kind[rows]
+    return bool(2 * other[np.arange(len(rows)), distances.argmin(axis=1)].mean() >= other.mean())
+
+
 def evidence_of_kinds(x: Array, kind: Indices, y: Array) -> float:
     """The log Bayes factor for results (rows, outputs) depending on each row's kind, as well as on x."""
     best = -np.inf

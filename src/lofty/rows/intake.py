@@ -21,6 +21,7 @@ from lofty.data.units import in_units, written_units
 from lofty.errors import DataWarning
 from lofty.fields.packing import packed
 from lofty.fields.tables import Coordinates
+from lofty.infer.checks import files_disagree
 from lofty.rows.levels import sent_to_levels
 from lofty.rows.sources import one_table, opened
 from lofty.space.space import Space
@@ -257,9 +258,11 @@ def stored_runs(
 
 
 def _warn_of_mismatches(rows: Rows) -> None:
-    """Both are allowed, and both are more often a slip: a column under another name, or in other units."""
+    """Each is allowed, but more often a slip: files of other cases, or a column of another name or unit."""
     space = rows.space
     source = rows.table.source
+    if message := files_disagree(rows.table, space.names, rows.outputs):
+        warnings.warn(message, DataWarning, stacklevel=4)
     for at, (name, unit) in enumerate(zip(space.names, space.to_unit(rows.x).T, strict=True)):
         if len(rows) and name in rows.lacking:
             message = f"{source} has no {name}: its runs are taken not to depend on it."
