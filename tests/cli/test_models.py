@@ -131,7 +131,8 @@ def test_a_study_is_optimised_verified_and_reported(command, tmp_path):
     assert "6 expensive runs" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
-def test_a_sweep_is_verified_at_its_nearest_row(command, tmp_path):
+def test_a_sweep_is_verified_at_its_nearest_row(command, tmp_path, monkeypatch):
+    monkeypatch.setattr("lofty.workflows.study.write_study_report", lambda *_: None)  # It is tested above.
     polar = (
         "def polar(point):\n    return [{'alpha': a} | solve(point | {'alpha': a}) for a in range(0, 11, 2)]"
     )

@@ -27,7 +27,7 @@ JobAcctGatherType=jobacct_gather/none
 MpiDefault=none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-SchedulerParameters=sched_interval=1,batch_sched_delay=0
+SchedulerParameters=sched_interval=1,sched_min_interval=0,batch_sched_delay=0
 SlurmdParameters=config_overrides
 ReturnToService=2
 StateSaveLocation={folder}
@@ -74,6 +74,7 @@ def slurm(project, monkeypatch):
         )
         monkeypatch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
         monkeypatch.setenv("HOME", folder)
+        monkeypatch.setattr("lofty.solvers.queues.TICK", 0.1)
         subprocess.run(["mungekey", "--create", "--keyfile", f"{folder}/munge.key"], check=True)
         files = {"key-file": "key", "socket": "sock", "pid-file": "pid", "seed-file": "seed"}
         munge = [
@@ -113,8 +114,9 @@ def test_a_study_on_slurm_survives_a_kill_and_a_queue_that_forgets(project, slur
     ask_slurm("scancel", "1")
     project.until(lambda: len(project.lines("started")) == 3)
     project.write("gate", "")
+    project.until(lambda: not ask_slurm("squeue", "-h", "-t", "all"), seconds=300)
     for _ in range(10):
-        project.until(lambda: not ask_slurm("squeue", "-h", "-t", "all"), seconds=300)
+        project.until(lambda: not ask_slurm("squeue", "-h"))
         if "still under way" not in project.run("--once"):
             break
 
@@ -173,8 +175,8 @@ def test_a_queue_that_refuses_or_is_silent_fails_no_run(project, slurm):
     ids=["the solver dies", "the solver saves and exits", "the solver finishes in peace"],
 )
 def test_preemption_with_a_grace_time(project, slurm, launcher, on_sigterm, attempts):
-    project.monkeypatch.setattr("lofty.study.run.loop.PATIENCE", 1)
-    project.write("case/run.sh", f"{launcher} sh solve.sh")
+    project.monkeypatch.setattr("lofty.study.run.loop.PATIENCE", 0)
+    project.write("case/run.sh", f"[ -e ../../../gate ] && exec sh solve.sh; {launcher} sh solve.sh")
     project.write(
         "case/solve.sh",
         f"""trap '{on_sigterm}' TERM; echo '{{"y": -1}}' > results.json; echo >> ../../../started

@@ -23,11 +23,21 @@ results = "r.csv"
 """
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return tmp_path_factory.mktemp("finished") / "project"
+
+
 @pytest.fixture
-def finished(project):
-    project.write("case/run.sh", SOLVER)
-    project.study(HIGH)
-    project.run()
+def finished(project, original):
+    """The first test runs the study, and the others get a copy."""
+    if original.exists():
+        shutil.copytree(original, project.folder, dirs_exist_ok=True)
+    else:
+        project.write("case/run.sh", SOLVER)
+        project.study(HIGH)
+        project.run()
+        shutil.copytree(project.folder, original)
     return project
 
 
@@ -201,6 +211,22 @@ def test_evaluate_resumes_keeps_order_and_never_mixes_solvers(project):
     assert "another solver" in project.lofty(*command, code=2).err
     project.write("points.csv", "a,b\n0,1\n")
     assert "outside the constraints" in project.lofty(*command[:3], code=1).out
+
+
+def test_evaluate_drops_no_row_that_it_cannot_read(project):
+    project.write("wing.py", "def wing(p): return {'y': p['a']}")
+    project.study('[levels.high]\npython = "wing.py:wing"\n')
+    project.edit("b = [0, 1]", 'tip = { choices = ["plain", "winglet"] }')
+    command = ("evaluate", "study.toml", "points.csv", "-o", "table.csv")
+    project.write("points.csv", "a,tip\n0.5,plain\n0.25,winglet\n")
+    project.lofty(*command)
+    project.write("points.csv", "a,tip\n0.75,plain\n")
+    project.edit("winglet", "fence")
+    assert "'winglet', which is no choice" in project.lofty(*command, code=2).err
+    project.edit("fence", "winglet")
+    project.edit("winglet,0.25", "winglet,O.25", "table.csv")
+    assert "'O.25', which is not a number" in project.lofty(*command, code=2).err
+    assert len(project.lines("table.csv")) == 3
 
 
 def test_a_trial_point_is_run_again_for_a_mended_solver_and_only_read_again_for_mended_columns(project):

@@ -168,6 +168,15 @@ def test_evaluate_lists_a_file_for_each_run_which_fit_reads(project):
     assert np.array_equal(runs.values[:, :2], runs.x)
 
 
+def test_evaluate_keeps_the_rows_of_a_cheap_level_that_has_no_field(project):
+    project.write("run.sh", SOLVER)
+    project.study(LEVEL.format("low", 1) + LEVEL.format("high", 1) + WALL)
+    for a in (0.25, 0.5):
+        project.write("points.csv", f"a,b\n{a},0.5\n")
+        project.lofty("evaluate", "study.toml", "points.csv", "--level", "low", "-o", "low.csv")
+    assert pd.read_csv("low.csv").y.tolist() == [0.25, 0.5]
+
+
 @pytest.mark.skipif(not find_program("xfoil"), reason="xfoil is not installed")
 def test_xfoils_sweeps_give_cp_when_it_is_asked_for_later(tmp_path):
     from lofty.aero.airfoil.xfoil import Xfoil
@@ -190,7 +199,8 @@ def test_a_study_with_fields_that_is_killed_at_random_moments_keeps_each_whole(p
     project.write("run.sh", SOLVER)
     project.study(LEVEL.format("low", count) + WALL + LEVEL.format("high", count) + WALL)
     for turn in range(KILLS):
-        driver, before = project.start("--jobs", "2"), len(project.lines("log"))
+        before = len(project.lines("log"))
+        driver = project.start("--jobs", "2")
         project.until(lambda: len(project.lines("log")) > before or driver.poll() is not None)  # noqa: B023
         time.sleep(rng.uniform(0, 0.8))
         assert driver.poll() is None, driver.stderr.read()

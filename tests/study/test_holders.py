@@ -161,7 +161,7 @@ def test_a_choice_is_put_first_and_told_while_the_command_runs(project):
     finally:
         project.write("gate", "")
         said = driver.communicate()[1]
-    assert driver.returncode == 0, said
+    assert driver.poll() == 0, said
     assert len(project.runs("ok")) == 12
     assert_true_to_their_inputs(project.runs())
     assert lofty.Study.open("out").best().foil[0] == "C"

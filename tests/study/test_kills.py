@@ -59,10 +59,12 @@ def test_a_study_that_is_killed_at_random_moments_pays_for_no_finished_run_twice
     level = '[levels.{0}]\nruns = {1}\ncommand = ["sh", "run.sh", "{0}", "{{a}}"]\n'
     project.study(level.format("low", runs) + level.format("high", runs))
     for turn in range(KILLS):
-        driver, before = project.start("--jobs", "2"), len(project.lines("log"))
-        if turn % 5 != 4:  # Every fifth falls while it starts up.
+        starting_up = turn % 5 == 4
+        before = len(project.lines("log"))
+        driver = project.start("--jobs", "2", cold=starting_up)
+        if not starting_up:
             project.until(lambda: len(project.lines("log")) > before + 1 or driver.poll() is not None)  # noqa: B023
-        time.sleep(rng.uniform(0, 3 if turn % 5 == 4 else 0.9))
+        time.sleep(rng.uniform(0, 3 if starting_up else 0.9))
         assert driver.poll() is None, driver.stderr.read()
         kill(driver, ["lofty", "workers", "all"][turn % 3])
     project.run("--jobs", "2")
@@ -82,14 +84,15 @@ def test_a_study_that_is_killed_at_random_moments_pays_for_no_finished_run_twice
 @pytest.mark.parametrize("whom", ["lofty", "workers"])
 def test_a_solver_that_outlives_lofty_is_waited_for(project, gated, whom):
     assert "Another lofty" in project.run(code=2)
-    gated.send_signal(signal.SIGSTOP)
+    os.kill(gated.pid, signal.SIGSTOP)
     for process in psutil.Process(gated.pid).children() if whom == "workers" else ():
         process.kill()
     gated.kill()
     gated.wait()
+    project.monkeypatch.setattr("lofty.study.run.loop.PATIENCE", 1)
     once = project.start("--once")
     assert "still under way" in once.communicate()[1]
-    assert once.returncode == 0
+    assert once.poll() == 0
     project.write("gate", "")
     project.run()
     assert len(project.runs("ok")) == len(project.lines("started")) == 2
@@ -148,9 +151,9 @@ def test_a_worker_of_an_earlier_study_in_the_same_place_answers_for_no_run(proje
 
 
 def test_ctrl_c_ends_the_solvers_fails_nothing_and_says_how_to_resume(project, gated):
-    gated.send_signal(signal.SIGINT)
-    said = gated.stderr.read()
+    os.kill(gated.pid, signal.SIGINT)
     assert gated.wait() == 130
+    said = gated.stderr.read()
     assert "To resume: lofty run study.toml --out out --jobs 2" in said
     assert "Traceback" not in said
     project.until(lambda: all(map(project.has_ended, project.lines("started"))))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lofty.data.companions import unsettled_reason
-from lofty.data.points import input_cells
+from lofty.data.points import input_cells, points_in
 from lofty.data.table import Table
 from lofty.errors import DataError
 from lofty.fields.files import read_field
@@ -22,6 +22,7 @@ from lofty.io.writing import write_csv
 from lofty.names import listed
 from lofty.solvers.base import Point
 from lofty.solvers.outcome import Row
+from lofty.space.bounds import as_number
 from lofty.study.spec.spec import Spec
 from lofty.study.store.state import Record
 from lofty.study.tables import companions, with_inputs
@@ -71,9 +72,13 @@ def _written(cell: str, name: str, out: Path) -> str:
     return file
 
 
+def _is_file(cell: Any, out: Path) -> bool:
+    return isinstance(cell, str) and cell.startswith(f"{out.name}.fields/")
+
+
 def _from_file(cell: Any, name: str, out: Path) -> Any:
-    if not isinstance(cell, str) or not cell.startswith(f"{out.name}.fields/"):
-        return float(cell)
+    if not _is_file(cell, out):
+        return as_number(cell)
     if not (path := out.parent / cell).is_file():
         return np.nan
     axes = [] if path.suffix == ".vtu" else [*map(str, read(path))][:-1]
@@ -95,7 +100,15 @@ def read_records(out: Path, spec: Spec, level: str) -> dict[str, Record]:
             f"{out} exists, with other columns than {listed(names)}, so it cannot be resumed. "
             "Give -o another file."
         )
-    frame[list(spec.space.names)] = spec.space.imputed(input_cells(Table.of(frame, str(out)), spec.space))
+    table = Table.of(frame, str(out))
+    try:
+        points_in(table, spec.space.only(given))
+        scalars = [name for name in spec.outputs if not any(_is_file(cell, out) for cell in frame[name])]
+        table.results(table.locate(scalars))
+    except DataError as error:
+        raise DataError(f"{error} So the file cannot be resumed. Mend that, or give -o another.") from None
+    frame[list(spec.space.names)] = spec.space.imputed(input_cells(table, spec.space))
+    needed = {*spec.swept(level), *spec.outputs} - {*spec.optional(level)}
     found: dict[str, Record] = {}
     reasons = frame.get("reason", [None] * len(frame))
     for cells, more, reason in zip(
@@ -105,7 +118,8 @@ def read_records(out: Path, spec: Spec, level: str) -> dict[str, Record]:
         row = dict(zip(names, values, strict=True))
         row |= {name: value for name, value in zip(extras, more, strict=True) if not np.isnan(value)}
         record = run_at(spec, level, spec.named(level, np.array([[row.pop(name) for name in given]]))[0])
-        if not any(map(pd.isna, values)):
+        row = {name: cell for name, cell in row.items() if not pd.isna(cell)}
+        if row.keys() >= needed:
             if row not in (rows := found.setdefault(record.folder, replace(record, status="ok")).rows):
                 rows.append(row)
         elif isinstance(reason, str) and reason != OUTSIDE:
