@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 import lofty
 from lofty.cli.app import app
 from lofty.study import tables
+from lofty.study.status import status
 from lofty.workflows.setup import Setup
 from lofty.workflows.study import write_study_report
 
@@ -106,6 +107,33 @@ def test_each_level_has_its_cell_size(tmp_path):
     study = Setup.read(file).open(tmp_path / "out")
     study.tell(runs(3, 0), level="low")
     assert [level.cell_size.tolist() for level in data_of(study).levels] == [[0.1] * 3, []]
+
+
+def test_a_study_says_which_mesh_of_a_campaign_it_takes(tmp_path):
+    family = pd.concat([runs(count, 0, 0.004 * h).assign(mesh=h) for h, count in ((2, 12), (1, 9))])
+    old = lofty.Study(BOUNDS, ["CL"], mesh={"low": 2, "high": 1})
+    old.tell(family.assign(level=family.mesh.map({2: "low", 1: "high"})))
+    with pytest.warns(lofty.DataWarning, match="The 9 at mesh = 1 are taken"):
+        lofty.Study(BOUNDS, ["CL"], earlier=[old], path=tmp_path).save()
+    assert "The 9 at mesh = 1 are taken" in status(tmp_path)
+    data = data_of(lofty.Study(BOUNDS, ["CL"], mesh={"low": 2, "high": 1}, earlier=[family]))
+    assert len(data.earlier[0].levels[-1]) == 9
+    assert "The 9 at mesh = 1 are taken" in data.notes[0]
+
+
+def test_a_copy_of_a_studys_own_runs_is_no_earlier_campaign(tmp_path):
+    lofty.Study(BOUNDS, ["CL"], path=tmp_path / "out").tell(runs(5, 0))
+    runs(5, 0).to_csv(copy := tmp_path / "copy.csv", index=False)
+    with pytest.raises(lofty.DataError, match="count twice"):
+        lofty.Study(BOUNDS, ["CL"], path=tmp_path / "out", earlier=[copy])
+    with pytest.raises(lofty.DataError, match="count twice"):
+        Setup.read(study_file(tmp_path, 'earlier = ["copy.csv"]')).open(tmp_path / "out")
+    assert not lofty.Study.open(tmp_path / "out").spec.earlier
+
+    told_later = lofty.Study(BOUNDS, ["CL"], path=tmp_path / "later", earlier=[copy])
+    with pytest.raises(lofty.DataError, match="count twice"):
+        told_later.tell(copy)
+    assert len(lofty.Study(BOUNDS, ["CL"], path=tmp_path / "later").table()) == 5
 
 
 def disagreeing(count=25):

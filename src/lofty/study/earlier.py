@@ -113,8 +113,7 @@ def _of_study(state: State) -> Dataset:
     from lofty.study.spec.spec import Spec
 
     state.refresh()
-    done = [record for record in state.records.values() if record.status == "ok"]
-    return tables.dataset(Spec.of(state.notes.definition), done, state.notes.all_units())
+    return tables.dataset_of(Spec.of(state.notes.definition), state)
 
 
 def _is_path(given: Any) -> bool:

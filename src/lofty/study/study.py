@@ -60,7 +60,10 @@ class Study:
         if campaigns := read_campaigns(earlier, study=path):
             spec = spec.changed(earlier=campaigns)
         state = State() if path is None else Store(path, create=True)
-        declare(state, spec)
+        # A study that is only opened again is not written to.
+        with state.editing() if campaigns else contextlib.nullcontext():
+            declare(state, spec)
+            tables.check_campaigns(spec, state)
         self._attach(state)
 
     @classmethod
@@ -346,7 +349,7 @@ class Study:
         model = self.model
         spent = self.state.count(self.spec.top, "ok")
         errors = {name: float(error) for name, error in model.errors().items() if np.isfinite(error)}
-        remarks = list(model.notes)
+        remarks = [*model.data.notes, *model.notes]
         with self.state.editing():
             notes = self.state.notes
             earlier = [entry for entry in notes.history if entry[0] < spent]

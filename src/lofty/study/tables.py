@@ -16,7 +16,7 @@ from lofty.fields.gathering import with_fields
 from lofty.fields.packing import is_packed, unpacked_fields
 from lofty.infer.sweeps import find_sweeps
 from lofty.names import listed
-from lofty.rows.campaigns import campaign_warnings, checked_campaign
+from lofty.rows.campaigns import campaign_warnings, check_other_runs, checked_campaign
 from lofty.rows.intake import stored_runs
 from lofty.rows.knowledge import contradictions, with_knowledge
 from lofty.solvers.outcome import Row
@@ -62,13 +62,25 @@ def dataset(spec: Spec, records: Sequence[Record], units: Mapping[str, str]) -> 
     named = zip(spec.space.names, spec.space.units, strict=True)
     space = replace(spec.space, units=tuple(unit or units.get(name, "") for name, unit in named))
     data = with_fields(Dataset(space, spec.outputs, spec.levels, levels, mesh=mesh), fields, notes)
-    data = replace(
-        data, earlier=tuple(checked_campaign(one, space, data.outputs, units) for one in spec.earlier)
-    )
+    campaigns = tuple(checked_campaign(one, space, data.outputs, units, mesh, notes) for one in spec.earlier)
+    data = replace(data, earlier=campaigns)
+    check_other_runs(data)
     data = with_knowledge(data, spec.symmetry, spec.limits)
     return replace(
         data, notes=tuple(dict.fromkeys([*notes, *campaign_warnings(data), *contradictions(data)]))
     )
+
+
+def dataset_of(spec: Spec, state: State) -> Dataset:
+    """Of all the successful runs."""
+    done = [record for record in state.records.values() if record.status == "ok"]
+    return dataset(spec, done, state.notes.all_units())
+
+
+def check_campaigns(spec: Spec, state: State) -> None:
+    """Raise if an earlier campaign holds the study's own runs."""
+    if spec.earlier:
+        dataset_of(spec, state)
 
 
 def _unsettled_notes(records: Sequence[Record]) -> list[str]:

@@ -29,6 +29,7 @@ from lofty.study.store.database import Store
 from lofty.study.store.folder import STORE
 from lofty.study.store.state import Origin, Record, State
 from lofty.study.study import Study
+from lofty.study.tables import check_campaigns
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class Setup:
             state.notes.units["table"] = units
             for name in dict.fromkeys([*self.spec.levels, *(r.level for r in state.records.values())]):
                 telling.mirror(self.spec, state, name, tables.get(name, []))
+            check_campaigns(spec, state)
             return Study.of(state)
 
     @property

@@ -23,7 +23,8 @@ def checked(
 
 def stored(campaigns: Sequence[Any]) -> list[dict[str, Any]]:
     return [
-        {"name": one.name, "inputs": one.inputs, "levels": [*map(_as_text, one.levels)]} for one in campaigns
+        {"name": one.name, "inputs": one.inputs, "levels": [*map(_as_text, one.levels)], "notes": one.notes}
+        for one in campaigns
     ]
 
 
@@ -43,4 +44,4 @@ def restored(campaign: Mapping[str, Any]) -> Earlier:
     name = campaign["name"]
     levels = map(json.loads, campaign["levels"])
     tables = (Table.of(one["columns"], name, units=one["units"], coded=one["coded"]) for one in levels)
-    return Earlier(name, tuple(tables), tuple(campaign["inputs"]))
+    return Earlier(name, tuple(tables), tuple(campaign["inputs"]), tuple(campaign.get("notes", ())))
