@@ -139,7 +139,7 @@ def test_scatter_and_derivatives_are_neither_inputs_nor_outputs(runs):
     np.testing.assert_equal(level[:2].output(0).scatter, [[0.01], [np.nan]])
     np.testing.assert_equal(level[:1].output(0).slopes, [[[0.1, np.nan]]])
     assert level[1::2].scatter is None
-    again = stored_runs([rows.point(at) | rows.results(at) for at in range(8)], SPACE, ["CL"])
+    again = stored_runs([rows.point(at) | rows.results(at) for at in range(8)], SPACE, ["CL"], [])
     np.testing.assert_equal(vars(again), vars(level))
     assert assemble([table], inputs="alpha,flap", outputs=["CL", "dCL_dalpha"]).levels[0].slopes is None
 

@@ -11,7 +11,7 @@ import pytest
 from lofty import DataError, DataWarning, RunFailed, Study
 from lofty.aero.programs import find_program
 from lofty.solvers.job import Job, perform
-from lofty.solvers.results import Column, Results
+from lofty.solvers.results import Column, ResultReader
 from lofty.workflows.setup import Setup
 
 FLOW = '"Inner_Iter","CD","CL","CMz","CEff"\n' + "".join(f"{step},0.02,0.5,0.1,25\n" for step in range(40))
@@ -32,19 +32,19 @@ def read(folder, files, results, outputs=("CL",), swept=()):
 
 def test_a_column_is_found_in_whichever_file_has_it(tmp_path):
     files = {"flow.csv": FLOW, "adj.csv": adjoint(0.1), "heat.json": {"T": 300, "spread": 2, "dCL_da": 4}}
-    results = Results(list(files), {"dCL_dmach": "Sens_Mach", "T_std": "spread"})
+    results = ResultReader(list(files), {"dCL_dmach": "Sens_Mach", "T_std": "spread"})
     row = read(tmp_path, files, results, ["CL", "T"])
     assert {"CL": 0.5, "dCL_dmach": 0.3, "T": 300, "T_std": 2, "dCL_da": 4}.items() <= row.items()
 
 
 def test_lift_is_not_read_from_an_earlier_files_rolling_moment(tmp_path):
     files = {"a.csv": "Cl,Cn\n0.01,0.02\n", "b.json": {"CL": 0.7, "SLOPE": 0.1}}
-    row = read(tmp_path, files, Results(list(files), {"dCL_dalpha": "slope"}), ["CL", "Cl"])
+    row = read(tmp_path, files, ResultReader(list(files), {"dCL_dalpha": "slope"}), ["CL", "Cl"])
     assert (row["CL"], row["Cl"], row["dCL_dalpha"]) == (0.7, 0.01, 0.1)
 
 
 def test_named_scatter_takes_the_place_of_the_historys_own(tmp_path):
-    assert read(tmp_path, {"h.csv": FLOW}, Results("h.csv", {"CL_std": "CD"}))["CL_std"] == 0.02
+    assert read(tmp_path, {"h.csv": FLOW}, ResultReader("h.csv", {"CL_std": "CD"}))["CL_std"] == 0.02
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_named_scatter_takes_the_place_of_the_historys_own(tmp_path):
 )
 def test_sens_aoa_gains_the_turn_of_the_wind_axes(tmp_path, force, kind, added):
     columns = {"y": force, "dy_dalpha": Column("Sens_AoA", "adj.csv", adjoint=kind)}
-    row = read(tmp_path, {"h.csv": FLOW, "adj.csv": adjoint(0.1)}, Results("h.csv", columns), ["y"])
+    row = read(tmp_path, {"h.csv": FLOW, "adj.csv": adjoint(0.1)}, ResultReader("h.csv", columns), ["y"])
     assert row["dy_dalpha"] == pytest.approx(0.1 + added * math.pi / 180)
 
 
@@ -78,21 +78,21 @@ def test_sens_aoa_gains_the_turn_of_the_wind_axes(tmp_path, force, kind, added):
     ],
 )
 def test_a_gradient_has_a_row_for_each_variable(tmp_path, name, text):
-    results = Results("h.csv", {"dCL": Column(file=name, rows=["b", "", "a"])})
+    results = ResultReader("h.csv", {"dCL": Column(file=name, rows=["b", "", "a"])})
     row = read(tmp_path, {"h.csv": FLOW, name: text}, results)
     assert (row["CL"], row["dCL_db"], row["dCL_da"]) == (0.5, 3.5, -2)
 
 
 @pytest.mark.parametrize("text", [adjoint(0.1, drift=0.01), "Sens_AoA,converged\n0.1,false\n"])
 def test_an_adjoint_that_did_not_converge_costs_only_its_derivative(tmp_path, text):
-    results = Results(["h.csv", "adj.csv"], {"dCL_dalpha": "Sens_AoA"})
+    results = ResultReader(["h.csv", "adj.csv"], {"dCL_dalpha": "Sens_AoA"})
     row = read(tmp_path, {"h.csv": FLOW, "adj.csv": text}, results)
     assert (row["CL"], "dCL_dalpha" in row, "converged" in row) == (0.5, False, False)
 
 
 @pytest.mark.parametrize("text", [adjoint(0.1, drift=0.01), "Sens_AoA,converged\n0.1,false\n"])
 def test_such_an_adjoints_gradient_is_left_out_too_and_the_study_says_so(tmp_path, text):
-    results = Results(
+    results = ResultReader(
         ["h.csv", "adj.csv"], {"dCL_dalpha": "Sens_AoA", "dCL": Column(file="g.dat", rows=["a"])}
     )
     row = read(tmp_path, {"h.csv": FLOW, "adj.csv": text, "g.dat": "LIFT gradient\n7\n"}, results)
@@ -107,7 +107,7 @@ def test_such_an_adjoints_gradient_is_left_out_too_and_the_study_says_so(tmp_pat
 
 def test_the_files_of_a_sweep_are_joined_by_the_swept_input(tmp_path):
     files = {"a.csv": "alpha,CL\n0,0.1\n2,0.3\n", "b.csv": "AoA,slope\n2.0000001,0.09\n0,0.11\n"}
-    rows = read(tmp_path, files, Results(list(files), {"dCL_dalpha": "slope"}), swept=["alpha"])
+    rows = read(tmp_path, files, ResultReader(list(files), {"dCL_dalpha": "slope"}), swept=["alpha"])
     assert [(row["CL"], row["dCL_dalpha"]) for row in rows] == [(0.1, 0.11), (0.3, 0.09)]
     assert [row["alpha"] for row in rows] == [0, 2]
 
@@ -115,7 +115,7 @@ def test_the_files_of_a_sweep_are_joined_by_the_swept_input(tmp_path):
 @pytest.mark.parametrize("order", [1, -1])
 def test_any_file_that_gives_an_output_may_fail_the_run(tmp_path, order):
     files = {"a.json": {"CL": 1, "converged": True}, "b.json": {"T": 2, "converged": False}}
-    assert read(tmp_path, files, Results(list(files)[::order]), ["CL", "T"])["converged"] is False
+    assert read(tmp_path, files, ResultReader(list(files)[::order]), ["CL", "T"])["converged"] is False
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_any_file_that_gives_an_output_may_fail_the_run(tmp_path, order):
 def test_a_mistake_is_named(tmp_path, columns, message):
     files = {"h.csv": FLOW, "a.csv": adjoint(0.1), "b.csv": adjoint(0.2), "g.dat": "DRAG gradient\n1\n2\n"}
     with pytest.raises((DataError, RunFailed), match=message):
-        read(tmp_path, files, Results(["h.csv", "a.csv", "b.csv"], columns))
+        read(tmp_path, files, ResultReader(["h.csv", "a.csv", "b.csv"], columns))
 
 
 @pytest.mark.skipif(not find_program("SU2_CFD_AD"), reason="SU2's adjoint is not installed")

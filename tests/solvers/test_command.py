@@ -12,7 +12,7 @@ from lofty.solvers.imported import Imported
 from lofty.solvers.job import DiskFull, Job, perform, salvaged
 from lofty.solvers.jobfile import read_job, write_job
 from lofty.solvers.process import run_program
-from lofty.solvers.results import Results
+from lofty.solvers.results import ResultReader
 from lofty.solvers.template import Template
 
 
@@ -61,14 +61,17 @@ def test_a_bad_run_is_a_failure_with_its_reason_and_log(job, script, reason):
     ],
 )
 def test_results_are_found_by_name(job, name, text, columns):
-    assert perform(job(f'printf %s "$2" > {name}', text, results=Results(name, columns))).rows[0]["y"] == 1.5
+    assert (
+        perform(job(f'printf %s "$2" > {name}', text, results=ResultReader(name, columns))).rows[0]["y"]
+        == 1.5
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "text"), [("r.csv", "t,y\n0,1\n1,nan\n2,3\n"), ("r.json", '{"t": [0, 1, 2], "y": [1, null, 3]}')]
 )
 def test_a_sweep_keeps_its_good_rows(job, name, text):
-    outcome = perform(job(f'printf %s "$2" > {name}', text, results=Results(name), swept=("t",)))
+    outcome = perform(job(f'printf %s "$2" > {name}', text, results=ResultReader(name), swept=("t",)))
     assert outcome.rows == [{"t": 0, "y": 1}, {"t": 2, "y": 3}]
 
 
@@ -114,7 +117,7 @@ def test_a_job_is_paid_for_once_even_if_its_outcome_was_never_written(job, tmp_p
 
 @pytest.mark.parametrize(("left", "value"), [("y\n1.2", 1.2), ("y\n1.2".rjust(4096), 1.25)])
 def test_a_table_is_salvaged_unless_a_power_cut_tore_it(job, left, value):
-    table = job('printf "y\\n1.25\\n" > r.csv', results=Results("r.csv"))
+    table = job('printf "y\\n1.25\\n" > r.csv', results=ResultReader("r.csv"))
     perform(table)
     table.journal.file("json").unlink()
     (table.folder / "r.csv").write_text(left)
@@ -145,7 +148,7 @@ def test_every_attempt_that_was_cut_off_is_kept(job):
 
 
 def test_a_job_file_is_json_that_gives_the_job_back(job, tmp_path):
-    command = job("true", template=Template(tmp_path), results=Results("h.csv", {"y": "CL"}), timeout=5)
+    command = job("true", template=Template(tmp_path), results=ResultReader("h.csv", {"y": "CL"}), timeout=5)
     for sent in (command, replace(command, solver=Imported("m.py:f", {"n": [1, 2.5]}, tmp_path), key="k")):
         write_job(sent)
         assert json.loads(sent.journal.read("job"))["point"] == {"a": 2}

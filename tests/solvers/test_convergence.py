@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 from lofty import RunFailed
 from lofty.solvers.convergence import settled
-from lofty.solvers.results import Results
+from lofty.solvers.results import ResultReader
 
 STEPS = np.arange(400)
 START = np.exp(-STEPS / 15)
@@ -49,13 +49,13 @@ def test_oscillating_diverged_and_stunted_histories_fail(history):
 
 def test_real_histories(shared):
     folder, outputs = shared / "data/files", ["CL", "CD"]
-    assert Results("su2_history.csv").read(folder, outputs, ()) == pytest.approx(
+    assert ResultReader("su2_history.csv").read(folder, outputs, ()) == pytest.approx(
         {"CL": 0.02453028, "CD": 0.00505073, "CL_std": 0, "CD_std": 0}, abs=1e-8
     )
     with pytest.raises(RunFailed, match="CD moved by"):
-        Results("openfoam_coefficient.dat").read(folder, ["CD"], ())
+        ResultReader("openfoam_coefficient.dat").read(folder, ["CD"], ())
     with pytest.raises(RunFailed, match="not converged"):
-        Results("openfoam_forceCoeffs.dat").read(folder, outputs, ())
+        ResultReader("openfoam_forceCoeffs.dat").read(folder, outputs, ())
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_histories_of_our_own(tmp_path, header, row):
         (tmp_path / "history.dat").write_text(
             header + "".join(row.format(*pair) for pair in enumerate(drags))
         )
-        return Results("*.dat", {"CM": "CMz"}).read(tmp_path, ["CD", "CM"], ())
+        return ResultReader("*.dat", {"CM": "CMz"}).read(tmp_path, ["CD", "CM"], ())
 
     assert read(0.02 + START) == pytest.approx({"CD": 0.02, "CM": 0.1, "CD_std": 0, "CM_std": 0}, abs=1e-9)
     for drags in (0.02 + START[:80], [0.02]):
@@ -88,7 +88,7 @@ def test_the_history_of_openfoams_second_start_is_read(tmp_path):
     (folder := tmp_path / "postProcessing/forces/0").mkdir(parents=True)
     for name, drag in {"coefficient.dat": 9, "coefficient_0.dat": 0.02}.items():
         (folder / name).write_text("# Time Cd\n" + "".join(f"{step} {drag}\n" for step in range(9)))
-    history = Results("postProcessing/*/*/coefficient.dat")
+    history = ResultReader("postProcessing/*/*/coefficient.dat")
     assert history.read(tmp_path, ["CD"], ()) == pytest.approx({"CD": 0.02, "CD_std": 0})
 
 
@@ -99,7 +99,7 @@ def test_two_force_objects_are_named_and_a_restart_is_not_one(tmp_path):
 
     write("total/0", 9)
     write("total/500", 0.03)
-    history = Results("postProcessing/*/*/coefficient.dat")
+    history = ResultReader("postProcessing/*/*/coefficient.dat")
     assert history.read(tmp_path, ["CD"], ())["CD"] == pytest.approx(0.03)
     write("wing/0", 0.02)
     with pytest.raises(RunFailed, match=r"total/500/coefficient.dat and postProcessing/wing/0/coeff"):
@@ -114,7 +114,7 @@ def test_an_unsteady_history_is_judged_over_its_time_steps(tmp_path):
             for inner in range(99)
         )
         (tmp_path / "history.csv").write_text('"Time_Iter","Outer_Iter","Inner_Iter","CL"\n' + "".join(rows))
-        return Results("history.csv").read(tmp_path, ["CL"], ())["CL"]
+        return ResultReader("history.csv").read(tmp_path, ["CL"], ())["CL"]
 
     assert read(0.4 + 0.3 ** STEPS[:40]) == pytest.approx(0.4)
     with pytest.raises(RunFailed, match="over the last 20 rows"):
@@ -123,7 +123,7 @@ def test_an_unsteady_history_is_judged_over_its_time_steps(tmp_path):
 
 def test_a_real_unsteady_history(shared):
     with pytest.raises(RunFailed, match="not converged"):
-        Results("su2_unsteady.csv").read(shared / "data/awkward", ["CL", "CD"], ())
+        ResultReader("su2_unsteady.csv").read(shared / "data/awkward", ["CL", "CD"], ())
 
 
 LONG = np.arange(20_000)

@@ -229,6 +229,17 @@ def test_evaluate_drops_no_row_that_it_cannot_read(project):
     assert len(project.lines("table.csv")) == 3
 
 
+def test_evaluate_confuses_no_points_when_the_inputs_change_their_order(project):
+    project.write("wing.py", "def wing(p): return {'y': p['a']}")
+    project.study('[levels.high]\npython = "wing.py:wing"\n')
+    for points in ("0,1", "1,0"):
+        project.write("points.csv", f"a,b\n{points}\n")
+        project.lofty("evaluate", "study.toml", "points.csv", "-o", "table.csv")
+        project.study('[levels.high]\npython = "wing.py:wing"\n')
+        project.edit("a = [0, 1]\nb = [0, 1]", "b = [0, 1]\na = [0, 1]")
+    assert pd.read_csv("table.csv").to_dict("list") == {"a": [0, 1], "b": [1, 0], "y": [0, 1]}
+
+
 def test_a_trial_point_is_run_again_for_a_mended_solver_and_only_read_again_for_mended_columns(project):
     project.write("case/run.sh", "exit 1")
     project.write("point.csv", "a,b\n0.5,0.25\n")

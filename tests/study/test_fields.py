@@ -24,6 +24,13 @@ sleep ${PAUSE:-0}
 printf 'x,p\\n0,%s\\n0.5,%s\\n1,2\\n' "$2" "$3" > wall.csv
 echo "{\\"y\\": $2}" > results.json
 """
+LATE_FIELD = """import lofty
+class Wing(lofty.Solver):
+    def run(self, point, folder):
+        return {"y": point["a"]}
+    def read_field(self, name, row, folder):
+        return lofty.Field([1, 2], [0, 1]) if name == "Cp" else None
+"""
 LEVEL = '[levels.{0}]\nruns = {1}\ncommand = ["sh", "run.sh", "{0}", "{{a}}", "{{b}}"]\n'
 WALL = 'fields = { Cp = { file = "wall.csv", column = "p" } }\n'
 
@@ -144,6 +151,16 @@ def test_a_field_is_added_from_kept_folders_and_outlives_its_files(project):
     table = pd.read_csv("predicted.Cp.csv")
     assert list(table) == ["a", "b", "x", "Cp", "Cp_lower", "Cp_upper"]
     assert table.Cp.tolist() == pytest.approx([0.5, 0.5, 2], abs=0.1)
+
+
+def test_recollecting_a_run_that_cannot_be_read_again_keeps_its_added_field(project):
+    project.write("models.py", LATE_FIELD)
+    project.study('[levels.high]\nruns = 1\npython = "models.py:Wing"\n')
+    project.run()
+    project.edit('["y"]', '["y", "Cp"]')
+    project.run()
+    project.lofty("recollect", "out", 1)
+    assert stored(lofty.Study.open("out")).values.tolist() == [[1, 2]]
 
 
 def test_a_command_that_writes_no_field_fails_and_one_that_names_no_file_is_refused(project):

@@ -169,7 +169,8 @@ class Dataset:
 
     def only(self, columns: list[int]) -> Self:
         """With these outputs alone, and no fields."""
-        names, symmetry = tuple(self.outputs[at] for at in columns), self.symmetry
+        names = tuple(self.outputs[at] for at in columns)
+        symmetry = self.symmetry
         return replace(
             self,
             outputs=names,

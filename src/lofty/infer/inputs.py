@@ -50,16 +50,16 @@ def choose_inputs(
         )
     limits.check(len(inputs), limits.INPUTS, "inputs", expensive.source)
 
-    doubts = {name: doubt for name in inputs if (doubt := _doubt(tables, name, inputs, outputs))}
+    objections = {name: why for name in inputs if (why := _objection(tables, name, inputs, outputs))}
     for name in (name for name, why in left_out.items() if why == "result"):
         is_field = expensive.names.index(name) in expensive.fields
         if not is_field and _stands_among_inputs(tables, name, inputs, outputs):
-            doubts[name] = "is usually a result, but here it stands among the inputs"
-    if doubts:
-        likely = ",".join(name for name in (*inputs, *choices, *known) if name not in doubts)
+            objections[name] = "is usually a result, but here it stands among the inputs"
+    if objections:
+        likely = ",".join(name for name in (*inputs, *choices, *known) if name not in objections)
         raise DataError(
             f"Cannot tell which columns of {expensive.source} are inputs: "
-            + "; ".join(f"{name} {doubt}" for name, doubt in list(doubts.items())[:5])
+            + "; ".join(f"{name} {why}" for name, why in list(objections.items())[:5])
             + f". Name them, as in --inputs {likely or inputs[0]} (in Python, inputs=)."
         )
     inputs = [
@@ -151,7 +151,9 @@ def _are_serial(values: Array) -> bool:
     return bool(whole and len(np.unique(values)) == len(values))
 
 
-def _doubt(tables: Sequence[Table], name: str, inputs: Sequence[str], outputs: Sequence[str]) -> str | None:
+def _objection(
+    tables: Sequence[Table], name: str, inputs: Sequence[str], outputs: Sequence[str]
+) -> str | None:
     """Why a column of numbers may not be an input."""
     if roles.is_setting(name) or len(inputs) == 1:
         return None

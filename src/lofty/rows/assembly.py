@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from lofty import limits as sizes
 from lofty.arrays import Indices
 from lofty.data.fields import Snapshot
 from lofty.data.points import Pair
@@ -22,6 +21,7 @@ from lofty.fields.tables import Declared, declared_fields
 from lofty.infer import checks
 from lofty.infer.columns import name_columns
 from lofty.infer.sweeps import find_sweeps
+from lofty.limits import LEVELS
 from lofty.names import as_names, listed, locate, match
 from lofty.rows.campaigns import Earlier, campaign_warnings, check_other_runs, checked_campaign
 from lofty.rows.intake import Rows, checked_rows
@@ -125,9 +125,9 @@ def _sources(levels: Sequence[Any]) -> Names:
         raise DataError(
             "There is no data. Give the levels, cheapest first, as in fit('low.csv', 'high.csv')."
         )
-    if len(levels) > sizes.LEVELS:
+    if len(levels) > LEVELS:
         raise DataError(
-            f"{len(levels)} levels were given, and lofty's limit is {sizes.LEVELS}. To make many files one "
+            f"{len(levels)} levels were given, and lofty's limit is {LEVELS}. To make many files one "
             "level, give their folder, or a pattern in quotes such as 'polars/*.txt'."
         )
     middle = ["mid"] if len(levels) == 3 else [f"mid{index}" for index in range(1, len(levels) - 1)]

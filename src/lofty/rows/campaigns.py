@@ -41,7 +41,8 @@ class Earlier:
         if data.mesh and len(family := replace(data, earlier=()).direct):
             sizes = np.asarray(family.cell_size)
             rows = _one_mesh(name, sizes, data.mesh, data.space, notes)
-            top, size = family[rows], sizes[rows].max()
+            top = family[rows]
+            size = sizes[rows].max()
             cheap = [runs for runs in cheap if runs.cell_size is None or (runs.cell_size > size).all()]
         tables = tuple(_table(name, runs, data) for runs in (*cheap, top))
         return cls(name, tables, data.space.names, tuple(notes))
@@ -57,13 +58,12 @@ def checked_campaign(
     space: Space,
     outputs: Sequence[str],
     units: Mapping[str, str],
-    mesh: MeshMeasure | None = None,
-    notes: list[str] | None = None,
+    mesh: MeshMeasure | None,
+    notes: list[str],
 ) -> Campaign:
     """Its successful runs, in the columns of the new model. It may lack outputs, but no input."""
     if not outputs:
         raise DataError("Earlier campaigns serve outputs that are single numbers, and here all are fields.")
-    notes = [] if notes is None else notes
     notes += earlier.notes
     try:
         tables = [in_units(table, space, outputs, units) for table in earlier.tables(space, outputs)]

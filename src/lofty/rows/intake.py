@@ -239,7 +239,7 @@ def stored_runs(
     rows: Sequence[Mapping[str, Any]],
     space: Space,
     outputs: Sequence[str],
-    messages: list[str] | None = None,
+    messages: list[str],
 ) -> Runs:
     """Rows that have been through the door, each a dict of its inputs and results, as arrays again.
 
@@ -252,9 +252,7 @@ def stored_runs(
     values = np.array([[row.get(name, np.nan) for name in names] for row in rows], dtype=float)
     table = Table("The study", names, values.reshape(-1, len(names)))
     y = table.values[:, len(space) : len(space) + len(outputs)]
-    return _runs(
-        space, x, y, *scatter_and_derivatives(table, space, outputs, [] if messages is None else messages)
-    )
+    return _runs(space, x, y, *scatter_and_derivatives(table, space, outputs, messages))
 
 
 def _warn_of_mismatches(rows: Rows) -> None:

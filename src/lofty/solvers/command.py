@@ -14,7 +14,7 @@ from lofty.names import listed, suggestion
 from lofty.solvers.base import Point, Result, Solver
 from lofty.solvers.field_files import FieldFile
 from lofty.solvers.process import end_group, ending, is_logging, run_program, with_last_lines
-from lofty.solvers.results import Results
+from lofty.solvers.results import ResultReader
 from lofty.solvers.scripts import SUFFIXES
 from lofty.solvers.template import Template, filled, rounded, split_field
 
@@ -46,7 +46,7 @@ class Command(Solver):
     home: Path
     """Where to find files that the arguments name and the template lacks."""
     template: Template | None = None
-    results: Results = field(default_factory=Results)
+    results: ResultReader = field(default_factory=ResultReader)
     swept: tuple[str, ...] = ()
     timeout: float | None = None
     scripts: dict[str, str] = field(default_factory=dict)

@@ -44,8 +44,8 @@ def _end(name: str, values: Array, window: int, tolerance: float) -> Array:
     half = values[len(values) // 2 :]
     last = half[-window:]
     judged = half[-max(window, len(values) // 4) :]
-    if (wild := ~(abs(judged) < LARGEST)).any():
-        raise Unsettled(f"diverged: {name} reached {judged[wild][-1]:g}")
+    if (diverged := ~(abs(judged) < LARGEST)).any():
+        raise Unsettled(f"diverged: {name} reached {judged[diverged][-1]:g}")
     mean = float(last.mean())
     allowed = tolerance * max(abs(mean), _floor(values, judged))
     if _is_still(judged, allowed) and abs(last - judged.mean()).max() <= JUMP * allowed:

@@ -25,7 +25,8 @@ def read_job(path: Path) -> Job | None:
         solver: Command | Imported = TypeAdapter(Command | Imported).validate_python(
             keys["solver"], extra="forbid"
         )
-        outputs, swept = tuple(keys["outputs"]), tuple(keys["swept"])
+        outputs = tuple(keys["outputs"])
+        swept = tuple(keys["swept"])
         return Job(
             solver, keys["point"], outputs, swept, Path(keys["folder"]), keys["key"], tuple(keys["optional"])
         )

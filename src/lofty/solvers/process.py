@@ -39,7 +39,8 @@ def run_program(
     If it exits non-zero or outlasts `timeout` seconds, `RunFailed` quotes its last lines. Nothing that it
     started is left running.
     """
-    path, late = folder / log, threading.Event()
+    path = folder / log
+    late = threading.Event()
     with path.open("ab+") as output, tempfile.TemporaryFile("w+") as keys:
         keys.write(stdin or "")
         keys.seek(0)

@@ -47,22 +47,22 @@ class ResultFile(Protocol):
 def open_results(path: Path, names: Sequence[str], sweeps: bool) -> ResultFile:
     """`names` are for the columns of a table that has no header."""
     if path.suffix.lower() == ".json":
-        return _Json.read(path, sweeps)
+        return _JsonFile.read(path, sweeps)
     from lofty.io.readers import read_table  # JSON needs no pandas.
 
     table = read_table(path)
     if not len(table):
         raise RunFailed(f"{path.name} has no rows")
-    return _Table(path, table, names)
+    return _TableFile(path, table, names)
 
 
 @dataclass(frozen=True)
-class _Json:
+class _JsonFile:
     path: Path
     content: Any
 
     @classmethod
-    def read(cls, path: Path, sweeps: bool) -> "_Json":
+    def read(cls, path: Path, sweeps: bool) -> "_JsonFile":
         found = json.loads(path.read_bytes())
         if sweeps and isinstance(found, dict):
             lists = {key: value for key, value in found.items() if isinstance(value, list)}
@@ -126,7 +126,7 @@ def _renamed(row: Any, columns: Mapping[str, str]) -> Any:
 
 
 @dataclass(frozen=True)
-class _Table:
+class _TableFile:
     path: Path
     table: Table
     usual_names: Sequence[str]

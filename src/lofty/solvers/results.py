@@ -36,7 +36,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Results:
+class ResultReader:
     pattern: str | Sequence[str] = "results.json"
     """One or more files, relative to the run's folder. Of several that match a glob, the newest is read."""
     columns: Mapping[str, str | Column] = field(default_factory=dict)

@@ -31,7 +31,8 @@ def filled(field: str, point: Point) -> str | None:
     name, spec = split_field(field, point)
     if name not in point:
         return None
-    text, parts = _formatted(point[name], spec), _FORMAT.fullmatch(spec)
+    text = _formatted(point[name], spec)
+    parts = _FORMAT.fullmatch(spec)
     assert parts is not None
     # A width with no room for its own digits, as in 1.3f, is not meant as a limit.
     if int(parts["digits"] or 0) + 1 < int(parts["width"] or 0) < len(text):

@@ -30,7 +30,8 @@ from lofty.solvers.scripts import ScriptEdited, require_unchanged
 @contextlib.contextmanager
 def _watched(job: Job) -> Iterator[None]:
     """Say who makes the run, and end it if its study is removed."""
-    solver, over = job.solver, threading.Event()
+    solver = job.solver
+    over = threading.Event()
     assert isinstance(solver, Command | Imported)
     require_unchanged(solver.scripts)
     job.journal.write("pid", f"{socket.gethostname()} {os.getpid()}")
@@ -80,7 +81,8 @@ def _time_out(job: Job, timeout: float) -> None:
 
 
 def _serve() -> None:
-    jobs, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+    jobs = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):

@@ -199,7 +199,8 @@ class Space:
         An equality holds to six digits. Points that were `measured`, and not set, need only be `NEAR` an
         equality, and meet the inequalities to six digits.
         """
-        x, allowed = self.imputed(x), np.ones(len(x), dtype=bool)
+        x = self.imputed(x)
+        allowed = np.ones(len(x), dtype=bool)
         for rule in (rule for rule in self.rules if not rule.equality):
             greater, lesser = rule.greater(x), rule.lesser(x)
             # Steps of 0.1 and 0.2 come to 0.3, but for rounding.

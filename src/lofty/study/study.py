@@ -88,7 +88,7 @@ class Study:
         self._opened_with = Spec.of(state.notes.definition)
         self._spec = repr(state.notes.definition), self._opened_with
         self._fitted: tuple[Spec, Fitter] | None = None
-        self._standing: tuple[Spec, int, SearchSummary] | None = None
+        self._summary: tuple[Spec, int, SearchSummary] | None = None
 
     @property
     def spec(self) -> Spec:
@@ -303,22 +303,22 @@ class Study:
         self.state.refresh()
         if not self.spec.goal:
             raise DataError("The study has no goal, so no run is best. Give it one, as in minimize='CD'.")
-        standing = self.standing()
-        best = standing.best()
+        summary = self.standing()
+        best = summary.best()
         single = len(self.spec.goal.objectives) == 1
-        optimum = (standing.optima[0] if single else standing.optima) if standing.optima else None
-        estimate = standing.estimates[0] if single and standing.estimates else standing.estimates
-        best.attrs = {"optimum": optimum, "gain": standing.gain, "estimate": estimate}
+        optimum = (summary.optima[0] if single else summary.optima) if summary.optima else None
+        estimate = summary.estimates[0] if single and summary.estimates else summary.estimates
+        best.attrs = {"optimum": optimum, "gain": summary.gain, "estimate": estimate}
         return best
 
     def standing(self) -> SearchSummary:
         """How the study stands towards its goal, and which level is worth running next."""
         key = self.spec, self.state.version
-        if not self._standing or self._standing[0] is not key[0] or self._standing[1] != key[1]:
+        if not self._summary or self._summary[0] is not key[0] or self._summary[1] != key[1]:
             top = Level(self.spec, self.state, self.spec.top)
             kind = RobustSummary if self.spec.goal and self.spec.goal.is_robust else SearchSummary
-            self._standing = *key, kind(Context(top, self._fitter, shrunk=False))
-        return self._standing[2]
+            self._summary = *key, kind(Context(top, self._fitter, shrunk=False))
+        return self._summary[2]
 
     def table(self) -> pd.DataFrame:
         """Every run, as in runs.csv."""

@@ -51,7 +51,8 @@ def run_demo(
     refuse_others_files(out)
     if name == "airfoil-cp":
         return _pressure_demo(out, out / f"live-{name}-{method}-{seed}" if live else None, method, seed, jobs)
-    problem, path = get_problem(name), None
+    problem = get_problem(name)
+    path = None
     if live and name in CASES:
         for solver in CASES[name].solvers.values():
             solver.check()
@@ -63,7 +64,8 @@ def run_demo(
     )
     with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
         history = _run(study, problem, jobs)
-        model, runs = study.model, study.model.data.levels[-1]
+        model = study.model
+        runs = model.data.levels[-1]
         cheap = baselines(problem.cheap_at(runs.x), runs.y, problem.cheap_at(problem.test_x))
         scores = score_table(
             problem.outputs, problem.test_y, {method: model.predict(problem.test_x), **cheap}

@@ -22,10 +22,10 @@ from lofty.solvers.runners import end_run
 from lofty.study.run.dispatch import Dispatch
 from lofty.study.run.loop import Loop, Plan
 from lofty.study.run.progress import following
-from lofty.study.spec.changes import adapt_records
+from lofty.study.spec.changes import adapt_records, in_order_of
 from lofty.study.spec.spec import Spec
 from lofty.study.store.database import Store
-from lofty.study.store.folder import Pace, driving, update_copy
+from lofty.study.store.folder import STORE, Pace, driving, update_copy
 from lofty.study.store.state import Record, State, new_key
 from lofty.workflows.evaluated import OUTSIDE, read_records, run_at, table_of
 from lofty.workflows.setup import Setup
@@ -48,7 +48,7 @@ def evaluate(
     Without it they are stored only until all have ended.
     """
     setup = Setup.read(study_file)
-    spec = setup.spec
+    spec = _in_stored_order(setup.spec, _runs_beside(out)) if out else setup.spec
     level = level or spec.top
     solver = setup.checked_solver(level, out)
     x = points_in(read_table(points), spec.space.only(spec.given(level)))
@@ -62,7 +62,7 @@ def evaluate(
     order = [name for name in in_file if name not in asked]
     order += asked if spec.swept(level) else [record.folder for record in wanted]
 
-    home = out.absolute().with_name(f"{out.name}.runs") if out else _temporary_home(setup, level, asked)
+    home = _runs_beside(out) if out else _temporary_home(setup, level, asked)
 
     with _kept(home, spec, level, for_good=bool(out)) as state:
 
@@ -99,6 +99,20 @@ def evaluate(
         if not written:
             raise DataError(f"{out} could not be written. The same command writes it, and repeats no run.")
         return frame(), bool(asked) and not any(record.folder in asked for record in state.at(level, "ok"))
+
+
+def _runs_beside(out: Path) -> Path:
+    return out.absolute().with_name(f"{out.name}.runs")
+
+
+def _in_stored_order(spec: Spec, home: Path) -> Spec:
+    """A run is named by its values in the order of the inputs, so that order must stay as it was."""
+    if not (home / STORE).is_file():
+        return spec
+    store = Store(home, results=False)
+    with store.parsing():
+        before = store.notes.definition
+        return Spec.of(in_order_of(Spec.of(before), spec.stored())) if before else spec
 
 
 @contextlib.contextmanager

@@ -137,8 +137,10 @@ def _extras(runs: Runs) -> str:
 
 
 def _described(space: Space, at: int) -> str:
-    lower, upper, step = space.lower[at], space.upper[at], space.steps[at]
+    lower = space.lower[at]
+    upper = space.upper[at]
+    step = space.steps[at]
     ends = f"{lower:g}{f' to {upper:g}' * bool(upper > lower)}{f' by {step:g}' * bool(step)}"
     when = f", when {space.when[at]}" * bool(space.when[at])
-    stops = listed(space.choices[at] or (f"{value:g}" for value in space.values[at]))
-    return f"{space.names[at]} ({stops or ends}{', log' * bool(space.log[at])}{when})"
+    settings = listed(space.choices[at] or (f"{value:g}" for value in space.values[at]))
+    return f"{space.names[at]} ({settings or ends}{', log' * bool(space.log[at])}{when})"

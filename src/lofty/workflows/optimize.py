@@ -85,7 +85,8 @@ def _table(model: Surrogate, designs: Sequence[Optimum]) -> pd.DataFrame:
 
 def _front_table(model: Surrogate, front: Front) -> pd.DataFrame:
     """Each design has a number, and a column for each objective that is no input or output."""
-    table, rows = _table(model, front.designs), len(front.goal.conditions) or 1
+    table = _table(model, front.designs)
+    rows = len(front.goal.conditions) or 1
     table.insert(0, "design", np.arange(len(table)) // rows + 1, allow_duplicates=True)
     for name in front.goal.objectives:
         if name not in table:

@@ -54,7 +54,8 @@ def _recorded(level: str, runs: pd.DataFrame) -> Recorded:
 def judged(model: Surrogate) -> tuple[pd.DataFrame, Figure]:
     """The errors in Cp and in the lift that it gives, beside XFOIL's; and a picture of three runs."""
     test, true = _with_pressures("high", CASE.test)
-    x, cheap = test[CASE.inputs].to_numpy(), _with_pressures("low", test)[1]
+    x = test[CASE.inputs].to_numpy()
+    cheap = _with_pressures("low", test)[1]
     with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
         predicted = model.field("Cp", x)
     alone = resample(cheap.values, cheap.coords, true.coords)
@@ -72,7 +73,8 @@ def judged(model: Surrogate) -> tuple[pd.DataFrame, Figure]:
     ranked = np.mean((predicted.values - true.values) ** 2, axis=1).argsort()
     shown = {"Best": ranked[0], "Median": ranked[len(x) // 2], "Worst": ranked[-1]}
     for axes, (kind, row) in zip(figure.subplots(1, 3), shown.items(), strict=True):
-        run, below = Curve(true.values[row], true.coords), Curve(cheap.values[row], cheap.coords)
+        run = Curve(true.values[row], true.coords)
+        below = Curve(cheap.values[row], cheap.coords)
         half = (predicted.upper - predicted.values)[row]
         against_run(
             axes, "Cp", true.axes, f"{kind} of {len(x)} test runs", run, predicted.values[row], half, below

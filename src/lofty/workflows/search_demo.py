@@ -23,7 +23,8 @@ def run_search_demo(
 
     It chooses among the recorded runs or, if `live`, anywhere. A live search resumes from its subfolder.
     """
-    case, problem = CASES["airfoil"], get_problem("airfoil")
+    case = CASES["airfoil"]
+    problem = get_problem("airfoil")
     refuse_others_files(out)
     for solver in case.solvers.values() if live else ():
         solver.check()
@@ -38,10 +39,10 @@ def run_search_demo(
     )
     study.run(case.solvers if live else problem.solvers, problem.runs, jobs=jobs, progress=True)
 
-    standing = study.standing()
+    summary = study.standing()
     recorded = pd.concat([case.pool, case.test]) if live else case.pool
     to_beat = recorded.loc[recorded["CL"] >= LEAST_LIFT, "CD"].min()
-    write_csv(standing.progress(), out / SEARCHED)
+    write_csv(summary.progress(), out / SEARCHED)
     write_csv(study.table(), out / "runs.csv")
     study.model.save(out / "model.npz")
     write_study_report(study, out / "report.html")
@@ -49,8 +50,8 @@ def run_search_demo(
     figure = Figure(figsize=(6, 4), layout="constrained")
     axes = figure.add_subplot()
     axes.axhline(to_beat, color="grey", linestyle="--", label=f"Best of {len(recorded)} recorded runs")
-    search.progress(axes, standing.progress(), "CD", standing.cost_label)
+    search.progress(axes, summary.progress(), "CD", summary.cost_label)
     with replacing(out / "demo.png") as draft:
         figure.savefig(draft, dpi=110)
     known = f"Of the {len(recorded)} recorded SU2 runs, the best with that lift has CD = {to_beat:.5g}."
-    return "\n".join([*standing.of_goal(), known])
+    return "\n".join([*summary.of_goal(), known])

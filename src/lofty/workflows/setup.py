@@ -16,7 +16,7 @@ from lofty.solvers.command import Command
 from lofty.solvers.field_files import FieldFile
 from lofty.solvers.imported import Imported
 from lofty.solvers.queues import Queued
-from lofty.solvers.results import Column, Convergence, Results
+from lofty.solvers.results import Column, Convergence, ResultReader
 from lofty.solvers.schedulers import Queue
 from lofty.solvers.template import Template
 from lofty.study.earlier import read_campaigns
@@ -140,7 +140,7 @@ class Setup:
                 )
             converged = Convergence(**level.converged.model_dump()) if level.converged else None
             columns = {key: Column(**place.model_dump()) for key, place in level.columns.items()}
-            results = Results(level.results, columns, converged)
+            results = ResultReader(level.results, columns, converged)
             results.check(self.spec.space.names, outputs, swept)
             return Command(
                 tuple(level.command),

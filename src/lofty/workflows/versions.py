@@ -46,7 +46,8 @@ class Version:
 
     def changes(self, state: State) -> list[str]:
         """The parts in which it differs from the solver that the study last used."""
-        old, new = state.notes.solvers.get(self._level, self._identity), self._identity
+        old = state.notes.solvers.get(self._level, self._identity)
+        new = self._identity
         changed = (part for part in old | new if old.get(part) != new.get(part))
         # A script comes or goes only with a change to what names it; and lofty 0.1 noted none.
         return [part for part in changed if not part.startswith("script ") or (part in old and part in new)]

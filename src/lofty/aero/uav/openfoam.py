@@ -18,7 +18,7 @@ from lofty.errors import RunFailed, require
 from lofty.rows.results import result_rows
 from lofty.solvers.base import Point, Solver
 from lofty.solvers.process import run_program
-from lofty.solvers.results import Convergence, Results
+from lofty.solvers.results import Convergence, ResultReader
 
 WINDOW = 20
 """The forces are the mean of this many last iterations."""
@@ -103,7 +103,7 @@ class OpenFoam(Solver):
 def settled_forces(history_file: Path) -> dict[str, float]:
     """The mean forces at the end of a history. simpleFoam exits 0 even with a CL of 1e93."""
     # By name, since the columns differ between OpenFOAM's versions.
-    history = Results(history_file.name, {"CL": "Cl", "CD": "Cd"}, Convergence(WINDOW, DRIFT))
+    history = ResultReader(history_file.name, {"CL": "Cl", "CD": "Cd"}, Convergence(WINDOW, DRIFT))
     (forces,) = result_rows(history.read(history_file.parent, ["CL", "CD"], ()), ["CL", "CD"])
     if not (abs(forces["CL"]) < 3 and 0 < forces["CD"] < 1):
         raise RunFailed(f"OpenFOAM diverged, to CL = {forces['CL']:.3g} and CD = {forces['CD']:.3g}")

@@ -18,6 +18,7 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*)?", re.ASCII)
 _TOUCHING = re.compile(r"(?<=[\d*])(?=-\d)|(?<=\d)(?=\*)")
 _SPACES = " '\u2019"
 _BOOKKEEPERS_MINUS = re.compile(r"\(([\d., ]+)\)|([\d., ]+)-")
@@ -49,6 +50,8 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def is_number(cell: str) -> bool:
+    if _PLAIN_NUMBER.fullmatch(cell):  # The usual case, and much quicker.
+        return True
     cell = _usual(cell)
     return any(spelling.fullmatch(cell) for spelling in _SPELLINGS.values())
 

@@ -144,8 +144,8 @@ def _rows(
             more = next((count + 1 for count, later in enumerate(rest) if later.count('"') % 2), 0)
             if not more:
                 raise DataError(f"{source}: line {number} opens a quote that is never closed.")
-            text = text + "".join(rest[:more])
-            at = at + more
+            text += "".join(rest[:more])
+            at += more
         if any(cells := _split(text, delimiter)):
             yield Row(
                 number, cells, bool(comment), _header_splits(text, line, delimiter) if surveying else ()

@@ -216,17 +216,18 @@ def _open_document_sheets(content: bytes) -> list[Sheet]:
         kind, attributes = tag.groups()
         count = int(repeats[1]) if (repeats := _REPEATS.search(attributes)) else 1
         if kind == b"table":
-            sheets = [*sheets, Sheet()]
+            sheets.append(Sheet())
             row = 0
         elif kind == b"table-row":
             if re.search(rb'visibility="(collapse|filter)"', attributes):
                 sheets[-1].hidden.append(range(row + 1, row + count + 1))
-            row = row + count
+            row += count
             column = 0
         else:
             if span := _SPANS.search(attributes):
                 sheets[-1].merged.append((row - 1, row + int(span[1]) - 2, column))
             column += count
             if b"value" in attributes:
-                sheets[-1].rows, sheets[-1].columns = row, max(sheets[-1].columns, column)
+                sheets[-1].rows = row
+                sheets[-1].columns = max(sheets[-1].columns, column)
     return sheets[1:]

@@ -54,7 +54,7 @@ def recollect(dispatch: Dispatch, runs: Sequence[int]) -> None:
         journal = state.journal(record)
         if not journal.folder.is_dir() or record.level not in dispatch.solvers:
             raise DataError(f"Run {record.run} has no folder to read. `lofty tell` adds results from a file.")
-        outcome = journal.outcome()
+        outcome = journal.outcome() if record.status == "pending" else None
         if record.status != "pending" or not (outcome or is_being_made(journal)):
             try:
                 rows = _rows(dispatch, record, vouched=True)

@@ -60,7 +60,10 @@ class Told:
             state.notes.units["hand"] = state.notes.units.get("hand", {}) | self.units
             for record in changes:
                 numbered = replace(record, round=state.notes.round)
-                state.put(numbered) if record.run else state.add(numbered)
+                if record.run:
+                    state.put(numbered)
+                else:
+                    state.add(numbered)
             for level in self.records:
                 reconsider_marks(spec, state, level)
             return len(changes)

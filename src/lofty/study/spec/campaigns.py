@@ -17,7 +17,7 @@ def checked(
     """From campaigns that have been read, or from their stored form. Each level becomes a table."""
     campaigns = [restored(one) if isinstance(one, Mapping) else one for one in given or ()]
     for campaign in campaigns:
-        checked_campaign(campaign, space, [name for name in outputs if name not in fields], {})
+        checked_campaign(campaign, space, [name for name in outputs if name not in fields], {}, None, [])
     return tuple(replace(one, levels=tuple(one.tables(space, outputs))) for one in campaigns)
 
 

@@ -28,9 +28,9 @@ def declare(state: State, spec: Spec) -> None:
         return
     with state.editing():
         notes = state.notes
-        standing = {name: value for name, value in notes.overridden.items() if declared[name] == value}
+        kept = {name: value for name, value in notes.overridden.items() if declared[name] == value}
         try:
-            spec = spec.changed(**{name: notes.definition[name] for name in standing}) if standing else spec
+            spec = spec.changed(**{name: notes.definition[name] for name in kept}) if kept else spec
         except DataError as error:
             raise DataError(
                 f"{error} The study's goal came from `set_goal`. Change it there, or state one."
@@ -39,7 +39,7 @@ def declare(state: State, spec: Spec) -> None:
             check_change(state, spec)
             adapt_records(state, spec.space)
         notes.definition = spec.stored()
-        notes.overridden = standing
+        notes.overridden = kept
 
 
 def _with_mirrors(spec: Spec, stored: Settings) -> Spec:

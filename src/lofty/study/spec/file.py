@@ -55,7 +55,7 @@ EXAMPLES = {
 }
 
 
-class _Table(BaseModel):
+class _TomlTable(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, extra="allow")
     settings: ClassVar[tuple[str, ...]] = ()
     """Its further keys, which the `Spec` checks."""
@@ -71,12 +71,12 @@ class _Table(BaseModel):
         return keys
 
 
-class ConvergedTable(_Table):
+class ConvergedTable(_TomlTable):
     window: Annotated[int, Field(ge=2)] = 50
     tolerance: Positive = 1e-3
 
 
-class QueueTable(_Table):
+class QueueTable(_TomlTable):
     kind: Literal["slurm", "pbs", "lsf"]
     cores: Count = 1
     nodes: Count = 1
@@ -86,20 +86,20 @@ class QueueTable(_Table):
     options: dict[str, str | int | bool] = {}
 
 
-class FieldTable(_Table):
+class FieldTable(_TomlTable):
     file: Text
     column: Text | None = None
     coords: list[Text] = []
 
 
-class ColumnTable(_Table):
+class ColumnTable(_TomlTable):
     column: Text | None = None
     file: Text | None = None
     rows: list[str] = []
     adjoint: Literal["discrete", "continuous"] = "discrete"
 
 
-class LevelTable(_Table):
+class LevelTable(_TomlTable):
     settings = tuple(PER_LEVEL)
 
     table: Text | None = None
@@ -172,7 +172,7 @@ class LevelTable(_Table):
         return self
 
 
-class StudyFile(_Table):
+class StudyFile(_TomlTable):
     settings = AT_THE_TOP
 
     inputs: Annotated[dict[str, Any], Field(min_length=1)]
