@@ -86,7 +86,7 @@ def find_layout(rows: Sequence[Row], source: str, aligned: bool = False) -> Layo
     above = [row for row in rows if row.line < typical[0].line]
 
     if headers := [(row, names) for row in above if (names := _as_header(row, typical, filled, aligned))]:
-        _, names = max(headers, key=lambda header: _merit(*header, filled, columns))
+        _, names = max(headers, key=lambda header: _merit(header[0], header[1], filled, columns))
         line = next(row.line for row, same in headers if same == names)  # Joined files repeat it.
         _check_nothing_above(numeric, line, source)
         below = (row for row in rows if row.line > line and not row.commented)
