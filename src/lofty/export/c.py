@@ -27,7 +27,8 @@ _MOST_ON_THE_STACK = 16_384
 
 def c_files(form: Form, name: str, about: list[str]) -> tuple[str, str]:
     """The source and the header. The source compiles without the header. A second result is `std`."""
-    inputs, outputs = form.steps[0].size, form.steps[form.results[0]].size
+    inputs = form.steps[0].size
+    outputs = form.steps[form.results[0]].size
     value = f"void {name}(const double *inputs, double *outputs)"
     slopes = f"void {name}_derivatives(const double *inputs, double *outputs, double *derivatives)"
     mean = form.only(0)
@@ -84,7 +85,8 @@ class _Tables:
 
     def __init__(self, prefix: str) -> None:
         self.definitions: list[str] = []
-        self.prefix, self._names = prefix, dict[bytes, str]()
+        self.prefix = prefix
+        self._names = dict[bytes, str]()
 
     def name(self, step: Step) -> str:
         kind, spell = ("int", str) if step.operation == "take" else ("double", _number)
@@ -108,7 +110,9 @@ class _Body:
     """
 
     def __init__(self, form: Form, tables: _Tables) -> None:
-        self.form, self.steps, self.tables = form, form.steps, tables
+        self.form = form
+        self.steps = form.steps
+        self.tables = tables
         self.inputs = form.steps[0].size
         self.slopes: set[int] = set()
         for at, step in enumerate(self.steps):
@@ -155,10 +159,13 @@ class _Body:
 
         last_use = {read: at for at in self.stored for read in reads(at)}
         last_use |= {read: -1 for at in self.form.results for read in (at, *reads(at))}
-        starts, free, length = {}, defaultdict[int, list[int]](list), 0
+        starts = {}
+        free = defaultdict[int, list[int]](list)
+        length = 0
         for at in self.stored:
             if not free[size := self._stored_size(at)]:
-                free[size], length = [length], length + size
+                free[size] = [length]
+                length = length + size
             starts[at] = free[size].pop()
             for read in sorted(set(reads(at))):
                 if last_use[read] == at:

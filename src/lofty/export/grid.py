@@ -104,7 +104,8 @@ def with_baseline(axes: list[Array], baseline: Mapping[int, float], data: Datase
 
 def points_within(space: Space, axes: Mapping[int, Array], count: int, seed: int) -> Array:
     """Random points, (count, inputs), that lie within these inputs' breakpoints and the others' bounds."""
-    x, rng = scattered(space, count, seed), np.random.default_rng(seed + 1000)
+    x = scattered(space, count, seed)
+    rng = np.random.default_rng(seed + 1000)
     for at, points in axes.items():
         first, last = points[0], points[-1]
         if at in space.discrete:
@@ -118,7 +119,8 @@ def points_within(space: Space, axes: Mapping[int, Array], count: int, seed: int
 
 
 def _breakpoints(space: Space, at: int, values: Any) -> Array:
-    name, choices = space.names[at], space.choices[at]
+    name = space.names[at]
+    choices = space.choices[at]
     if isinstance(values, str):
         whole = values.strip() in choices
         values = [values] if whole or (":" in values and not choices) else values.split(",")

@@ -50,7 +50,8 @@ def _add_lookup(parent: Element, axes: list[tuple[str, Array]], values: Array, d
         SubElement(parent, "value").text = repr(values.item())
     elif len(axes) > len(_LOOKUPS):
         # Most releases of JSBSim stop at three dimensions, but all can interpolate between tables.
-        between, (name, points) = SubElement(parent, "interpolate1d"), axes[-1]
+        between = SubElement(parent, "interpolate1d")
+        name, points = axes[-1]
         SubElement(between, "property").text = name
         for place, point in enumerate(points.tolist()):
             SubElement(between, "value").text = repr(point)

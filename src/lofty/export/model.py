@@ -68,7 +68,8 @@ def rms(differences: Array) -> Array:
 
 def describe(model: Model, deviations: Array, outside: str) -> list[str]:
     """Lines that let a reader of the export judge it: its bounds, its errors, and what it does outside."""
-    space, data = model.data.space, model.data
+    space = model.data.space
+    data = model.data
     runs = len(np.unique(data.levels[-1].run))
     lines = [f"{SIGNATURE} {metadata.version('lofty')} from a model of {runs} expensive runs."]
     lines += ["Inputs, in order, with their bounds:"]

@@ -12,7 +12,8 @@ ENDS = ("", "_lower", "_upper")
 
 def predictions(model: Model, x: Array, derivatives: bool = False) -> pd.DataFrame:
     """The inputs; each output with the ends of its 95 % interval; then, if asked, `dCL_dalpha` and so on."""
-    space, outputs = model.data.space, model.data.outputs
+    space = model.data.space
+    outputs = model.data.outputs
     names = [name + end for name in outputs for end in ENDS]
     numeric = [at for at, choices in enumerate(space.choices) if not choices]
     if derivatives:

@@ -39,7 +39,8 @@ def write_workbook(table: Table, path: Path, about: list[str]) -> None:
 
     options = {"constant_memory": True, "use_zip64": True, "nan_inf_to_errors": True}
     with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
-        sheet, notes = book.add_worksheet("Table"), book.add_worksheet("About")
+        sheet = book.add_worksheet("Table")
+        notes = book.add_worksheet("About")
         sheet.freeze_panes(1, 0)
         row = 0
         for frame in _frames(table):

@@ -82,7 +82,8 @@ class Traced(NDArrayOperatorsMixin):
             raise Untraceable(f"This use of numpy.{ufunc.__name__} cannot be recorded.")
         result = _rule(ufunc.__name__)(*operands)
         if out:
-            out[0].step, out[0].places = result.step, np.broadcast_to(result.places, out[0].shape)
+            out[0].step = result.step
+            out[0].places = np.broadcast_to(result.places, out[0].shape)
         return out[0] if out else result
 
     def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> Any:
@@ -108,7 +109,8 @@ class Traced(NDArrayOperatorsMixin):
     def __setitem__(self, key: Any, values: Any) -> None:
         joined, (places, new) = _joined([self, values])
         places[key] = new
-        self.step, self.places = joined.step, places
+        self.step = joined.step
+        self.places = places
 
     def _rearranged(self, method: str, *arguments: Any) -> Traced:
         return Traced(self.recorder, self.step, np.asarray(getattr(self.places, method)(*arguments)))
@@ -137,17 +139,22 @@ def _recorder(operands: Sequence[Any]) -> Recorder:
 
 def _joined(arrays: Sequence[Any]) -> tuple[Traced, list[Indices]]:
     """One vector that holds all the arrays, and where each array's entries lie in it."""
-    recorder, starts, places, size = _recorder(arrays), {}, [], 0
+    recorder = _recorder(arrays)
+    starts = {}
+    places = []
+    size = 0
     for array in arrays:
         own = np.arange(math.prod(np.shape(array))).reshape(np.shape(array))
         if own.size and (step := recorder.flat(array)) not in starts:
-            starts[step], size = size, size + own.size
+            starts[step] = size
+            size = size + own.size
         places.append(own + starts[step] if own.size else own)
     return recorder.vector(Step("join", size, tuple(starts))), places
 
 
 def _elementwise(operation: str, *operands: Any) -> Traced:
-    recorder, shape = _recorder(operands), np.broadcast_shapes(*map(np.shape, operands))
+    recorder = _recorder(operands)
+    shape = np.broadcast_shapes(*map(np.shape, operands))
     if 0 in shape:
         return Traced(recorder, 0, np.zeros(shape, dtype=int))
     arguments = []

@@ -27,7 +27,8 @@ from lofty.names import listed
 from lofty.progress import counted, shown_when_slow, stage
 from lofty.space.space import Space
 
-TABLES, CODE = (".csv", ".xlsx", ".mat", ".xml"), (".c", ".onnx")
+TABLES = (".csv", ".xlsx", ".mat", ".xml")
+CODE = (".c", ".onnx")
 MOST_DRAWS = 10_000
 MOST_DRAWN_VALUES = 100_000_000
 _FOR_FIELDS = "`lofty predict` writes a field as a long table, at any points that you list."

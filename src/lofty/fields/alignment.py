@@ -38,7 +38,8 @@ class Aligned:
 
     def restored(self, weights: Array, spread: Array) -> Array:
         """The mean at the points over draws of the weights, which smears a front whose place is in doubt."""
-        count, rng = len(self.order), np.random.default_rng(0)
+        count = len(self.order)
+        rng = np.random.default_rng(0)
         quantiles = ndtri((np.arange(DRAWS // 2) + 0.5) / DRAWS)
         half = np.column_stack(
             [rng.permutation(quantiles) * rng.choice([-1, 1], len(quantiles)) for _ in weights.T]
@@ -86,9 +87,12 @@ def _front_sign(values: Array, line: Line) -> float:
 
 def _stepped(values: Array, lines: Sequence[Line], signs: Sequence[float]) -> tuple[Array, Array]:
     """Each run's value at every step, and the place of that step: both (runs, steps)."""
-    shapes, places, start = [], [], 0
+    shapes = []
+    places = []
+    start = 0
     for line, sign in zip(lines, signs, strict=True):
-        rises, count = _rises(values, line, sign), len(line.points)
+        rises = _rises(values, line, sign)
+        count = len(line.points)
         lengths = 1 / (count - 1) + rises / (rises.sum(axis=1).mean() or 1.0)
         distances = np.pad(lengths.cumsum(axis=1), [(0, 0), (1, 0)])
         steps = np.linspace(0, 1, STEPS * count)

@@ -31,8 +31,10 @@ def filled(values: Array, coords: Array) -> Array:
         gram = examples @ examples.T
         ridge = (RIDGE * gram.trace() / len(gram) or 1.0) * np.eye(len(gram))
         for row in np.flatnonzero(~live.all(axis=1)):
-            known, others = live[row], fullest != row
-            in_gaps, own = examples[:, ~known], np.where(known, values[row] - mean, 0)
+            known = live[row]
+            others = fullest != row
+            in_gaps = examples[:, ~known]
+            own = np.where(known, values[row] - mean, 0)
             system = (gram - in_gaps @ in_gaps.T + ridge)[np.ix_(others, others)]
             amounts = np.zeros(len(gram))
             amounts[others] = np.linalg.solve(system, (examples @ own)[others])
@@ -51,7 +53,8 @@ def _interpolated(values: Array, coords: Array, target: Array) -> Array:
 
 def unseen_variance(values: Array, whole: Array, coords: Array) -> Array:
     """(points,): the doubt at a point that no run has, from how far its neighbours lie from its filling."""
-    seen, variance = np.isfinite(values).any(axis=0), np.zeros(len(coords))
+    seen = np.isfinite(values).any(axis=0)
+    variance = np.zeros(len(coords))
     if not seen.all():
         nearest = nearest_points(coords[seen], coords[~seen], min(2, int(seen.sum())))[1]
         variance[~seen] = ((whole[:, seen][:, nearest] - whole[:, ~seen, None]) ** 2).mean(axis=(0, 2))

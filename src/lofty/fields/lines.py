@@ -109,7 +109,8 @@ def _sides_by_shape(x: Array, y: Array) -> Mask | None:
         start, level, slope = tracks[on_top]
         if root[point] > start + 1e-9:
             slope = (height[point] - level) / (root[point] - start)
-        tracks[on_top], upper[point] = (root[point], height[point], slope), on_top
+        tracks[on_top] = (root[point], height[point], slope)
+        upper[point] = on_top
     for side in (order[upper[order]], order[~upper[order]]):
         length = np.hypot(np.diff(x[side]), np.diff(y[side])).sum() / chord
         if len(side) < len(x) / 5 or not 0.8 < length < LONGEST_SIDE:

@@ -51,9 +51,11 @@ def fit_mapping(cheap: FieldRuns, top: FieldRuns, unit: Array, fit: Fit) -> tupl
     local = resample(basis.modes, cheap.coords, top.coords)
     local = np.zeros((len(basis.modes), len(top.coords))) if local is None else local
     features = fitted.model.mean(unit)
-    centre, mean = features.mean(axis=0), top.values.mean(axis=0)
+    centre = features.mean(axis=0)
+    mean = top.values.mean(axis=0)
     if len(np.unique(top.run)) < 3:
-        response, errors = local, np.full_like(top.values, np.nan)
+        response = local
+        errors = np.full_like(top.values, np.nan)
     else:
         response, errors = _regressed(features - centre, top.values - mean, local, doubt, top.run)
     return (
@@ -67,20 +69,28 @@ def _regressed(
     features: Array, values: Array, local: Array, doubt: Array, run: Indices
 ) -> tuple[Array, Array]:
     """The response, and the held-out errors. Features and values are about their means."""
-    gram, tiny = features.T @ features, np.finfo(float).tiny
-    size, spread = np.trace(gram) / len(features) + tiny**0.5, (values**2).sum() + tiny
-    total, response, errors = 0.0, np.zeros_like(local), np.zeros_like(values)
+    gram = features.T @ features
+    tiny = np.finfo(float).tiny
+    size = np.trace(gram) / len(features) + tiny**0.5
+    spread = (values**2).sum() + tiny
+    total = 0.0
+    response = np.zeros_like(local)
+    errors = np.zeros_like(values)
     for ridge in RIDGES:
         solver = np.linalg.solve(gram + ridge * size * np.eye(len(gram)), features.T)
         held = _held_out_residuals(features @ solver + 1 / len(features), run)
-        misses, local_misses = held @ values, (held @ features) @ local
+        misses = held @ values
+        local_misses = (held @ features) @ local
         passed = local - (solver @ features) @ local
         strength = (local_misses**2).sum() + len(values) * doubt @ (passed**2).sum(axis=1)
         gain = (misses * local_misses).sum() / (strength + tiny)
-        one, misses = solver @ values + gain * passed, misses - gain * local_misses
+        one = solver @ values + gain * passed
+        misses = misses - gain * local_misses
         risk = (misses**2).sum() + len(values) * doubt @ (one**2).sum(axis=1)
         weight = (risk / spread + 1e-30) ** -SHARPNESS
-        total, response, errors = total + weight, response + weight * one, errors + weight * misses
+        total = total + weight
+        response = response + weight * one
+        errors = errors + weight * misses
     return response / total, errors / total
 
 

@@ -100,7 +100,8 @@ class FieldModel:
         weights = self.scalars.mean(x)
         modes = self.basis.modes
         if self.mapping:
-            offset, response = self.mapping.offset, self.mapping.response
+            offset = self.mapping.offset
+            response = self.mapping.response
             cheap = self.mapping.cheap.mean(x)
             mapped = offset[points] + cheap @ response[:, points]
             # As in `_completed`, but without a pass over all the points for each row.
@@ -131,7 +132,8 @@ def fit_field(levels: Sequence[FieldRuns], fit: Fit, fit_cheap: Fit) -> FieldMod
     risks = [_mean_square(way - top.values) for way in held]
     risks[-1] += cheap_doubt
 
-    aligned, lines = None, find_lines(top.coords)
+    aligned = None
+    lines = find_lines(top.coords)
     on_lines = (
         len(top.coords) <= MOST_ALIGNED_POINTS
         and min((len(line.points) for line in lines), default=0) >= LEAST_POINTS
@@ -141,13 +143,15 @@ def fit_field(levels: Sequence[FieldRuns], fit: Fit, fit_cheap: Fit) -> FieldMod
         risks[0] *= OPTIMISM
     elif on_lines:
         aligned, lined_up = fit_aligned(local, lines, fit)
-        held, risks = [*held, lined_up], [*risks, _mean_square(lined_up - top.values)]
+        held = [*held, lined_up]
+        risks = [*risks, _mean_square(lined_up - top.values)]
 
     shares = _shares(np.array(risks))
     held_out = np.einsum("wp,wrp->rp", shares, np.array(held))
     held_variance: Array
     if np.isnan(held_out).any():
-        held_variance, usual_doubt = np.zeros(len(top.coords)), 1.0
+        held_variance = np.zeros(len(top.coords))
+        usual_doubt = 1.0
         unknown = _blind_variance(top.values, [runs.y for runs in local[:-1]])
     else:
         held_variance = _mean_square(held_out - top.values) + cheap_doubt * shares[int(bool(cheap))] ** 2

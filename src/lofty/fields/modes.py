@@ -55,7 +55,8 @@ def localised(basis: Basis) -> Basis:
 
     A shock that is hard to predict then spoils neither the other side's values nor its intervals.
     """
-    modes, turn = basis.modes, np.eye(len(basis.modes))
+    modes = basis.modes
+    turn = np.eye(len(basis.modes))
     for _ in range(30):
         turned = turn @ modes
         squares = turned**2

@@ -39,7 +39,8 @@ class SurrogateComponent(om.ExplicitComponent):  # type: ignore[misc]
         self.options.declare("units", types=dict, default={}, desc="By name, the units of the model's data.")
 
     def setup(self) -> None:
-        model, size = self.options["model"], self.options["vec_size"]
+        model = self.options["model"]
+        size = self.options["vec_size"]
         self._x, self._y = (
             [re.sub(r"\W", "_", name) for name in names] for names in (model.inputs, model.outputs)
         )
@@ -56,7 +57,8 @@ class SurrogateComponent(om.ExplicitComponent):  # type: ignore[misc]
         self.declare_partials("*", "*", rows=np.arange(size), cols=np.arange(size))
 
     def compute(self, inputs: Any, outputs: Any) -> None:
-        model, x = self.options["model"], self._points(inputs)
+        model = self.options["model"]
+        x = self._points(inputs)
         y = model.predict(x.real)
         if self.under_complex_step:  # The step is so small that the first-order term is the whole of it.
             y = y + 1j * np.vecdot(model.gradient(x.real), x.imag[:, None])

@@ -54,7 +54,8 @@ class ScoredPool:
         both = np.vstack([x, done])
         moments = [dropout_moments(model, np.where(swept, place, both), passes, seed) for place in places]
         mean, spread = np.concatenate(moments, axis=2)
-        pool, known = slice(len(x)), slice(len(x), None)
+        pool = slice(len(x))
+        known = slice(len(x), None)
         reference = (
             mean[known].mean(axis=0),
             np.sqrt(mean[known].var(axis=0) + (spread[known] ** 2).mean(axis=0)),
@@ -68,7 +69,8 @@ class ScoredPool:
 
     def best(self, count: int, taken: Array, free: Mask, weights: CriterionWeights) -> list[int]:
         """Eq. 11 and 12: the rows of least score, with the diversity brought up to date after each."""
-        fixed, rows = self.network_terms(weights), list[int]()
+        fixed = self.network_terms(weights)
+        rows = list[int]()
         for _ in range(count):
             gaps = diversity(self.x[:, free], np.vstack([taken, self.x[rows]])[:, free])
             scores = fixed + weights.diversity * (1 - normalised(gaps, gaps))

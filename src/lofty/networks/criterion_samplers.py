@@ -41,7 +41,8 @@ def gpr_assisted(request: Request) -> Array:
     """Method 4: the greatest expected improvement on the pool's best score, in the box or the candidates."""
     if _is_first(request):
         return first_batch(request)
-    rng, free = request.rng(), ~request.swept
+    rng = request.rng()
+    free = ~request.swept
     pool, weights = _scored(request, rng)
     terms = pool.network_terms(weights)
     best = np.argsort(terms)[: MOST_FITTED // 5]
@@ -60,7 +61,8 @@ def gpr_assisted(request: Request) -> Array:
         if request.candidates is None:
             pick = _refined(pick, gain, process, request, rng)
         taken = np.vstack([taken, pick])
-        points, guess = np.delete(points, row, axis=0), np.delete(guess, row, axis=1)
+        points = np.delete(points, row, axis=0)
+        guess = np.delete(guess, row, axis=1)
     return taken[len(taken) - request.count :]
 
 
@@ -95,7 +97,8 @@ def _is_first(request: Request) -> bool:
 
 
 def _scored(request: Request, rng: np.random.Generator) -> tuple[ScoredPool, CriterionWeights]:
-    options, candidates = request.options, request.candidates
+    options = request.options
+    candidates = request.candidates
     usual = POOL_FOR_EACH_RUN * request.budget if candidates is None else POOL_OF_CANDIDATES
     size = max(options.pool or usual, 2 * request.count)
     x = (

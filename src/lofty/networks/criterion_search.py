@@ -55,7 +55,8 @@ def weight_errors(
     units = np.array([evidence.unit for evidence in full.evidence])
     errors = np.zeros(len(choices))
     for fold in range(FOLDS):
-        held, rest = top[np.isin(top.run, runs[fold::FOLDS])], np.delete(runs, slice(fold, None, FOLDS))
+        held = top[np.isin(top.run, runs[fold::FOLDS])]
+        rest = np.delete(runs, slice(fold, None, FOLDS))
         first, offered = np.split(rest, [max(len(rest) // 3, 2)])
 
         def refit(picked: Indices, previous: NetworkModel, first: Indices = first) -> NetworkModel:
@@ -66,7 +67,8 @@ def weight_errors(
 
         if not np.isfinite(top.y[np.isin(top.run, first)]).any(axis=0).all():
             continue
-        start, done = refit(offered[:0], full), _centres(top, first)
+        start = refit(offered[:0], full)
+        done = _centres(top, first)
         free = np.ones(top.x.shape[1], dtype=bool)
         pool = ScoredPool.of(start, _centres(top, offered), done, ~free, options.passes, seed)
         picks = [tuple(sorted(pool.best(len(offered) // 2, done, free, weights))) for weights in choices]

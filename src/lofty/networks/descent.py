@@ -25,7 +25,9 @@ class Descent:
 
     def __init__(self, loss: Loss, layers: Layers, anchor: Layers, pull: float, epsilon: float) -> None:
         self.layers = layers
-        self._loss, self._anchor, self._settings = loss, _flat(anchor), np.array([pull, epsilon], float)
+        self._loss = loss
+        self._anchor = _flat(anchor)
+        self._settings = np.array([pull, epsilon], float)
         zeros = np.zeros_like(self._anchor)
         self._moments = optax.ScaleByAdamState(np.zeros((), np.int32), zeros, zeros)
 
@@ -70,7 +72,8 @@ def _stretch(
     start, unravel = ravel_pytree(layers)
 
     def step(carry: Any, given: Any) -> Any:
-        (weights, moments), (share, batch) = carry, given
+        weights, moments = carry
+        share, batch = given
         slope, _ = ravel_pytree(jax.grad(loss)(unravel(weights), batch, fixed))
         direction, moments = optax.scale_by_adam(b2=0.99, eps=epsilon).update(slope, moments)
         return (weights - share * rates * (direction + pull * (weights - anchor)), moments), None

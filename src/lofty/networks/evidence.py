@@ -24,7 +24,8 @@ _LARGEST = np.array([30.0, 2.0, 3.0, 1.0, 1.0, 1.0])
 _AMPLITUDES = np.geomspace(1e-4, 10, 40)
 _LOG_PRIOR = -0.5 * (np.log(_AMPLITUDES / 0.3) / 1.2) ** 2
 _ALIKE_ODDS = 1.0
-_MOST_WEIGHED, _MOST_KEPT = 80, 600
+_MOST_WEIGHED = 80
+_MOST_KEPT = 600
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,9 @@ class Evidence:
 def _weigh(x: Array, y: Array, source: Array, prior_slope: float, unit: float) -> Evidence:
     """`unit` is the size of the output's variation; evidences with the same unit can be compared."""
     kept = np.random.default_rng(0).permutation(len(x))[:_MOST_KEPT]
-    x, residuals, source = x[kept], (y - prior_slope * source)[kept], source[kept]
+    x = x[kept]
+    residuals = (y - prior_slope * source)[kept]
+    source = source[kept]
     shift = float(residuals.mean())
     residuals = (residuals - shift) / unit
     parts = np.concatenate([_kernels(x, source, x, source), np.eye(len(x))[None]])

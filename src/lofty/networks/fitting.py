@@ -118,7 +118,8 @@ class _School:
             for column in doubtful:
                 below = sources[column]
                 if below is None or self._beats(alone, targets[column], below, column, accounts[column]):
-                    targets[column], sources[column] = alone, None
+                    targets[column] = alone
+                    sources[column] = None
         return [(targets[c], sources[c], accounts[c][sources[c]]) for c in columns]
 
     def hidden_error(self, runs: Runs, column: int, source: int | None) -> HiddenError | None:
@@ -138,7 +139,8 @@ class _School:
         return len(self.trained) - 1
 
     def _accounts(self, runs: Runs, column: int) -> Accounts:
-        x, y = runs.x, runs.y[:, 0]
+        x = runs.x
+        y = runs.y[:, 0]
         networks = {index: t.network for index, t in enumerate(self.trained) if t.network.scale[column] > 0}
         unit = typical_size(y, [network.scale[column] for network in networks.values()])
         # The dearest level comes first, and so wins a tie.
@@ -178,15 +180,18 @@ class _School:
 
     def _from_source(self, index: int, runs: Runs) -> Trained:
         """Each round retrains from the last round's weights, so the rounds not yet trained are replayed."""
-        source, rounds = self.trained[index], np.unique(runs.round)
-        key, last = _digest(source.key, repr(self.options.loss)), None
+        source = self.trained[index]
+        rounds = np.unique(runs.round)
+        key = _digest(source.key, repr(self.options.loss))
+        last = None
         remaining: list[tuple[str, int]] = []
         for number in rounds:
             new = runs[runs.round == number]
             key = _digest(key, new.x, new.y)
             remaining.append((key, number))
             if key in self.earlier:
-                last, remaining = self.earlier[key], []
+                last = self.earlier[key]
+                remaining = []
         for key, number in remaining:
             _require_jax()
             from lofty.networks.target import fine_tune

@@ -68,7 +68,8 @@ class Network:
 
     def gradient(self, x: Array) -> Array:
         """(points, outputs, inputs)."""
-        values, active = centred(x), []
+        values = centred(x)
+        active = []
         for layer in self.layers[:-1]:
             values = relu(affine(layer, values))
             active.append(values > 0)

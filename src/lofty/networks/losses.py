@@ -81,7 +81,8 @@ def msd_loss(layers: Any, batch: Batch, fixed: tuple[Tensor, Reference]) -> Tens
     """Eq. 20 and 16. After the hidden layers come the heads, the output, the decoder and the classifier."""
     noise, (source, cheap_x, bandwidth, weights) = fixed
     heads, output, decoder, classifier = layers[3:]
-    rows, width = len(batch.x), WIDTHS[-1]
+    rows = len(batch.x)
+    width = WIDTHS[-1]
     share = batch.share.max(axis=1)
     share = share / share.sum()
     kept = jnp.concatenate([_kept(batch, noise)[1], jnp.ones((len(cheap_x), WIDTHS[1]), noise.dtype)])

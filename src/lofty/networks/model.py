@@ -144,7 +144,8 @@ class NetworkModel:
             square = evidence.squared_error(x, cheap, mean[:, column])
             if source is not None and (hidden := self.hidden[column]):
                 network = self.trained[source].network
-                shift, scale = network.shift[column], network.scale[column]
+                shift = network.shift[column]
+                scale = network.scale[column]
                 own = hidden.evidence.squared_error(x, 0 * cheap, shift + scale * cheap)
                 square = square + hidden.share * (evidence.slope / scale) ** 2 * own
             squares.append(square)

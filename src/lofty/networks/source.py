@@ -70,7 +70,8 @@ def train_source(x: Array, y: Array, seed: int) -> tuple[Network, Array]:
 
 def train_alone(x: Array, y: Array, seed: int) -> Network:
     """Method 1: the target network with no source. Expensive runs are too few to hold any back."""
-    rows, dropout = np.arange(len(x)), np.array([0, np.mean(TARGET_DROPOUT)])
+    rows = np.arange(len(x))
+    dropout = np.array([0, np.mean(TARGET_DROPOUT)])
     return _train(x, y, rows, rows[:0], dropout, np.random.default_rng(seed))
 
 
@@ -79,24 +80,31 @@ def _train(
 ) -> Network:
     recipe = FEW_ROWS if len(x) < 40 else MANY_ROWS
     shift, scale = moments(y[training])
-    x, y = centred(x), standardised(y, shift, scale)
+    x = centred(x)
+    y = standardised(y, shift, scale)
     layers, rates = _start(np.ptp(x, axis=0) > 0, y.shape[1], recipe, rng)
     anchor = tuple(np.vstack([0 * layer[:-1], layer[-1]]) for layer in layers)
     descent = Descent(plain_loss, layers, anchor, recipe.pull * min(100 / len(x), 1), EPSILON)
-    noise, planned = noise_table(rng), lengthened(recipe.with_dropout, len(x), 100)
+    noise = noise_table(rng)
+    planned = lengthened(recipe.with_dropout, len(x), 100)
 
-    rows, least, useful = (x[training], y[training]), np.inf, 0
+    rows = (x[training], y[training])
+    least = np.inf
+    useful = 0
     for stretch, pace in enumerate(paces(planned), start=1):
         descent.advance(rates, pace, deal(*rows, BATCH, dropout, rng), noise)
         error = _validation_error(descent.layers, x[validation], y[validation])
         if error <= least:
-            layers, least, useful = descent.layers, error, stretch
+            layers = descent.layers
+            least = error
+            useful = stretch
         elif stretch - useful >= PATIENCE * planned / recipe.with_dropout:
             break
 
     # Dropout leaves a bias in the network that predicts without it. So it ends without, on the validation
     # rows too, and for only as long as those rows showed to be of use.
-    descent.layers, both = layers, np.concatenate([training, validation])
+    descent.layers = layers
+    both = np.concatenate([training, validation])
     rows = x[both], y[both]
     for pace in paces(round(recipe.without_dropout * max(useful / recipe.with_dropout, 0.5))):
         descent.advance(rates, pace, deal(*rows, BATCH, 0.0, rng), noise)

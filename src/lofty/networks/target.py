@@ -26,7 +26,9 @@ STRETCHES = 6
 SECOND_RATE, THIRD_RATE, NEW_RATE = 0.003, 0.002, 0.0003
 PULL = 3.0
 """Weight decay towards the source, which lets a round forget what fewer runs had suggested."""
-EPSILON, RIDGE, TILT_RIDGE = 0.03, 0.003, 0.3
+EPSILON = 0.03
+RIDGE = 0.003
+TILT_RIDGE = 0.3
 
 
 def fine_tune(
@@ -36,7 +38,9 @@ def fine_tune(
     slopes = _slopes(source, x, y)
     shift = moments(y - slopes * source.standardised(x))[0]
     scale = np.maximum(moments(y)[1], abs(slopes))
-    x, y, cheap_x = centred(x), standardised(y, shift, scale), centred(cheap_x)
+    x = centred(x)
+    y = standardised(y, shift, scale)
+    cheap_x = centred(cheap_x)
     start = _tilted(source, standardised(slopes, 0 * shift, scale), x, y)
     layers = anchor = _transferred(source, start, np.random.default_rng(seed))
     if last:
@@ -45,7 +49,8 @@ def fine_tune(
 
     rng = np.random.default_rng([seed, len(x)])
     descent = Descent(msd_loss, layers, anchor, PULL * min(BATCH / len(x), 1), EPSILON)
-    noise, stretches = noise_table(rng), lengthened(STRETCHES, len(x), BATCH)
+    noise = noise_table(rng)
+    stretches = lengthened(STRETCHES, len(x), BATCH)
     # The shift alone fits a single run, so the other losses could only bend the network out of shape.
     for stretch, pace in enumerate(paces(stretches) if len(x) > 1 else ()):
         progress = (stretch + np.arange(STRETCH) / STRETCH) / stretches
@@ -91,8 +96,10 @@ def _slopes(source: Network, x: Array, y: Array) -> Array:
 
 def _tilted(source: Network, slopes: Array, x: Array, y: Array) -> Array:
     """The source's output layer, rescaled, plus the linear trend in the inputs that the runs then ask for."""
-    layer, features = source.layers[3] * slopes, hidden(source.layers[:3], x)
-    inputs, rows = features[:, : source.spare], np.r_[: source.spare, -1]
+    layer = source.layers[3] * slopes
+    features = hidden(source.layers[:3], x)
+    inputs = features[:, : source.spare]
+    rows = np.r_[: source.spare, -1]
     middle = inputs.mean(axis=0)
     tilt = solved_output(0 * layer[rows], inputs - middle, y - affine(layer, features), TILT_RIDGE / len(x))
     tilt[-1] -= middle @ tilt[:-1]

@@ -100,7 +100,8 @@ class Ratio(NamedTuple):
 def paired_ratio(better: "pd.Series[float]", worse: "pd.Series[float]") -> Ratio:
     """Student's interval on the differences of log errors, seed by seed. Errors span decades."""
     differences = np.log((better / worse).dropna().to_numpy())
-    count, reach = len(differences), np.nan
+    count = len(differences)
+    reach = np.nan
     if count > 1:
         reach = stats.t.ppf(0.975, count - 1) * differences.std(ddof=1) / np.sqrt(count)
     return Ratio(*np.exp(differences.mean() + np.array([0, -reach, reach])))

@@ -30,9 +30,11 @@ def write_figure5(
     The expensive runs shown, and used by the baselines, are the last method's.
     """
     figure = Figure(figsize=(11, 7), layout="constrained")
-    curves, tables = [], []
+    curves = []
+    tables = []
     for case, (above, below) in zip(PAIRS, figure.subplots(2, 2, sharex=True).T, strict=True):
-        problem, predictions = get_problem(case), dict[str, Array]()
+        problem = get_problem(case)
+        predictions = dict[str, Array]()
         for method in methods or METHODS_1_TO_4:
             trial = Trial(case, method, seed=0, noise=noise)
             model = trial.model()
@@ -40,7 +42,9 @@ def write_figure5(
                 predictions |= trial.predictions(model)
         predictions = dict(sorted(predictions.items(), key=lambda item: item[0] in CHEAP_STYLES))
         tables.append(score_table(problem.outputs, problem.test_y, predictions))
-        x, true, runs = problem.test_x[:, 0], problem.test_y[:, 0], model.data.levels[-1]
+        x = problem.test_x[:, 0]
+        true = problem.test_y[:, 0]
+        runs = model.data.levels[-1]
         columns = {name: y[:, 0] for name, y in predictions.items()}
         curves.append(pd.DataFrame({"case": case, "x": x, "expensive function": true, **columns}))
 

@@ -61,5 +61,6 @@ def _recorded(name: str) -> Problem:
         return case.cheap_at(pd.DataFrame(x, columns=case.inputs)).to_numpy()
 
     solvers = {"low": Recorded(case.cheap), "high": Recorded(case.pool)}
-    x, y = case.test[case.inputs].to_numpy(), case.test[list(case.outputs)].to_numpy()
+    x = case.test[case.inputs].to_numpy()
+    y = case.test[list(case.outputs)].to_numpy()
     return Problem(case.bounds, case.outputs, solvers, {"low": 100, "high": 15}, 5, x, y, cheap_at)

@@ -86,7 +86,8 @@ def _plan(
 
 def _gathered(plan: Plan, scores: dict[Trial, pd.DataFrame]) -> pd.DataFrame:
     """A row for each case, setting, output and seed. The baselines are those of `atl`'s expensive runs."""
-    own, cheap = [], []
+    own = []
+    cheap = []
     for setting, trial in plan:
         table = scores[trial].assign(case=trial.case, sweep=setting.sweep, setting=setting.label)
         is_cheap = table["method"].isin([ALONE, RESCALED])

@@ -53,12 +53,14 @@ class Trial:
 
     def predictions(self, model: Surrogate) -> dict[str, Array]:
         """At the test points: the model's, and the baselines' from the same expensive runs."""
-        problem, runs = get_problem(self.case), model.data.levels[-1]
+        problem = get_problem(self.case)
+        runs = model.data.levels[-1]
         cheap = baselines(problem.cheap_at(runs.x), runs.y, problem.cheap_at(problem.test_x))
         return {self.method: model.predict(problem.test_x), **cheap}
 
     def scores(self) -> pd.DataFrame:
-        problem, started = get_problem(self.case), time.process_time()
+        problem = get_problem(self.case)
+        started = time.process_time()
         model = self.model()
         seconds = time.process_time() - started
         with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):

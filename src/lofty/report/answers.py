@@ -73,7 +73,8 @@ def _asked(*replies: Reply) -> list[Answer]:
 
 
 def _accuracy(findings: Findings, output: int) -> Reply:
-    held, tested = findings.held_out(output), findings.tested(output)
+    held = findings.held_out(output)
+    tested = findings.tested(output)
     found = findings.model.assess()[findings.model.outputs[output]]
     if len(held.true) and np.ptp(held.true) == 0 and held.rmse == 0 and not np.any(tested.true - tested.mean):
         return "Constant", f"Every expensive run gave {held.true[0]:.12g}.", "neutral"

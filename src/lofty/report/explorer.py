@@ -18,7 +18,8 @@ _MOST_RUNS = 1_000
 
 
 def explorer(findings: Findings) -> dict[str, Any] | None:
-    model, space = findings.model, findings.model.data.space
+    model = findings.model
+    space = findings.model.data.space
     if not findings.varying:
         return None
     shown = min(len(model.outputs), MOST_OUTPUTS)

@@ -43,16 +43,16 @@ def _cheap_runs(data: FieldData) -> FieldRuns | None:
 
 def _held_out(data: FieldData, model: FieldModel, space: Space) -> dict[str, str]:
     """Images of the runs that were predicted best, typically and worst, each without itself."""
-    top, cheap = data.levels[-1], _cheap_runs(data)
+    top = data.levels[-1]
+    cheap = _cheap_runs(data)
     if np.isnan(model.held_out).all():
         return {}
-    ranked, half = (
-        np.nanmean((model.held_out - top.values) ** 2, axis=1).argsort(),
-        model.usual_half_width(0.95),
-    )
+    ranked = np.nanmean((model.held_out - top.values) ** 2, axis=1).argsort()
+    half = model.usual_half_width(0.95)
     images = {}
     for kind, row in {"Best": ranked[0], "Median": ranked[len(top) // 2], "Worst": ranked[-1]}.items():
-        title, run = f"{kind} held-out run", Curve(top.values[row], top.coords)
+        title = f"{kind} held-out run"
+        run = Curve(top.values[row], top.coords)
         below = (
             Curve(model.mapping.cheap_field(space.to_unit(top.x[[row]]))[0], cheap.coords)
             if cheap and model.mapping

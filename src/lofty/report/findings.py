@@ -104,7 +104,9 @@ class Findings:
 
     @cached_property
     def test_rows(self) -> tuple[Array, Array]:
-        model, space, test = self.model, self.model.data.space, self.test
+        model = self.model
+        space = self.model.data.space
+        test = self.test
         if test is None:
             return np.empty((0, len(model.inputs))), np.empty((0, len(model.outputs)))
         table = one_table(opened(test, "The test"), space, model.outputs, "The test")
@@ -193,7 +195,8 @@ class Findings:
         return [self._slice(along) for along in range(len(self.model.inputs))]
 
     def _slice(self, along: int) -> tuple[list[Curve], Array, Array]:
-        data, space = self.model.data, self.model.data.space
+        data = self.model.data
+        space = self.model.data.space
         moving = np.arange(len(space)) == along
         line = space.from_unit(np.linspace(np.zeros(len(space)), 1, _POINTS_IN_A_SLICE))[:, along]
         x = np.where(moving, (stops if len(stops := self.stops(along)) else line)[:, None], self.anchor)
@@ -210,7 +213,8 @@ class Findings:
     @cached_property
     def suspects(self) -> list[Suspect]:
         """Expensive values that the other runs do not explain, worst first."""
-        y, (mean, lower, upper) = self.model.data.levels[-1].y, self.model.held_out()
+        y = self.model.data.levels[-1].y
+        mean, lower, upper = self.model.held_out()
         with np.errstate(all="ignore"):
             surprise = 1.96 * abs(y - mean) / np.where(y > mean, upper - mean, mean - lower)
         found = []

@@ -18,7 +18,8 @@ def goal(findings: Findings) -> dict[str, Any] | None:
     if standing.problem.goal.is_robust:
         designs = shown(standing.best()) if standing.optima else None
         return {"lines": standing.lines(), "images": {}, "best": designs, "points": None}
-    attained, names = standing.results.attained, standing.problem.goal.objectives
+    attained = standing.results.attained
+    names = standing.problem.goal.objectives
     if len(names) > 1:
         runs = standing.objectives(attained.best), standing.objectives(attained.feasible)
         images = {

@@ -134,7 +134,8 @@ def _script(sections: list[str]) -> str:
 
 def _plots(findings: Findings, output: int, most_slices: int) -> dict[str, dict[str, str]]:
     """An output's images, by what each shows."""
-    name, log = findings.model.outputs[output], findings.spans_decades(output)
+    name = findings.model.outputs[output]
+    log = findings.spans_decades(output)
     checks = {
         "Cross-validated predictions": image(
             panels.parity, findings.held_out(output), name, "Cross-validated", log
@@ -167,8 +168,10 @@ def _expensive_first(runs: pd.DataFrame, model: Surrogate) -> pd.DataFrame:
 
 
 def _suspects(findings: Findings, runs: pd.DataFrame | None) -> pd.DataFrame:
-    model, rows = findings.model, []
-    top, (mean, lower, upper) = model.data.levels[-1], model.held_out()
+    model = findings.model
+    rows = []
+    top = model.data.levels[-1]
+    mean, lower, upper = model.held_out()
     for _, row, output in findings.suspects:
         expected = interval_text(mean[row, output], lower[row, output], upper[row, output])
         point = model.data.space.spelled(dict(zip(model.inputs, top.x[row], strict=True)))

@@ -11,7 +11,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from lofty.report.findings import Comparison, Findings
 
-EXPENSIVE, MISSED, INK = "#1f5fa8", "#c2372e", "#4a5461"
+EXPENSIVE = "#1f5fa8"
+MISSED = "#c2372e"
+INK = "#4a5461"
 CHEAP = ("#d9822b", "#3d9970", "#8a63b8")
 _CROWD = 150
 """More points than this are drawn smaller, and as pixels, which keeps a page light."""
@@ -97,7 +99,8 @@ def slice_along(axes: Axes, findings: Findings, output: int, along: int, legend:
     space = findings.model.data.space
     style(axes, space.names[along], findings.model.outputs[output])
     curves, lower, upper = findings.slices[along]
-    band, choices = (curves[-1].x, lower[:, output], upper[:, output]), space.choices[along]
+    band = (curves[-1].x, lower[:, output], upper[:, output])
+    choices = space.choices[along]
     if choices:
         axes.vlines(*band, color=EXPENSIVE, alpha=0.15, linewidth=14)
         names = [literal(name) for name in labels(choices)]
@@ -111,7 +114,8 @@ def slice_along(axes: Axes, findings: Findings, output: int, along: int, legend:
     for index, curve in enumerate(curves):
         if np.isfinite(curve.mean[:, output]).any():
             top = curve is curves[-1]
-            colour, label = EXPENSIVE if top else CHEAP[index % len(CHEAP)], literal(short(curve.level), 24)
+            colour = EXPENSIVE if top else CHEAP[index % len(CHEAP)]
+            label = literal(short(curve.level), 24)
             axes.plot(
                 curve.x,
                 curve.mean[:, output],

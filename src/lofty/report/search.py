@@ -8,12 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 PANEL_INCHES = (4.2, 3.3)
-PREDICTED, MADE, OTHERS = "#d9822b", "#1f5fa8", "0.6"
+PREDICTED = "#d9822b"
+MADE = "#1f5fa8"
+OTHERS = "0.6"
 
 
 def progress(axes: Axes, table: pd.DataFrame, objective: str, cost: str) -> None:
     """`table` is `SearchSummary.progress`."""
-    feasible, others = table[table["feasible"]], table[~table["feasible"]]
+    feasible = table[table["feasible"]]
+    others = table[~table["feasible"]]
     axes.step(table["cost"], table["best"], where="post", color=MADE, label="Best so far")
     axes.scatter(feasible["cost"], feasible["objective"], color=MADE, s=16, label="Feasible runs")
     if len(others):

@@ -67,7 +67,9 @@ def _fit_levels(field: FieldData, data: Dataset, method: str, seed: int) -> Fiel
 
 def _fit_weights(levels: Sequence[Runs], data: Dataset, method: str, seed: int) -> Fitted:
     """The weights of modes are outputs like any others, but that no declared symmetry or limit holds."""
-    space, chosen, top = data.space, get_method(method), levels[-1]
+    space = data.space
+    chosen = get_method(method)
+    top = levels[-1]
     # Where a cheap level is fitted alone, an input that it lacks is held in the middle.
     top = replace(top, x=np.where(np.isnan(top.x), space.from_unit(np.full((1, len(space)), 0.5)), top.x))
     names = tuple(map(str, range(top.y.shape[1])))
@@ -135,7 +137,8 @@ def _held_out_errors(top: FieldRuns, model: FieldModel) -> tuple[float, Array]:
 def _correlation(data: Dataset, field: FieldData, model: FieldModel) -> float:
     """Of how the two levels vary between runs. Without common points, the mapping stands in."""
     assert model.mapping
-    top, unit = field.levels[-1], data.space.to_unit(field.levels[-1].x)
+    top = field.levels[-1]
+    unit = data.space.to_unit(field.levels[-1].x)
     cheap = resample(model.mapping.cheap_field(unit), model.mapping.coords, top.coords)
     cheap = model.mapping.mean(unit) if cheap is None else cheap
     pair = [_about_mean(np.where(np.isnan(top.values), np.nan, each)) for each in (cheap, top.values)]

@@ -45,7 +45,8 @@ def naca_outline(code: str, x: Array, *, sharp: bool = False) -> Array:
     camber, slope = _mean_line(code, x)
     polynomial = np.polyval([-0.1036 if sharp else -0.1015, 0.2843, -0.3516, -0.126, 0], x)
     half = int(code[-2:]) / 20 * (0.2969 * np.sqrt(x) + polynomial)
-    middle, across = x + 1j * camber, 1j * half * np.exp(1j * np.arctan(slope))
+    middle = x + 1j * camber
+    across = 1j * half * np.exp(1j * np.arctan(slope))
     outline = np.r_[(middle + across)[::-1], (middle - across)[1:]]
     return np.column_stack([outline.real, outline.imag])
 
@@ -53,12 +54,14 @@ def naca_outline(code: str, x: Array, *, sharp: bool = False) -> Array:
 def _mean_line(code: str, x: Array) -> tuple[Array, Array]:
     """Its height and slope."""
     if len(code) == 4 and (code[0] == "0" or code[1] != "0"):
-        most, crest = int(code[0]) / 100, int(code[1]) / 10
+        most = int(code[0]) / 100
+        crest = int(code[1]) / 10
         reach = np.where(x < crest, crest, 1 - crest)
         return most * (1 - ((x - crest) / reach) ** 2), -2 * most * (x - crest) / reach**2
     if len(code) == 5 and code[1:3] in FIVE_DIGIT_LINES:
         r, k1 = FIVE_DIGIT_LINES[code[1:3]]
-        scale, ahead = int(code[0]) * k1 / 12, np.minimum(x - r, 0)
+        scale = int(code[0]) * k1 / 12
+        ahead = np.minimum(x - r, 0)
         return scale * (ahead**3 + r**3 * (1 - x)), scale * (3 * ahead**2 - r**3)
     raise DataError(f"NACA {code} is not a four-digit or plain five-digit code. Give a file of its points.")
 
@@ -81,7 +84,8 @@ def read_outline(path: Path) -> Array:
     if len(rows) < FEWEST_POINTS:
         raise DataError(f"{path} has {len(rows)} lines of x and y. An airfoil needs {FEWEST_POINTS} or more.")
 
-    counts, points = np.array(rows[0]), np.array(rows[1:])
+    counts = np.array(rows[0])
+    points = np.array(rows[1:])
     if counts.min() < 2 or np.any(counts % 1):
         return np.array(rows)
     if counts.sum() != len(points):  # Lednicer's first line counts the points of each surface.
@@ -102,7 +106,8 @@ def _splined(outline: Array, name: str | Path) -> SplinedAirfoil:
     arc = np.r_[0, np.cumsum(np.hypot(np.diff(x), np.diff(y)))]
     near_nose = np.linspace(arc[front - 1], arc[front + 1], 2001)
     x_near_nose = CubicSpline(arc, x)(near_nose)
-    nose_arc, nose_x = near_nose[x_near_nose.argmin()], x_near_nose.min()
+    nose_arc = near_nose[x_near_nose.argmin()]
+    nose_x = x_near_nose.min()
     chord = (x[0] + x[-1]) / 2 - nose_x
     root = np.sign(nose_arc - arc) * np.sqrt(np.abs(x - nose_x) / chord)
     root, distinct = np.unique(root, return_index=True)

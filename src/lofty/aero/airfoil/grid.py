@@ -73,7 +73,8 @@ def _inner_line(section: Section, x: Array, behind: Array, alpha: float) -> Comp
     upper, lower = section.surfaces(x)
     camber = (upper + lower) / 2
     closing = x * (upper[-1] - lower[-1]) / 2  # A C-grid needs a sharp trailing edge.
-    leaving, flow = (camber[-1] - camber[-2]) / (x[-1] - x[-2]), np.tan(np.radians(alpha))
+    leaving = (camber[-1] - camber[-2]) / (x[-1] - x[-2])
+    flow = np.tan(np.radians(alpha))
     rise = flow * behind - (leaving - flow) * 0.3 * np.expm1(-behind / 0.3)
     wake = 1 + behind + 1j * (camber[-1] + rise)
     top, bottom = x + 1j * (upper - closing), x + 1j * (lower + closing)

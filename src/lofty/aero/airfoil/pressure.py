@@ -24,7 +24,8 @@ def at_stations(x: Array, upper: Mask, cp: Array, stations: Array) -> Field:
 def pressure_lift(section: Section, alpha: float, cp: Array, coords: Array) -> float:
     """The lift coefficient of one distribution (points,), laid out as `at_stations` does."""
     x = coords[: len(coords) // 2, 0]
-    (cp_upper, cp_lower), (upper, lower) = np.split(cp, 2), section.surfaces(x)
+    cp_upper, cp_lower = np.split(cp, 2)
+    upper, lower = section.surfaces(x)
     normal = np.trapezoid(cp_lower - cp_upper, x)
     axial = np.trapezoid(cp_upper, upper) - np.trapezoid(cp_lower, lower)
     return float(normal * np.cos(np.radians(alpha)) - axial * np.sin(np.radians(alpha)))

@@ -36,7 +36,8 @@ def extrude(side: SideView, aircraft: g.Aircraft, refinement: float = 1.0) -> Ex
     root_y = _body_half_width(x, root_z)
 
     y = _stations(side, aircraft, root_y, layers)
-    kink, pylon = y[layers[0]], y[layers[0] + layers[1]]
+    kink = y[layers[0]]
+    pylon = y[layers[0] + layers[1]]
     strut_rise = (aircraft.strut_tip_z - g.STRUT_ROOT_Z) * np.clip((y - kink) / (pylon - kink), 0, 1)
     up_the_fin = np.interp(z, [g.BOOM_Z + 0.06, g.BOOM_Z + CENTRE.h_vt, 5], [0, 1, 0])
     fin_rise = (aircraft.h_vt - CENTRE.h_vt) * up_the_fin * _ramp(x, 0.8, CENTRE.tail_x - 0.05)
@@ -48,7 +49,8 @@ def extrude(side: SideView, aircraft: g.Aircraft, refinement: float = 1.0) -> Ex
 
 def _body_half_width(x: Array, z: Array) -> Array:
     """Pod, boom and fin are made by pushing the root station out this far. Their sections are lenses."""
-    pod, on_boom = g.pod_size(x), x > 0
+    pod = g.pod_size(x)
+    on_boom = x > 0
     boom_taper = np.clip((CENTRE.tail_x + g.TAIL_CHORD - x) / 0.25, 0, 1)
     nose_taper = np.sqrt(np.clip((x - g.POD_NOSE_X) / 0.3, 0, 1))
     half_height = np.maximum(0.2 * pod, np.where(on_boom, 0.04, 1e-9))

@@ -11,10 +11,14 @@ from lofty.arrays import Array
 from lofty.errors import RunFailed
 from lofty.solvers.base import Point
 
-SPEED, ALPHA, VISCOSITY = 19.0, 3.0, 1.5e-5
+SPEED = 19.0
+ALPHA = 3.0
+VISCOSITY = 1.5e-5
 WING_CHORD, STRUT_CHORD, TAIL_CHORD = 0.55, 0.20, 0.30
 WING_SECTION, THIN_SECTION = "4412", "0012"
-STRUT_X, STRUT_ROOT_Z, BOOM_Z = 0.12, -0.27, -0.14
+STRUT_X = 0.12
+STRUT_ROOT_Z = -0.27
+BOOM_Z = -0.14
 POD_NOSE_X, POD_TAIL_X = -0.6, 1.2
 
 

@@ -44,7 +44,9 @@ class Lattice(Solver):
 
 def _surfaces(aircraft: g.Aircraft) -> list[tuple[str, float, list[tuple[float, float, float]]]]:
     """Each surface's NACA code, chord, and the corners of its leading edge."""
-    kink, pylon, tail = aircraft.kink_y, aircraft.pylon_y, aircraft.tail_x
+    kink = aircraft.kink_y
+    pylon = aircraft.pylon_y
+    tail = aircraft.tail_x
     strut_tip = (g.STRUT_X, pylon, aircraft.strut_tip_z)
     wing = [(0.0, y, 0.0) for y in (0, kink, pylon, aircraft.b / 2)]  # Its panels line up with the strut's.
     strut = [(g.STRUT_X, 0.0, g.STRUT_ROOT_Z), (g.STRUT_X, kink, g.STRUT_ROOT_Z), strut_tip]

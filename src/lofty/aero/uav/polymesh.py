@@ -33,10 +33,13 @@ def polymesh(extrusion: Extrusion) -> PolyMesh:
     faces, behind, ahead = _all_faces(extrusion.side, labels)
 
     wet = (behind >= 0) | (ahead >= 0)
-    faces, behind, ahead = faces[wet], behind[wet], ahead[wet]
+    faces = faces[wet]
+    behind = behind[wet]
+    ahead = ahead[wet]
     turn = (behind < 0) | ((ahead >= 0) & (ahead < behind))
     faces[turn] = faces[turn, ::-1]
-    owners, others = np.where(turn, ahead, behind), np.where(turn, behind, ahead)
+    owners = np.where(turn, ahead, behind)
+    others = np.where(turn, behind, ahead)
     patches = np.maximum(-others, Zone.AIR)
     order = np.lexsort((others, owners, patches))
 

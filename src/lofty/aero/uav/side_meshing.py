@@ -34,7 +34,8 @@ BODIES = {
     Zone.STRUT: Body(g.THIN_SECTION, g.STRUT_CHORD, (g.STRUT_X, STRUT_Z), 26, 0.02),
     Zone.TAILPLANE: Body(g.THIN_SECTION, g.TAIL_CHORD, (CENTRE.tail_x, g.BOOM_Z), 26, 0.025),
 }
-_STRUT_END, _TAIL_END = g.STRUT_X + g.STRUT_CHORD, CENTRE.tail_x + g.TAIL_CHORD
+_STRUT_END = g.STRUT_X + g.STRUT_CHORD
+_TAIL_END = CENTRE.tail_x + g.TAIL_CHORD
 CELL_SIZES = {  # Within a range of x and a range of z.
     "wing": ((0, g.WING_CHORD), (-0.01, 0.05), 0.017),
     "wing nose": ((0, 0.01), (0, 0.01), 0.005),
@@ -81,7 +82,8 @@ def mesh_side_view(refinement: float = 1.0) -> SideView:
 def _describe(outlines: dict[Zone, Array], refinement: float) -> None:
     """A surface for each section, and one for the air. A surface's tag is its zone plus one."""
     geo = gmsh.model.geo
-    loops, walls = [], {}
+    loops = []
+    walls = {}
     for zone, outline in outlines.items():
         corners, lines = _polygon(outline)
         for line in lines:
@@ -121,7 +123,8 @@ def _collect() -> tuple[Array, Indices, Indices]:
     tags, coordinates, _ = gmsh.model.mesh.getNodes()
     points = np.zeros((int(tags.max()) + 1, 2))
     points[tags] = coordinates.reshape(-1, 3)[:, :2]
-    cells, zones = [], []
+    cells = []
+    zones = []
     for zone in (Zone.AIR, *BODIES):
         _, elements, nodes = gmsh.model.mesh.getElements(2, zone + 1)
         for of_one_kind, their_nodes in zip(elements, nodes, strict=True):
