@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import lofty
 from lofty.answers.distributions import as_text, distribution
-from lofty.answers.line import Line
+from lofty.answers.line_search import LineSearch
 from lofty.answers.uncertainty import Uncertainty
 from lofty.cli.app import app
 from lofty.space.expression import Statistic
@@ -114,7 +114,9 @@ def test_no_answer_depends_on_the_nodes(nodes, is_peak):
     places = np.array([0.1, 0.31, 0.5, 0.9])
     y = np.cos(3 * (x - places)) if is_peak else np.sin(3 * (x - places))
     table = np.stack([x + 0 * y, y], axis=-1)
-    assert Line(0, parse("y", ["x", "y"]), is_peak).first(table)[:, 0] == pytest.approx(places, abs=1e-4)
+    assert LineSearch(0, parse("y", ["x", "y"]), is_peak).first(table)[:, 0] == pytest.approx(
+        places, abs=1e-4
+    )
 
 
 def test_a_table_of_points_gives_a_table(model):

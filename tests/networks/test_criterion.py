@@ -15,7 +15,7 @@ samplers = pytest.mark.parametrize("sampler", [best_of_pool, gpr_assisted])
 
 
 @dataclass
-class Doubtful:
+class Uncertain:
     """Predicts the first input, give or take a spread that is greatest at PEAK."""
 
     criterion: CriterionWeights
@@ -36,7 +36,7 @@ def request(count=1, weights=(1 / 3, 1 / 3, 1 / 3), pool=None, **changes):
         "swept": np.zeros(2, dtype=bool),
         "budget": 2,
         "initial": 2,
-        "model": lambda: Doubtful(CriterionWeights(*weights)),
+        "model": lambda: Uncertain(CriterionWeights(*weights)),
         "options": NetworkOptions(pool=pool),
         "seed": 0,
     }
@@ -45,7 +45,7 @@ def request(count=1, weights=(1 / 3, 1 / 3, 1 / 3), pool=None, **changes):
 
 @pytest.mark.parametrize("passes", [30, 100_000])
 def test_uncertainty_is_the_spread_of_the_passes(passes):
-    x, model = np.random.default_rng(0).random((40, 2)), Doubtful(CriterionWeights())
+    x, model = np.random.default_rng(0).random((40, 2)), Uncertain(CriterionWeights())
     mean, spread = dropout_moments(model, x, passes, 0)
     np.testing.assert_allclose(mean, x[:, :1])
     np.testing.assert_allclose(spread, model.spread(x))
@@ -65,7 +65,7 @@ def test_divergence_matches_the_integral():
 
 
 def test_the_reference_is_the_mixture_of_the_predictions_at_the_runs():
-    model, done = Doubtful(CriterionWeights()), request().done
+    model, done = Uncertain(CriterionWeights()), request().done
     pool = ScoredPool.of(model, PEAK[None], done, np.zeros(2, dtype=bool), 30, 0)
     reference = model.dropout_samples(done, 30, None).std()
     assert pool.divergence == pytest.approx([np.log(reference) + (1 + 0.2**2) / (2 * reference**2) - 0.5])

@@ -13,9 +13,9 @@ import lofty
 from lofty.data.runs import Runs
 from lofty.networks import target
 from lofty.networks.criterion_search import GRID, fit_active, weight_errors
-from lofty.networks.fitting import fit_transferred
 from lofty.networks.layers import Network
 from lofty.networks.source import split, train_source
+from lofty.networks.transfer import fit_transferred
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning"),
@@ -86,8 +86,8 @@ def test_the_source_is_tested_on_rows_that_it_never_saw():
 
 
 def test_early_stopping_saves_steps_on_pure_noise(monkeypatch):
-    steps, advance = [], target.Descent.advance
-    monkeypatch.setattr(target.Descent, "advance", lambda *given: (steps.append(1), advance(*given)))
+    steps, advance = [], target.Adam.advance
+    monkeypatch.setattr(target.Adam, "advance", lambda *given: (steps.append(1), advance(*given)))
     train_source(CHEAP, low(CHEAP), 0)
     on_signal = len(steps)
     train_source(CHEAP, np.random.default_rng(0).normal(size=(150, 2)), 0)
@@ -95,13 +95,13 @@ def test_early_stopping_saves_steps_on_pure_noise(monkeypatch):
 
 
 def test_frozen_layers_do_not_move_and_the_others_are_released_in_turn(model, monkeypatch):
-    source, moved, advance = model.predictor.trained[0].network, [], target.Descent.advance
+    source, moved, advance = model.predictor.trained[0].network, [], target.Adam.advance
 
     def watched(descent, *given):
         advance(descent, *given)
         moved.append([not np.array_equal(descent.layers[i], source.layers[i]) for i in range(3)])
 
-    monkeypatch.setattr(target.Descent, "advance", watched)
+    monkeypatch.setattr(target.Adam, "advance", watched)
     network, _ = target.fine_tune(source, CHEAP, None, RUNS, high(RUNS), OPTIONS.loss, 0)
     assert moved[:3] == [[False, False, False], [False, False, True], [False, True, True]]
     np.testing.assert_array_equal(network.layers[0], source.layers[0])

@@ -9,7 +9,7 @@ import numpy as np
 from lofty.answers.points import asked_points, is_one_point
 from lofty.answers.question import Question
 from lofty.answers.statistics import corrected
-from lofty.answers.truths import Model, Truths
+from lofty.answers.truths import Answerable, Truths
 from lofty.answers.uncertainty import Uncertainty
 from lofty.arrays import Array
 from lofty.errors import DataError
@@ -67,7 +67,7 @@ class Answer:
 
 
 def answer(
-    model: Model,
+    model: Answerable,
     expression: str,
     at: Any,
     where: str | None,
@@ -107,7 +107,7 @@ def answer(
 
 
 def _answer_at(
-    model: Model, question: Question, x: Array, uncertainty: Uncertainty, level: float, seed: int
+    model: Answerable, question: Question, x: Array, uncertainty: Uncertainty, level: float, seed: int
 ) -> Answer:
     effort = _NESTED if question.line and uncertainty else _PLAIN
     samples = uncertainty.samples(effort.samples, question.statistics)
@@ -163,7 +163,7 @@ def _finite(values: Array) -> Array:
     return values[np.isfinite(values)]
 
 
-def _solved(model: Model, question: Question, x: Array) -> Array:
+def _solved(model: Answerable, question: Question, x: Array) -> Array:
     """The points at the prediction's root or peak. Where it has none, they are halfway along the line."""
     space = question.space
     if not question.line:

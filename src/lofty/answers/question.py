@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lofty.answers.line import Line
+from lofty.answers.line_search import LineSearch
 from lofty.answers.statistics import evaluated, statistics_of
 from lofty.answers.truths import Truths
-from lofty.answers.uncertainty import Samples
+from lofty.answers.uncertainty import WeightedSamples
 from lofty.arrays import Array
 from lofty.data.companions import companion_name
 from lofty.errors import DataError
@@ -42,7 +42,7 @@ class Question:
     """Each is a position among `outputs`, and an input."""
     statistics: tuple[Statistic, ...]
     expression: Expression
-    line: Line | None
+    line: LineSearch | None
 
     @classmethod
     def of(
@@ -55,7 +55,7 @@ class Question:
                 if not space.choices[at] and companion_name(output, name) not in space.names:
                     meanings.setdefault(companion_name(output, name), (output, at))
 
-        def parsed(names: Sequence[str]) -> tuple[Expression, list[Statistic], Line | None]:
+        def parsed(names: Sequence[str]) -> tuple[Expression, list[Statistic], LineSearch | None]:
             statistics: list[Statistic] = []
             expression = parse(text, (*space.names, *names), space.discrete_choices, statistics)
             return expression, statistics, _line(where, peak, free, (*space.names, *names), space)
@@ -97,7 +97,7 @@ class Question:
             [self.line.first(self.table(truths, self.points(part, nodes))) for part in parts]
         )
 
-    def outcomes(self, truths: Truths, x: Array, samples: Samples, nodes: int) -> Outcomes:
+    def outcomes(self, truths: Truths, x: Array, samples: WeightedSamples, nodes: int) -> Outcomes:
         nominal = self.rows(truths, x[None], nodes)
         rows = self.rows(truths, samples.around(x, self.space), nodes) if self.statistics else nominal
         table = np.hstack([nominal[0], statistics_of(self.statistics, rows, samples.weights)])
@@ -110,14 +110,16 @@ class Question:
         return Outcomes(table[exists.any(axis=0)], float(chance), float(undefined))
 
 
-def _line(where: str | None, peak: str | None, free: int, names: Sequence[str], space: Space) -> Line | None:
+def _line(
+    where: str | None, peak: str | None, free: int, names: Sequence[str], space: Space
+) -> LineSearch | None:
     if where is not None and peak is not None:
         raise DataError("Give either where or peak. Each of them settles the one input that is not given.")
     if peak is not None:
-        return Line(free, parse(peak, names, space.discrete_choices), is_peak=True)
+        return LineSearch(free, parse(peak, names, space.discrete_choices), is_peak=True)
     if where is None:
         return None
     equation, *others = parse_constraints(where, names, space.discrete_choices)
     if others or not equation.equality:
         raise DataError(f"where takes one equation, such as 'Cm == 0', not {where!r}.")
-    return Line(free, equation.margin, is_peak=False)
+    return LineSearch(free, equation.margin, is_peak=False)

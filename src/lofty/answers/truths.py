@@ -19,7 +19,7 @@ _SLOPE_STEPS = (-0.03, -0.005, 0.005, 0.03)
 """Anchors at these distances, in the unit box, let the draws see the variance of a derivative."""
 
 
-class Model(Protocol):
+class Answerable(Protocol):
     """A Surrogate."""
 
     @property
@@ -28,7 +28,7 @@ class Model(Protocol):
     def predictor(self) -> Predictor: ...
     @property
     def limits(self) -> Callable[[Array], Array]: ...
-    def only(self, outputs: Sequence[str]) -> "Model": ...
+    def only(self, outputs: Sequence[str]) -> "Answerable": ...
     def checked(self, X: Any) -> Array: ...
 
 
@@ -38,12 +38,12 @@ class Truths:
     function: Draws
 
     @classmethod
-    def predicted(cls, model: Model) -> Self:
+    def predicted(cls, model: Answerable) -> Self:
         """The prediction, as the one truth."""
         return cls(model.data.space, lambda unit: model.limits(model.predictor.mean(unit))[:, None])
 
     @classmethod
-    def drawn(cls, model: Model, near: Array, count: int, seed: int, slopes: Sequence[int] = ()) -> Self:
+    def drawn(cls, model: Answerable, near: Array, count: int, seed: int, slopes: Sequence[int] = ()) -> Self:
         """Draws that are most exact at the points `near`, and in their derivatives by the inputs `slopes`."""
         space = model.data.space
         rng = np.random.default_rng(seed)

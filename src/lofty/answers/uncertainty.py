@@ -21,7 +21,7 @@ MOST_OUTSIDE = 0.001
 _LEAST_SHARE = 1e-12
 
 
-class Samples(NamedTuple):
+class WeightedSamples(NamedTuple):
     offsets: Array
     """(samples, inputs), from the nominal point. That has each uncertain input at its median."""
     weights: Array
@@ -79,14 +79,14 @@ class Uncertainty:
                 f"{text!r} has none of these. Write it as in mean(CD)."
             )
 
-    def samples(self, count: int, statistics: Sequence[Statistic], seed: int = 0) -> Samples:
+    def samples(self, count: int, statistics: Sequence[Statistic], seed: int = 0) -> WeightedSamples:
         """Sobol points in opposite pairs.
 
         Importance sampling widens them where tails matter: for a quantile or a probability, and for an input
         without bounds. Elsewhere its weights would only add to the error.
         """
         if not self:
-            return Samples(np.zeros((1, len(self.space))), np.ones(1))
+            return WeightedSamples(np.zeros((1, len(self.space))), np.ones(1))
         from scipy.stats import qmc
 
         cube = qmc.Sobol(len(self), seed=seed).random(count // 2)
@@ -106,7 +106,7 @@ class Uncertainty:
             offsets[:, at] = quantiles(one, shares) - quantiles(one, 0.5)
         for at, deviation in self.tolerances.items():
             offsets[:, at] += deviation * next(scores)
-        return Samples(offsets, weights / weights.sum())
+        return WeightedSamples(offsets, weights / weights.sum())
 
     def warn_outside(self, x: Array) -> None:
         """For nominal points, (points, inputs). The worst of them counts."""

@@ -66,7 +66,7 @@ extern "C" {{
 """
     tables = _Tables(name)
     functions = [
-        f"{signature}\n{{\n{textwrap.indent(_Body(each, tables).text(target), '    ')}\n}}"
+        f"{signature}\n{{\n{textwrap.indent(_FunctionBody(each, tables).text(target), '    ')}\n}}"
         for (signature, each), target in zip(forms.items(), ("outputs", "outputs", "std"), strict=False)
     ]
     includes = "\n".join(f"#include <{library}.h>" for library in ("math", "stdint", "stdlib"))
@@ -101,7 +101,7 @@ class _Tables:
         return self._names[key]
 
 
-class _Body:
+class _FunctionBody:
     """The statements of one function.
 
     A step that is used once becomes part of the expression that uses it. The others are stored in `work`,

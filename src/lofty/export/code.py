@@ -12,7 +12,7 @@ from lofty.export.c import c_files
 from lofty.export.double_word import for_single_precision
 from lofty.export.form import Form
 from lofty.export.identifiers import c_name, identifiers
-from lofty.export.model import Model, describe, rms, scattered, standard_form
+from lofty.export.model import Exportable, describe, rms, scattered, standard_form
 from lofty.io.writing import replacing, writing_to
 from lofty.names import listed
 
@@ -23,7 +23,7 @@ _LEAST_STD = 1e-5
 _OUTSIDE = "it extrapolates as the model does, and the stated error does not hold."
 
 
-def write_c(model: Model, path: Path, tolerances: Array, intervals: bool) -> Array:
+def write_c(model: Exportable, path: Path, tolerances: Array, intervals: bool) -> Array:
     """Gives each output's deviation, as `write_onnx` does."""
     form = standard_form(model, intervals)
     about = describe(model, deviations := _checked(model, form, tolerances), _OUTSIDE)
@@ -34,7 +34,7 @@ def write_c(model: Model, path: Path, tolerances: Array, intervals: bool) -> Arr
     return deviations
 
 
-def write_onnx(model: Model, path: Path, tolerances: Array, intervals: bool) -> Array:
+def write_onnx(model: Exportable, path: Path, tolerances: Array, intervals: bool) -> Array:
     """The deviation is that in single precision, to which some runtimes go without a word."""
     from lofty.export.onnx import onnx_bytes
 
@@ -60,7 +60,7 @@ def write_onnx(model: Model, path: Path, tolerances: Array, intervals: bool) -> 
     return deviations
 
 
-def _allowed(model: Model, x: Array, tolerances: Array, intervals: bool) -> list[Array]:
+def _allowed(model: Exportable, x: Array, tolerances: Array, intervals: bool) -> list[Array]:
     """For each result."""
     if not intervals:
         return [tolerances]
@@ -68,7 +68,9 @@ def _allowed(model: Model, x: Array, tolerances: Array, intervals: bool) -> list
     return [tolerances, np.maximum(SHARE_OF_STD * model.std_at(x), rounding)]
 
 
-def _deviations(model: Model, form: Form, tolerances: Array, precision: type = float) -> tuple[Array, Array]:
+def _deviations(
+    model: Exportable, form: Form, tolerances: Array, precision: type = float
+) -> tuple[Array, Array]:
     """By output: the RMS deviation from `predict`, and the worst result's as a share of what is allowed."""
     x = scattered(model.data.space, 256)
     pairs = zip(form(x.astype(precision)), (model.predict, model.std_at), strict=False)
@@ -79,7 +81,7 @@ def _deviations(model: Model, form: Form, tolerances: Array, precision: type = f
     )
 
 
-def _checked(model: Model, form: Form, tolerances: Array) -> Array:
+def _checked(model: Exportable, form: Form, tolerances: Array) -> Array:
     deviations, excess = _deviations(model, form, tolerances)
     if not (excess <= 1).all():
         raise LoftyError(

@@ -12,7 +12,7 @@ from scipy.interpolate import CubicSpline
 from lofty.arrays import Array
 from lofty.data.runs import Dataset
 from lofty.errors import DataError
-from lofty.export.model import Model, rms, scattered
+from lofty.export.model import Exportable, rms, scattered
 from lofty.names import listed, locate
 from lofty.space.space import Space
 
@@ -50,7 +50,7 @@ def given_breakpoints(space: Space, grid: Grid | None) -> dict[int, Array]:
     return given
 
 
-def choose_breakpoints(model: Model, given: dict[int, Array], tolerances: Array) -> list[Array]:
+def choose_breakpoints(model: Exportable, given: dict[int, Array], tolerances: Array) -> list[Array]:
     """Breakpoints for every input. Those not given are refined until linear interpolation is close enough."""
     space = model.data.space
     axes = {at: np.array([space.lower[at]]) for at in np.flatnonzero(space.lower == space.upper).tolist()}
@@ -186,7 +186,7 @@ class _Lines:
     """(points in a line, lines, outputs)."""
 
     @classmethod
-    def through(cls, model: Model, x: Array, at: int) -> Self:
+    def through(cls, model: Exportable, x: Array, at: int) -> Self:
         line = _line(model.data.space, at)
         points = np.repeat(x[None], len(line), axis=0)
         points[..., at] = line[:, None]

@@ -8,12 +8,12 @@ from pydantic_core import to_json
 
 from lofty.arrays import Array
 from lofty.export.identifiers import identifiers
-from lofty.export.table import Table
+from lofty.export.table import LookupTable
 
 _LOOKUPS = ("row", "column", "table")
 
 
-def write_jsbsim(table: Table, values: Array, path: Path, name: str, about: list[str]) -> None:
+def write_jsbsim(table: LookupTable, values: Array, path: Path, name: str, about: list[str]) -> None:
     """`values` are the table's own, or those of a draw.
 
     The properties are `name/alpha` and so on. The aircraft sets the inputs, and reads the outputs. The inputs

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import io
 
 from lofty.export.identifiers import MATLAB_KEYWORDS, identifiers
-from lofty.export.table import Table, squeezed
+from lofty.export.table import LookupTable, squeezed
 
 
-def write_matlab(table: Table, path: Path, about: list[str]) -> None:
+def write_matlab(table: LookupTable, path: Path, about: list[str]) -> None:
     """A vector of breakpoints for each input, and arrays in the order of `ndgrid` for each output."""
     space = table.model.data.space
     outputs = table.model.data.outputs

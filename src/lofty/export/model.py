@@ -13,11 +13,12 @@ from lofty.names import listed
 from lofty.space.space import Space
 
 SIGNATURE = "Made by lofty"
-SHARE_OF_ERROR, SHARE_OF_SPREAD = 0.1, 1e-4
+SHARE_OF_ERROR = 0.1
+SHARE_OF_SPREAD = 1e-4
 """An export may deviate from `predict` by the larger of these, as an RMS."""
 
 
-class Model(Protocol):
+class Exportable(Protocol):
     """A fitted model in the user's units, such as a Surrogate."""
 
     @property
@@ -30,7 +31,7 @@ class Model(Protocol):
     def rmse(self) -> Array: ...
 
 
-class Draws(Protocol):
+class Ensemble(Protocol):
     def predict(self, X: Any) -> Array:
         """(draws, points, outputs)."""
 
@@ -40,10 +41,10 @@ class Uncertain(Protocol):
 
     def interval(self, X: Any, level: float, *, noise: bool) -> tuple[Any, Any]: ...
     def covariance(self, X: Any, *, noise: bool) -> Array: ...
-    def draws(self, count: int, seed: int) -> Draws: ...
+    def draws(self, count: int, seed: int) -> Ensemble: ...
 
 
-def standard_form(model: Model, intervals: bool = False) -> Form:
+def standard_form(model: Exportable, intervals: bool = False) -> Form:
     """The form of `predict`, whose result is the outputs. With `intervals`, a second result is `std`."""
     functions = (model.mean_at, model.std_at) if intervals else (model.mean_at,)
     return trace(lambda x: [function(x) for function in functions], len(model.data.space))
@@ -54,7 +55,7 @@ def scattered(space: Space, count: int, seed: int = 0) -> Array:
     return space.from_unit(np.random.default_rng(seed).random((count, len(space))))
 
 
-def tolerances(model: Model) -> Array:
+def tolerances(model: Exportable) -> Array:
     """For each output, the RMS by which an export may deviate from `predict`."""
     predicted = model.predict(scattered(model.data.space, 512))
     allowed = np.fmax(SHARE_OF_ERROR * model.rmse(), SHARE_OF_SPREAD * predicted.std(axis=0))
@@ -66,7 +67,7 @@ def rms(differences: Array) -> Array:
     return np.asarray(np.sqrt(np.mean(differences**2, axis=0)))
 
 
-def describe(model: Model, deviations: Array, outside: str) -> list[str]:
+def describe(model: Exportable, deviations: Array, outside: str) -> list[str]:
     """Lines that let a reader of the export judge it: its bounds, its errors, and what it does outside."""
     space = model.data.space
     data = model.data

@@ -5,12 +5,12 @@ import pandas as pd
 
 from lofty.arrays import Array
 from lofty.data.companions import companion_name
-from lofty.export.model import Model
+from lofty.export.model import Exportable
 
 ENDS = ("", "_lower", "_upper")
 
 
-def predictions(model: Model, x: Array, derivatives: bool = False) -> pd.DataFrame:
+def predictions(model: Exportable, x: Array, derivatives: bool = False) -> pd.DataFrame:
     """The inputs; each output with the ends of its 95 % interval; then, if asked, `dCL_dalpha` and so on."""
     space = model.data.space
     outputs = model.data.outputs

@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 
 from lofty.errors import DataError
-from lofty.export.table import Table
+from lofty.export.table import LookupTable
 from lofty.io.writing import write_csv, writing_to
 
 SHEET_ROWS = 2**20
 SHEET_COLUMNS = 2**14
 
 
-def write_rows(table: Table, path: Path) -> None:
+def write_rows(table: LookupTable, path: Path) -> None:
     with writing_to(path) as stream:
         for block, frame in enumerate(_frames(table)):
             write_csv(frame, stream, header=block == 0)
 
 
-def check_sheet(table: Table) -> None:
+def check_sheet(table: LookupTable) -> None:
     if (cells := math.prod(table.shape)) >= SHEET_ROWS:
         raise DataError(
             f"The table has {cells:,} rows, and an Excel sheet holds {SHEET_ROWS - 1:,} under its header. "
@@ -34,7 +34,7 @@ def check_sheet(table: Table) -> None:
         )
 
 
-def write_workbook(table: Table, path: Path, about: list[str]) -> None:
+def write_workbook(table: LookupTable, path: Path, about: list[str]) -> None:
     import xlsxwriter
 
     options = {"constant_memory": True, "use_zip64": True, "nan_inf_to_errors": True}
@@ -60,7 +60,7 @@ def write_workbook(table: Table, path: Path, about: list[str]) -> None:
             notes.write_string(row, 0, line)
 
 
-def _frames(table: Table) -> Iterator[pd.DataFrame]:
+def _frames(table: LookupTable) -> Iterator[pd.DataFrame]:
     """The columns of `lofty predict`, with those of the baseline, and then those of the draws."""
     data = table.model.data
     columns = table.columns()

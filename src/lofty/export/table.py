@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from lofty.arrays import Array
 from lofty.export.grid import points_within
-from lofty.export.model import Model, Uncertain, rms
+from lofty.export.model import Exportable, Uncertain, rms
 from lofty.export.predictions import ENDS
 from lofty.gp.belief import quantile
 from lofty.progress import counted
@@ -21,10 +21,10 @@ _CELLS_JOINTLY = 128
 
 
 @dataclass(frozen=True)
-class Table:
+class LookupTable:
     """Arrays have an axis for the outputs, and then one for each input."""
 
-    model: Model
+    model: Exportable
     axes: list[Array]
     """Each input's breakpoints. In rows, the last input changes fastest."""
     intervals: bool = True

@@ -19,9 +19,9 @@ from lofty.export.grid import Grid, choose_breakpoints, given_breakpoints, with_
 from lofty.export.identifiers import identifiers
 from lofty.export.jsbsim import write_jsbsim
 from lofty.export.matlab import write_matlab
-from lofty.export.model import SIGNATURE, Model, describe, tolerances
+from lofty.export.model import SIGNATURE, Exportable, describe, tolerances
 from lofty.export.sheets import check_sheet, write_rows, write_workbook
-from lofty.export.table import Table
+from lofty.export.table import LookupTable
 from lofty.io.writing import replacing, writing_to
 from lofty.names import listed
 from lofty.progress import counted, shown_when_slow, stage
@@ -70,7 +70,7 @@ class Export:
 
 
 def export(
-    model: Model,
+    model: Exportable,
     path: str | os.PathLike[str],
     grid: Grid | None = None,
     *,
@@ -103,7 +103,7 @@ def export(
         else:
             with stage("Choosing the breakpoints"):
                 axes = with_baseline(choose_breakpoints(model, given, allowed), base, model.data)
-            deviations = _write_table(Table(model, axes, suffix != ".xml", base, draws, seed), path)
+            deviations = _write_table(LookupTable(model, axes, suffix != ".xml", base, draws, seed), path)
     return Export(
         (path, *companions(path, draws)),
         dict(zip(model.data.outputs, deviations.tolist(), strict=True)),
@@ -125,7 +125,7 @@ def companions(path: Path, draws: int = 0) -> list[Path]:
     return []
 
 
-def _check_target(model: Model, path: Path) -> None:
+def _check_target(model: Exportable, path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix not in TABLES + CODE:
         kinds = f"a table ({', '.join(TABLES)}) or code ({', '.join(CODE)})"
@@ -161,7 +161,7 @@ def _warn_past_bounds(space: Space, breakpoints: list[tuple[int, Any]]) -> None:
         warnings.warn(message, ExtrapolationWarning, stacklevel=4)
 
 
-def _write_table(table: Table, path: Path) -> Array:
+def _write_table(table: LookupTable, path: Path) -> Array:
     suffix = path.suffix.lower()
     if suffix == ".xlsx":
         check_sheet(table)
@@ -190,7 +190,7 @@ def _write_table(table: Table, path: Path) -> Array:
     return deviations
 
 
-def _about(table: Table, deviations: Array, suffix: str) -> list[str]:
+def _about(table: LookupTable, deviations: Array, suffix: str) -> list[str]:
     outside = (
         "JSBSim holds the value at the edge of the table."
         if suffix == ".xml"

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from lofty.arrays import Array, Indices
 from lofty.data.runs import Runs
 from lofty.fields.lines import Line
-from lofty.fields.modes import Basis, Fit, principal_modes
+from lofty.fields.modes import FitWeights, ModalBasis, principal_modes
 from lofty.gp.predictor import Predictor
 
 SHAPE_MODES, PLACE_MODES = 5, 3
@@ -27,8 +27,8 @@ DRAWS = 16
 class Aligned:
     scalars: Predictor
     """Of the weights of the shapes, then of the places."""
-    shapes: Basis
-    places: Basis
+    shapes: ModalBasis
+    places: ModalBasis
     """A place counts points along all the lines, joined end to end."""
     order: Indices
     """The points, in that order."""
@@ -37,7 +37,7 @@ class Aligned:
         return self.restored(self.scalars.mean(x), self.scalars.std(x))
 
     def restored(self, weights: Array, spread: Array) -> Array:
-        """The mean at the points over draws of the weights, which smears a front whose place is in doubt."""
+        """The mean at the points over draws of the weights, which smears a front whose place is uncertain."""
         count = len(self.order)
         rng = np.random.default_rng(0)
         quantiles = ndtri((np.arange(DRAWS // 2) + 0.5) / DRAWS)
@@ -57,7 +57,7 @@ class Aligned:
         return mean
 
 
-def fit_aligned(levels: Sequence[Runs], lines: Sequence[Line], fit: Fit) -> tuple[Aligned, Array]:
+def fit_aligned(levels: Sequence[Runs], lines: Sequence[Line], fit: FitWeights) -> tuple[Aligned, Array]:
     """The model, and each expensive run as predicted without it. Each level's `y` is its field."""
     signs = [_front_sign(levels[-1].y, line) for line in lines]
     stepped = [_stepped(level.y, lines, signs) for level in levels]
@@ -97,12 +97,8 @@ def _stepped(values: Array, lines: Sequence[Line], signs: Sequence[float]) -> tu
         distances = np.pad(lengths.cumsum(axis=1), [(0, 0), (1, 0)])
         steps = np.linspace(0, 1, STEPS * count)
         at = [np.interp(steps * row[-1], row, np.arange(count)) for row in distances]
-        shapes.append(
-            [
-                np.interp(*pair)
-                for pair in zip(at, [np.arange(count)] * len(at), values[:, line.points], strict=True)
-            ]
-        )
+        runs = zip(at, values[:, line.points], strict=True)
+        shapes.append([np.interp(own, np.arange(count), run) for own, run in runs])
         places.append(start + np.array(at))
         start += count
     return np.hstack(shapes), np.hstack(places)

@@ -31,7 +31,7 @@ def resample(values: Array, coords: Array, target: Array) -> Array | None:
             points = line.points
             at = onto.position
             if is_airfoil(lines):
-                (position, points) = _round_the_nose(line, lines, nose)
+                position, points = _round_the_nose(line, lines, nose)
                 at = np.sqrt(at - nose)
             result[:, onto.points] = _along(position, values[:, points], at)
         return result

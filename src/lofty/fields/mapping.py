@@ -14,7 +14,7 @@ from lofty.arrays import Array, Indices
 from lofty.data.fields import FieldRuns
 from lofty.data.runs import Runs
 from lofty.fields.interpolation import resample
-from lofty.fields.modes import Basis, Fit, principal_modes
+from lofty.fields.modes import FitWeights, ModalBasis, principal_modes
 from lofty.gp.predictor import Predictor
 
 MODES = 12
@@ -24,10 +24,10 @@ SHARPNESS = 4
 
 
 @dataclass(frozen=True)
-class Mapping:
+class FieldMapping:
     cheap: Predictor
     """Of the weights of the cheap field's modes."""
-    basis: Basis
+    basis: ModalBasis
     coords: Array
     """Those modes, and the cheap level's points that they are on."""
     offset: Array
@@ -41,7 +41,9 @@ class Mapping:
         return np.asarray(self.offset + self.cheap.mean(x) @ self.response)
 
 
-def fit_mapping(cheap: FieldRuns, top: FieldRuns, unit: Array, fit: Fit) -> tuple[Mapping, Array, Array]:
+def fit_mapping(
+    cheap: FieldRuns, top: FieldRuns, unit: Array, fit: FitWeights
+) -> tuple[FieldMapping, Array, Array]:
     """The mapping; each expensive run as predicted without it; and the cheap model's variance (points,)."""
     basis = principal_modes(cheap.values, MODES)
     weights = basis.weights(cheap.values)
@@ -59,7 +61,7 @@ def fit_mapping(cheap: FieldRuns, top: FieldRuns, unit: Array, fit: Fit) -> tupl
     else:
         response, errors = _regressed(features - centre, top.values - mean, local, doubt, top.run)
     return (
-        Mapping(fitted.model, basis, cheap.coords, mean - centre @ response, response),
+        FieldMapping(fitted.model, basis, cheap.coords, mean - centre @ response, response),
         top.values - errors,
         doubt @ response**2,
     )

@@ -12,8 +12,8 @@ from lofty.fields.alignment import Aligned, fit_aligned
 from lofty.fields.gaps import filled, unseen_variance
 from lofty.fields.interpolation import resample
 from lofty.fields.lines import LEAST_POINTS, find_lines
-from lofty.fields.mapping import Mapping, fit_mapping
-from lofty.fields.modes import Basis, Fit, localised, principal_modes
+from lofty.fields.mapping import FieldMapping, fit_mapping
+from lofty.fields.modes import FitWeights, ModalBasis, localised, principal_modes
 from lofty.gp.belief import quantile
 from lofty.gp.predictor import Predictor
 
@@ -36,10 +36,10 @@ SHARPNESS = 2
 class FieldModel:
     """Points of the design space, `x`, are in the unit box."""
 
-    basis: Basis
+    basis: ModalBasis
     scalars: Predictor
     """Of the weights of the basis."""
-    mapping: Mapping | None
+    mapping: FieldMapping | None
     aligned: Aligned | None
     shares: Array
     """(ways, points): how much each counts, in the order above."""
@@ -114,7 +114,7 @@ class FieldModel:
         return ways
 
 
-def fit_field(levels: Sequence[FieldRuns], fit: Fit, fit_cheap: Fit) -> FieldModel:
+def fit_field(levels: Sequence[FieldRuns], fit: FitWeights, fit_cheap: FitWeights) -> FieldModel:
     """Fit a field's levels, cheapest first, with these ways of fitting scalar outputs."""
     given = levels[-1]
     *cheap, top = (replace(runs, values=filled(runs.values, runs.coords)) for runs in levels if len(runs))
@@ -164,7 +164,7 @@ def fit_field(levels: Sequence[FieldRuns], fit: Fit, fit_cheap: Fit) -> FieldMod
     return replace(model, misfit=unknown + misfit + unseen_variance(given.values, top.values, top.coords))
 
 
-def _completed(basis: Basis, weights: Array, mapped: Array | None) -> Array:
+def _completed(basis: ModalBasis, weights: Array, mapped: Array | None) -> Array:
     """The field with these weights. What the basis leaves out comes from the cheap field, if there is one."""
     if mapped is None:
         return basis.values(weights)

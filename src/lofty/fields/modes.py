@@ -14,7 +14,7 @@ NEGLIGIBLE = 1e-5
 """A mode this much smaller than the first is left out."""
 
 
-class Fitted(NamedTuple):
+class WeightsFit(NamedTuple):
     """A scalar model of some weights, and what it says of the last level's runs."""
 
     model: Predictor
@@ -25,11 +25,11 @@ class Fitted(NamedTuple):
     held_std: Array
 
 
-Fit = Callable[[Sequence[Runs]], Fitted]
+FitWeights = Callable[[Sequence[Runs]], WeightsFit]
 
 
 @dataclass(frozen=True)
-class Basis:
+class ModalBasis:
     mean: Array
     """(points,)."""
     modes: Array
@@ -42,15 +42,15 @@ class Basis:
         return self.mean + weights @ self.modes
 
 
-def principal_modes(values: Array, most: int) -> Basis:
+def principal_modes(values: Array, most: int) -> ModalBasis:
     """Proper orthogonal decomposition of (runs, points). There is always one mode, even if nothing varies."""
     mean = values.mean(axis=0)
     sizes, modes = np.linalg.svd(values - mean, full_matrices=False)[1:]
     count = int(np.clip((sizes > NEGLIGIBLE * sizes[0]).sum(), 1, most))
-    return Basis(mean, _signed(modes[:count]))
+    return ModalBasis(mean, _signed(modes[:count]))
 
 
-def localised(basis: Basis) -> Basis:
+def localised(basis: ModalBasis) -> ModalBasis:
     """The same span, turned by varimax so that each mode keeps to one region.
 
     A shock that is hard to predict then spoils neither the other side's values nor its intervals.
@@ -62,7 +62,7 @@ def localised(basis: Basis) -> Basis:
         squares = turned**2
         left, _, right = np.linalg.svd((turned * (squares - squares.mean(axis=1, keepdims=True))) @ modes.T)
         turn = left @ right
-    return Basis(basis.mean, _signed(turn @ modes))
+    return ModalBasis(basis.mean, _signed(turn @ modes))
 
 
 def _signed(modes: Array) -> Array:

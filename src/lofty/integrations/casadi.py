@@ -5,7 +5,7 @@ from typing import Any
 
 from lofty.errors import require
 from lofty.export.form import Form, Step
-from lofty.export.model import Model, standard_form
+from lofty.export.model import Exportable, standard_form
 
 require("casadi", "casadi")
 
@@ -17,7 +17,7 @@ _OPERATORS: dict[str, Any] = {
 }
 
 
-def function(model: Model, intervals: bool = False) -> Any:
+def function(model: Exportable, intervals: bool = False) -> Any:
     """The model's `predict` as a symbolic `casadi.Function`, with exact derivatives of any order.
 
     It takes a column vector of the inputs, (inputs, 1), and gives one of the outputs, (outputs, 1). Both are

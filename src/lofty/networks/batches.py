@@ -3,7 +3,7 @@
 import numpy as np
 
 from lofty.arrays import Array
-from lofty.networks.descent import STRETCH
+from lofty.networks.adam import STRETCH
 from lofty.networks.losses import Batch
 
 _OFFSETS = 2**15

@@ -64,8 +64,8 @@ class ScoredPool:
 
     def network_terms(self, weights: CriterionWeights) -> Array:
         """The first and last terms of Eq. 11."""
-        doubt, risk = (normalised(term, term) for term in (self.uncertainty, self.divergence))
-        return weights.uncertainty * (1 - doubt) + weights.consistency * risk
+        uncertainty, inconsistency = (normalised(term, term) for term in (self.uncertainty, self.divergence))
+        return weights.uncertainty * (1 - uncertainty) + weights.consistency * inconsistency
 
     def best(self, count: int, taken: Array, free: Mask, weights: CriterionWeights) -> list[int]:
         """Eq. 11 and 12: the rows of least score, with the diversity brought up to date after each."""

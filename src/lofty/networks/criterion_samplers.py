@@ -23,7 +23,7 @@ STEPS = (0.1, 0.03, 0.01)
 """The search of the box: so many starting points, then clouds of these sizes around the best so far."""
 
 
-class _Network(HasDropout, Protocol):
+class _HasCriterion(HasDropout, Protocol):
     @property
     def criterion(self) -> CriterionWeights: ...
 
@@ -106,7 +106,7 @@ def _scored(request: Request, rng: np.random.Generator) -> tuple[ScoredPool, Cri
         if candidates is None
         else rng.permutation(candidates)[:size]
     )
-    model = cast(_Network, request.model())
+    model = cast(_HasCriterion, request.model())
     pool = ScoredPool.of(model, x, request.done, request.swept, options.passes, int(rng.integers(2**32)))
     return pool, model.criterion
 

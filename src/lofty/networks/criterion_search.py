@@ -10,9 +10,9 @@ from lofty.arrays import Array, Indices
 from lofty.data.runs import Runs
 from lofty.gp.predictor import Predictor
 from lofty.networks.criterion import ScoredPool
-from lofty.networks.fitting import corrected, fit_transferred
 from lofty.networks.model import NetworkModel
 from lofty.networks.options import CriterionWeights, NetworkOptions
+from lofty.networks.transfer import corrected, fit_transferred
 
 GRID = tuple(CriterionWeights(a, b, round(1 - a - b, 1)) for a, b in product((0.2, 0.3, 0.5), repeat=2))
 FOLDS = 3

@@ -37,7 +37,9 @@ class Evidence:
     variances: Array
     """Of each part, in units of `unit` squared."""
     whitener: Array
+    """The inverse Cholesky factor of the runs' covariance."""
     weights: Array
+    """The inverse covariance times the residuals."""
     shift: float
     unit: float
     prior_slope: float
@@ -121,7 +123,7 @@ def _averaged(parts: Array, residuals: Array) -> tuple[Array, float]:
 
 
 def weigh_source(x: Array, y: Array, source: Network | None, column: int, unit: float) -> Evidence:
-    """Given a source, the likelier of two accounts: it has the output's own scale, or any scale at all."""
+    """Given a source, the likelier of two hypotheses: it has the output's own scale, or any scale at all."""
     if source is None:
         return _weigh(x, y, np.zeros(len(x)), 0.0, unit)
     predicted = source.standardised(x)[:, column]

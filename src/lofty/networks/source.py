@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from lofty.arrays import Array, Indices, Mask
+from lofty.networks.adam import Adam, Layers, paces
 from lofty.networks.batches import deal, lengthened, moments, noise_table, solved_output, standardised
-from lofty.networks.descent import Descent, Layers, paces
 from lofty.networks.layers import (
     MOST_SPARE,
     SOURCE_DROPOUT,
@@ -84,7 +84,7 @@ def _train(
     y = standardised(y, shift, scale)
     layers, rates = _start(np.ptp(x, axis=0) > 0, y.shape[1], recipe, rng)
     anchor = tuple(np.vstack([0 * layer[:-1], layer[-1]]) for layer in layers)
-    descent = Descent(plain_loss, layers, anchor, recipe.pull * min(100 / len(x), 1), EPSILON)
+    adam = Adam(plain_loss, layers, anchor, recipe.pull * min(100 / len(x), 1), EPSILON)
     noise = noise_table(rng)
     planned = lengthened(recipe.with_dropout, len(x), 100)
 
@@ -92,10 +92,10 @@ def _train(
     least = np.inf
     useful = 0
     for stretch, pace in enumerate(paces(planned), start=1):
-        descent.advance(rates, pace, deal(*rows, BATCH, dropout, rng), noise)
-        error = _validation_error(descent.layers, x[validation], y[validation])
+        adam.advance(rates, pace, deal(*rows, BATCH, dropout, rng), noise)
+        error = _validation_error(adam.layers, x[validation], y[validation])
         if error <= least:
-            layers = descent.layers
+            layers = adam.layers
             least = error
             useful = stretch
         elif stretch - useful >= PATIENCE * planned / recipe.with_dropout:
@@ -103,12 +103,12 @@ def _train(
 
     # Dropout leaves a bias in the network that predicts without it. So it ends without, on the validation
     # rows too, and for only as long as those rows showed to be of use.
-    descent.layers = layers
+    adam.layers = layers
     both = np.concatenate([training, validation])
     rows = x[both], y[both]
     for pace in paces(round(recipe.without_dropout * max(useful / recipe.with_dropout, 0.5))):
-        descent.advance(rates, pace, deal(*rows, BATCH, 0.0, rng), noise)
-    *first, last = descent.layers
+        adam.advance(rates, pace, deal(*rows, BATCH, 0.0, rng), noise)
+    *first, last = adam.layers
     features = hidden(first, rows[0])
     carried = features[:, : min(x.shape[1], MOST_SPARE)]
     carried *= np.ptp(carried, axis=0) > 0  # An input that never varied must not stand in for the bias.

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from lofty.arrays import Array
+from lofty.networks.adam import STRETCH, Adam, Layers, paces
 from lofty.networks.batches import deal, lengthened, moments, noise_table, solved_output, standardised
-from lofty.networks.descent import STRETCH, Descent, Layers, paces
 from lofty.networks.evidence import typical_size, weigh_source
 from lofty.networks.layers import (
     TARGET_DROPOUT,
@@ -48,7 +48,7 @@ def fine_tune(
         layers = (*last.network.layers[:3], heads, anchor[4] + change, decoder, classifier)
 
     rng = np.random.default_rng([seed, len(x)])
-    descent = Descent(msd_loss, layers, anchor, PULL * min(BATCH / len(x), 1), EPSILON)
+    adam = Adam(msd_loss, layers, anchor, PULL * min(BATCH / len(x), 1), EPSILON)
     noise = noise_table(rng)
     stretches = lengthened(STRETCHES, len(x), BATCH)
     # The shift alone fits a single run, so the other losses could only bend the network out of shape.
@@ -56,14 +56,14 @@ def fine_tune(
         progress = (stretch + np.arange(STRETCH) / STRETCH) / stretches
         batches = deal(x, y, BATCH, np.column_stack([0 * progress, dropout_rate(progress)]), rng)
         points = cheap_x[rng.choice(len(cheap_x), BATCH, replace=len(cheap_x) < BATCH)]
-        shared = affine(descent.layers[3], hidden(source.layers, points))[:, : WIDTHS[-1]]
+        shared = affine(adam.layers[3], hidden(source.layers, points))[:, : WIDTHS[-1]]
         bandwidth = max(np.median(pdist(shared, "sqeuclidean")), 1e-3)
         reference = Reference(
             source.layers[:3], points, bandwidth, {k: float(w) for k, w in asdict(weights).items()}
         )
-        descent.advance(rates(source, progress[0]), pace, batches, (noise, reference))
+        adam.advance(rates(source, progress[0]), pace, batches, (noise, reference))
 
-    *first, heads, output, decoder, classifier = descent.layers
+    *first, heads, output, decoder, classifier = adam.layers
     # The heads are linear, so with the output layer they are the one last layer of Table 1.
     folded = np.vstack([heads[:-1] @ output[:-1], affine(output, heads[-1])])
     network = Network((*first, solved_output(folded, hidden(first, x), y, RIDGE)), shift, scale)

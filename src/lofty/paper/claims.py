@@ -10,7 +10,7 @@ from scipy import stats
 from lofty.paper.scoring import ALONE, POOLED, RESCALED
 
 
-class Figure(NamedTuple):
+class Reported(NamedTuple):
     """A number that the paper gives. It reports means, and does not say which output."""
 
     case: str
@@ -35,17 +35,17 @@ _POOLS = {
     "20 with GPR": ("0.965", "356"),
 }
 FIGURES = {
-    "forrester": [Figure("forrester", "atl", "r2", "0.965")],
+    "forrester": [Reported("forrester", "atl", "r2", "0.965")],
     "airfoil": [
-        Figure("airfoil", "atl", "r2", "0.9952"),
-        Figure("airfoil", "atl", "rmse", "0.0162"),
-        Figure("airfoil", "atl", "mre", "0.0667"),
-        Figure("airfoil", "atl-pool", "rmse", "0.0197"),
-        Figure("airfoil", "atl-pool", "mre", "0.0815"),
+        Reported("airfoil", "atl", "r2", "0.9952"),
+        Reported("airfoil", "atl", "rmse", "0.0162"),
+        Reported("airfoil", "atl", "mre", "0.0667"),
+        Reported("airfoil", "atl-pool", "rmse", "0.0197"),
+        Reported("airfoil", "atl-pool", "mre", "0.0815"),
     ],
-    "uav": [Figure("uav", "atl", "mre", "under 0.05")],
+    "uav": [Reported("uav", "atl", "mre", "under 0.05")],
     "pool-size": [
-        Figure("forrester", pool, metric, value)
+        Reported("forrester", pool, metric, value)
         for pool, values in _POOLS.items()
         for metric, value in zip(("r2", "seconds"), values, strict=True)
     ],

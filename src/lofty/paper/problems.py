@@ -19,7 +19,7 @@ BATCH = 2
 
 
 @dataclass(frozen=True)
-class Problem:
+class Benchmark:
     bounds: Bounds
     outputs: tuple[str, ...]
     solvers: Mapping[str, Any]
@@ -31,12 +31,12 @@ class Problem:
     """The cheap solver's own values, for the baselines."""
 
 
-def get_problem(name: str, noise: float = 0.0) -> Problem:
+def get_problem(name: str, noise: float = 0.0) -> Benchmark:
     """`noise` is the standard deviation of ε in Eq. 21. The test values have none."""
     return _forrester(name, noise) if name in PAIRS else _recorded(name)
 
 
-def _forrester(name: str, noise: float) -> Problem:
+def _forrester(name: str, noise: float) -> Benchmark:
     cheap, expensive = PAIRS[name]
 
     def low(point: Point) -> dict[str, float]:
@@ -48,13 +48,13 @@ def _forrester(name: str, noise: float) -> Problem:
         return {"y": float(expensive(x) + noise * rng.normal())}
 
     x = np.linspace(0, 1, 501)[:, None]
-    return Problem(
+    return Benchmark(
         {"x": (0, 1)}, ("y",), {"low": low, "high": high}, {"low": 500, "high": 10}, 2, x, expensive(x), cheap
     )
 
 
 @cache
-def _recorded(name: str) -> Problem:
+def _recorded(name: str) -> Benchmark:
     case = get_case(name)
 
     def cheap_at(x: Array) -> Array:
@@ -63,4 +63,4 @@ def _recorded(name: str) -> Problem:
     solvers = {"low": Recorded(case.cheap), "high": Recorded(case.pool)}
     x = case.test[case.inputs].to_numpy()
     y = case.test[list(case.outputs)].to_numpy()
-    return Problem(case.bounds, case.outputs, solvers, {"low": 100, "high": 15}, 5, x, y, cheap_at)
+    return Benchmark(case.bounds, case.outputs, solvers, {"low": 100, "high": 15}, 5, x, y, cheap_at)

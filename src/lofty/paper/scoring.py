@@ -18,7 +18,8 @@ def scores(true: Array, predicted: Array) -> dict[str, float]:
     Values with no prediction, as where the cheap solver failed, are left out.
     """
     known = np.isfinite(true) & np.isfinite(predicted)
-    true, misses = true[known], (predicted - true)[known]
+    true = true[known]
+    misses = predicted[known] - true
     rmse = float(np.sqrt(np.mean(misses**2)))
     error = rmse / float(true.std())
     relative = abs(misses[true != 0] / true[true != 0])

@@ -25,7 +25,7 @@ _FALLING = -0.25
 """The slope of log error against log runs at which twice the runs cut the error by a sixth."""
 
 
-class Answer(NamedTuple):
+class Card(NamedTuple):
     question: str
     headline: str
     reason: str
@@ -36,7 +36,7 @@ Reply = tuple[str, str, str]
 """A headline, its reason and its tone."""
 
 
-def answers(findings: Findings, output: int) -> list[Answer]:
+def answers(findings: Findings, output: int) -> list[Card]:
     model = findings.model
     *cheap, top = (runs.output(output) for runs in model.data.levels)
 
@@ -51,13 +51,13 @@ def answers(findings: Findings, output: int) -> list[Answer]:
         _more_runs(findings, top.run, top.y, curve),
     )
     if model.data.earlier:
-        asked.append(Answer("Which earlier campaigns helped?", *_campaigns(found, len(top) > 0)))
+        asked.append(Card("Which earlier campaigns helped?", *_campaigns(found, len(top) > 0)))
     if model.data.mesh:
-        asked.append(Answer("How do the meshes converge?", *_convergence(findings, found, output)))
+        asked.append(Card("How do the meshes converge?", *_convergence(findings, found, output)))
     return asked
 
 
-def field_answers(findings: Findings, field: int) -> list[Answer]:
+def field_answers(findings: Findings, field: int) -> list[Card]:
     model = findings.model
     *cheap, top = model.data.fields[field].levels
     found = model.assess()[model.fields[field]]
@@ -68,8 +68,8 @@ def field_answers(findings: Findings, field: int) -> list[Answer]:
     )
 
 
-def _asked(*replies: Reply) -> list[Answer]:
-    return [Answer(question, *reply) for question, reply in zip(_QUESTIONS, replies, strict=True)]
+def _asked(*replies: Reply) -> list[Card]:
+    return [Card(question, *reply) for question, reply in zip(_QUESTIONS, replies, strict=True)]
 
 
 def _accuracy(findings: Findings, output: int) -> Reply:
@@ -110,8 +110,8 @@ def _tone(error: float, covered: bool = True) -> str:
 
 
 def _coverage(comparison: Comparison) -> str:
-    caution = ", so they are too narrow" if comparison.covered.mean() < 0.8 else ""
-    return f"The 95 % intervals hold {comparison.covered.sum()} of {len(comparison.true)} values{caution}."
+    remark = ", so they are too narrow" if comparison.covered.mean() < 0.8 else ""
+    return f"The 95 % intervals hold {comparison.covered.sum()} of {len(comparison.true)} values{remark}."
 
 
 def _cheap_data(found: Assessment, given: bool) -> Reply:
@@ -180,10 +180,10 @@ def _more_runs(
         f"{_percent(errors[first])} to {_percent(errors[-1])}."
     )
     if slope < _FALLING and errors[-1] < errors[first]:
-        outlook = _percent(errors[-1] * 2 ** max(slope, -1))
+        forecast = _percent(errors[-1] * 2 ** max(slope, -1))
         return (
             "Probably",
-            f"{trend} If that goes on, {2 * counts[-1]} runs would give about {outlook}.",
+            f"{trend} If that goes on, {2 * counts[-1]} runs would give about {forecast}.",
             "fair",
         )
     if runs < 5 * len(findings.varying):

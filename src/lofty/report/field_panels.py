@@ -17,7 +17,7 @@ MOST_POINTS = 400
 MOST_MAP_POINTS = 2_000
 
 
-class Curve(NamedTuple):
+class Profile(NamedTuple):
     values: Array
     coords: Array
 
@@ -47,15 +47,15 @@ def against_run(
     name: str,
     names: tuple[str, ...],
     title: str,
-    run: Curve,
+    run: Profile,
     mean: Array,
     half: Array,
-    cheap: Curve | None,
+    cheap: Profile | None,
 ) -> None:
     """A prediction and half the width of its interval, beside a run that it was made without."""
     lines = drawn_lines(run.coords)
     if not lines:
-        errors = Curve(mean - run.values, run.coords)
+        errors = Profile(mean - run.values, run.coords)
         _map(axes, names, f"{title}: error", errors, cmap="RdBu_r", norm=CenteredNorm())
         return
     style(axes, names[lines[0].axis], name, title)
@@ -76,7 +76,7 @@ def predicted(axes: Axes, name: str, title: str, field: FieldPrediction) -> None
     """The first of the predictions, with its interval if it lies along lines."""
     coords = field.coords.reshape(len(field.coords), -1)
     if not (lines := drawn_lines(coords)):
-        _map(axes, field.axes, title, Curve(field.values[0], coords), cmap="viridis")
+        _map(axes, field.axes, title, Profile(field.values[0], coords), cmap="viridis")
         return
     style(axes, field.axes[lines[0].axis], name, title)
     _banded(axes, lines, field.values[0], field.lower[0], field.upper[0])
@@ -84,7 +84,7 @@ def predicted(axes: Axes, name: str, title: str, field: FieldPrediction) -> None
         axes.invert_yaxis()
 
 
-def _map(axes: Axes, names: tuple[str, ...], title: str, curve: Curve, **colours: Any) -> None:
+def _map(axes: Axes, names: tuple[str, ...], title: str, curve: Profile, **colours: Any) -> None:
     points, (across, up) = map_points(curve.coords)
     style(axes, names[across], names[up], title)
     places = curve.coords[points]

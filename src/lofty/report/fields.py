@@ -10,7 +10,7 @@ from lofty.export.tracing import trace
 from lofty.fields.model import FieldModel
 from lofty.gp.belief import quantile
 from lofty.report import field_panels as panels
-from lofty.report.field_panels import Curve
+from lofty.report.field_panels import Profile
 from lofty.report.findings import Findings
 from lofty.report.rendering import image
 from lofty.report.script import packed, probes
@@ -52,9 +52,9 @@ def _held_out(data: FieldData, model: FieldModel, space: Space) -> dict[str, str
     images = {}
     for kind, row in {"Best": ranked[0], "Median": ranked[len(top) // 2], "Worst": ranked[-1]}.items():
         title = f"{kind} held-out run"
-        run = Curve(top.values[row], top.coords)
+        run = Profile(top.values[row], top.coords)
         below = (
-            Curve(model.mapping.cheap_field(space.to_unit(top.x[[row]]))[0], cheap.coords)
+            Profile(model.mapping.cheap_field(space.to_unit(top.x[[row]]))[0], cheap.coords)
             if cheap and model.mapping
             else None
         )

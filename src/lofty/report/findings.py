@@ -57,7 +57,7 @@ class Comparison(NamedTuple):
         return (self.lower <= self.true) & (self.true <= self.upper)
 
 
-class Curve(NamedTuple):
+class Slice(NamedTuple):
     """One level along one input, with the runs that lie on that line. Values are (points, outputs)."""
 
     level: str
@@ -67,7 +67,7 @@ class Curve(NamedTuple):
     run_y: Array
 
 
-class Level(NamedTuple):
+class ShownLevel(NamedTuple):
     """A level or a mesh, as the charts show it."""
 
     name: str
@@ -190,11 +190,11 @@ class Findings:
         return bool(0 < 10 * least < most and median - least < (most - least) / 4)
 
     @cached_property
-    def slices(self) -> list[tuple[list[Curve], Array, Array]]:
+    def slices(self) -> list[tuple[list[Slice], Array, Array]]:
         """For each input: every level's curve, cheapest first, and the ends of the last one's interval."""
         return [self._slice(along) for along in range(len(self.model.inputs))]
 
-    def _slice(self, along: int) -> tuple[list[Curve], Array, Array]:
+    def _slice(self, along: int) -> tuple[list[Slice], Array, Array]:
         data = self.model.data
         space = self.model.data.space
         moving = np.arange(len(space)) == along
@@ -207,7 +207,7 @@ class Findings:
                 mean[:, outputs] = model.predict(x)
                 off = abs(space.to_unit(runs.x) - space.to_unit(self.anchor))[:, ~moving] > _ON_THE_SLICE
                 near = runs[np.flatnonzero(~off.any(axis=1))]
-                curves.append(Curve(name, x[:, along], mean, near.x[:, along], near.y))
+                curves.append(Slice(name, x[:, along], mean, near.x[:, along], near.y))
             return curves, *self.model.interval(x)
 
     @cached_property
@@ -234,7 +234,7 @@ class Findings:
             return np.array([y, self.model.predict(x), *self.model.interval(x)] if len(x) else [y] * 4)
 
     @cached_property
-    def levels(self) -> list[Level]:
+    def levels(self) -> list[ShownLevel]:
         """The cheap levels that have runs, the finest few meshes, and last the model itself."""
         model = self.model
         data = model.data
@@ -243,19 +243,19 @@ class Findings:
         for index, (name, runs) in enumerate(zip(data.level_names[:-1], data.levels[:-1], strict=True)):
             outputs = np.flatnonzero(np.isfinite(runs.y).any(axis=0)).tolist()
             if runs.cell_size is None and outputs == every:
-                levels.append(Level(name, _source(model, index) or model.level(index), outputs, runs))
+                levels.append(ShownLevel(name, _source(model, index) or model.level(index), outputs, runs))
             elif runs.cell_size is None and outputs:
                 alone = replace(data, level_names=(name,), levels=(runs,), earlier=(), mesh=None)
-                levels.append(Level(name, fit_dataset(alone.only(outputs)), outputs, runs))
+                levels.append(ShownLevel(name, fit_dataset(alone.only(outputs)), outputs, runs))
         if not data.mesh:
-            return [*levels, Level(data.level_names[-1], model, every, data.levels[-1])]
+            return [*levels, ShownLevel(data.level_names[-1], model, every, data.levels[-1])]
         family = Runs.joined([runs for runs in data.levels if runs.cell_size is not None])
         sizes = np.asarray(family.cell_size)
         for size in np.setdiff1d(sizes, data.mesh.predicted)[: max(_COLOURS - len(levels), 1)][::-1].tolist():
             meshed = replace(model, predictor=model.predictor.at_cell_size(size))
-            levels.append(Level(data.mesh.label(size), meshed, every, family[sizes == size]))
+            levels.append(ShownLevel(data.mesh.label(size), meshed, every, family[sizes == size]))
         own = family[sizes == data.mesh.predicted]
-        return [*levels, Level(data.mesh.label(data.mesh.predicted), model, every, own)]
+        return [*levels, ShownLevel(data.mesh.label(data.mesh.predicted), model, every, own)]
 
 
 def _source(model: Surrogate, index: int) -> Surrogate | None:

@@ -15,7 +15,7 @@ from lofty.surrogate.model import Surrogate
 _SLOPES = {"alpha": ("CL", "CD", "CN", "CZ", "Cm"), "beta": ("CY", "Cl", "Croll", "Cn")}
 
 
-class _Row(NamedTuple):
+class _Query(NamedTuple):
     title: str
     expression: str
     sought: dict[str, str]
@@ -49,7 +49,7 @@ def flight(findings: Findings) -> dict[str, Any] | None:
     return {"answers": shown(table if table["notes"].any() else table.iloc[:, :-1]), "point": named.items()}
 
 
-def _rows(model: Surrogate, angles: dict[str, int]) -> Iterator[_Row]:
+def _rows(model: Surrogate, angles: dict[str, int]) -> Iterator[_Query]:
     # All at once, so that lift and rolling moment, CL and Cl, are told apart.
     usual = [name for names in _SLOPES.values() for name in names]
     places = dict(zip(usual, match(usual, model.outputs), strict=True))
@@ -60,18 +60,18 @@ def _rows(model: Surrogate, angles: dict[str, int]) -> Iterator[_Row]:
     for angle, at in angles.items():
         for name in (name for name in _SLOPES[angle] if name in own):
             slopes[name] = _quoted(companion_name(own[name], model.inputs[at]))
-            yield _Row(f"{own[name]} per unit of {model.inputs[at]}", slopes[name], {})
+            yield _Query(f"{own[name]} per unit of {model.inputs[at]}", slopes[name], {})
     if "alpha" not in angles:
         return
     alpha = _quoted(model.inputs[angles["alpha"]])
     if "CL" in own and "Cm" in own:
-        yield _Row("Static margin, in reference chords", f"-{slopes['Cm']} / {slopes['CL']}", {})
+        yield _Query("Static margin, in reference chords", f"-{slopes['Cm']} / {slopes['CL']}", {})
     if "Cm" in own:
-        yield _Row("Trim angle", alpha, {"where": f"{_quoted(own['Cm'])} == 0"})
+        yield _Query("Trim angle", alpha, {"where": f"{_quoted(own['Cm'])} == 0"})
     if "CL" in own:
         lift = _quoted(own["CL"])
-        yield _Row("CLmax", lift, {"peak": lift})
-        yield _Row("Stall angle", alpha, {"peak": lift})
+        yield _Query("CLmax", lift, {"peak": lift})
+        yield _Query("Stall angle", alpha, {"peak": lift})
 
 
 def _quoted(name: str) -> str:

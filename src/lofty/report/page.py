@@ -17,7 +17,7 @@ from lofty.export.model import declarations, input_range
 from lofty.io.writing import writing_to
 from lofty.progress import counted, shown_when_slow, stage
 from lofty.report import panels
-from lofty.report.answers import Answer, answers, field_answers
+from lofty.report.answers import Card, answers, field_answers
 from lofty.report.explorer import explorer
 from lofty.report.fields import fields
 from lofty.report.findings import MOST_OUTPUTS, MOST_SLICES, Findings
@@ -109,7 +109,7 @@ def _page(findings: Findings, runs: pd.DataFrame | None) -> str:
     )
 
 
-def _answers(findings: Findings) -> dict[str, list[Answer]]:
+def _answers(findings: Findings) -> dict[str, list[Card]]:
     model = findings.model
     names = counted("Weighing more runs", model.outputs + model.fields)
     count = len(model.outputs)

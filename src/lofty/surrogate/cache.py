@@ -17,9 +17,9 @@ from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.transform import Transform
 from lofty.discrepancy.units import Units
 from lofty.fields.alignment import Aligned
-from lofty.fields.mapping import Mapping
+from lofty.fields.mapping import FieldMapping
 from lofty.fields.model import FieldModel
-from lofty.fields.modes import Basis
+from lofty.fields.modes import ModalBasis
 from lofty.fields.symmetry import SymmetricField
 from lofty.gp.cokriging import Cokriging, Level
 from lofty.gp.kernel import Kernel
@@ -39,7 +39,7 @@ PARTS = (
     *(Features, Hyperparameters, Observations, Meshes, Particles, Process, Sources),
     *(Cokriging, Kernel, Kriging, Level, Outliers, Scaling),
     *(CriterionWeights, Evidence, HiddenError, Network, NetworkModel, Trained),
-    *(Aligned, Basis, FieldModel, Mapping, SymmetricField),
+    *(Aligned, FieldMapping, FieldModel, ModalBasis, SymmetricField),
 )
 """The only classes that a cache can make."""
 

@@ -13,7 +13,7 @@ from lofty.data.runs import Dataset, Runs
 from lofty.errors import DataError
 from lofty.fields.interpolation import resample
 from lofty.fields.model import FieldModel, fit_field
-from lofty.fields.modes import Fitted
+from lofty.fields.modes import WeightsFit
 from lofty.fields.symmetry import fit_symmetric
 from lofty.gp.belief import Belief, quantile
 from lofty.gp.predictor import Predictor
@@ -65,7 +65,7 @@ def _fit_levels(field: FieldData, data: Dataset, method: str, seed: int) -> Fiel
     return fit_levels(field.levels)
 
 
-def _fit_weights(levels: Sequence[Runs], data: Dataset, method: str, seed: int) -> Fitted:
+def _fit_weights(levels: Sequence[Runs], data: Dataset, method: str, seed: int) -> WeightsFit:
     """The weights of modes are outputs like any others, but that no declared symmetry or limit holds."""
     space = data.space
     chosen = get_method(method)
@@ -80,7 +80,7 @@ def _fit_weights(levels: Sequence[Runs], data: Dataset, method: str, seed: int) 
 
     model = fit(weights)
     mean, _, upper = hold_out(weights, model, fit, seed, quick=True)
-    return Fitted(model, space.to_unit(top.x), mean, (upper - mean) / quantile(0.95))
+    return WeightsFit(model, space.to_unit(top.x), mean, (upper - mean) / quantile(0.95))
 
 
 def field_reach(data: Dataset, field: FieldData) -> Reach:

@@ -16,8 +16,8 @@ from lofty.gp.cokriging import Cokriging
 from lofty.gp.predictor import Predictor
 from lofty.networks.criterion_samplers import best_of_pool, gpr_assisted
 from lofty.networks.criterion_search import fit_active, fit_active_kriging
-from lofty.networks.fitting import fit_alone, fit_transferred
 from lofty.networks.options import NetworkOptions
+from lofty.networks.transfer import fit_alone, fit_transferred
 from lofty.surrogate.preparation import choose_encoding, prepared, scattered_points
 
 Fit = Callable[[Dataset, Any, int, Predictor | None], Predictor]

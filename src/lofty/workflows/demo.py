@@ -21,7 +21,7 @@ from lofty.errors import DataError, ExtrapolationWarning, RunFailed
 from lofty.io.writing import replacing, write_csv
 from lofty.names import listed, suggestion
 from lofty.paper.figure5 import write_figure5
-from lofty.paper.problems import BATCH, Problem, get_problem
+from lofty.paper.problems import BATCH, Benchmark, get_problem
 from lofty.paper.scoring import ALONE, POOLED, RESCALED, baselines, score_table
 from lofty.report import panels
 from lofty.report.findings import Findings
@@ -112,7 +112,7 @@ def refuse_others_files(out: Path) -> None:
         raise DataError(f"{out} holds {listed(found)} of your own. Give --out another folder.")
 
 
-def _run(study: Study, problem: Problem, jobs: int | None) -> pd.DataFrame:
+def _run(study: Study, problem: Benchmark, jobs: int | None) -> pd.DataFrame:
     """Spend the budgets. Gives each output's test error against the expensive runs spent."""
 
     errors: dict[int, list[float]] = {}

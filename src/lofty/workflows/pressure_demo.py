@@ -16,7 +16,7 @@ from lofty.errors import ExtrapolationWarning
 from lofty.fields.interpolation import resample
 from lofty.paper.problems import BATCH
 from lofty.paper.scoring import ALONE
-from lofty.report.field_panels import Curve, against_run
+from lofty.report.field_panels import Profile, against_run
 from lofty.solvers.recorded import Recorded
 from lofty.study.study import Study
 from lofty.surrogate.model import Surrogate
@@ -73,8 +73,8 @@ def judged(model: Surrogate) -> tuple[pd.DataFrame, Figure]:
     ranked = np.mean((predicted.values - true.values) ** 2, axis=1).argsort()
     shown = {"Best": ranked[0], "Median": ranked[len(x) // 2], "Worst": ranked[-1]}
     for axes, (kind, row) in zip(figure.subplots(1, 3), shown.items(), strict=True):
-        run = Curve(true.values[row], true.coords)
-        below = Curve(cheap.values[row], cheap.coords)
+        run = Profile(true.values[row], true.coords)
+        below = Profile(cheap.values[row], cheap.coords)
         half = (predicted.upper - predicted.values)[row]
         against_run(
             axes, "Cp", true.axes, f"{kind} of {len(x)} test runs", run, predicted.values[row], half, below

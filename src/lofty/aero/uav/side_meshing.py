@@ -16,7 +16,7 @@ FAR_CORNERS = np.array([(-15, -15), (20, -15), (20, 15), (-15, 15)])
 
 
 @dataclass(frozen=True)
-class Body:
+class MeshedSection:
     code: str
     chord: float
     nose: tuple[float, float]
@@ -30,9 +30,9 @@ class Body:
 
 
 BODIES = {
-    Zone.WING: Body(g.WING_SECTION, g.WING_CHORD, (0, 0), 56, 0.05),
-    Zone.STRUT: Body(g.THIN_SECTION, g.STRUT_CHORD, (g.STRUT_X, STRUT_Z), 26, 0.02),
-    Zone.TAILPLANE: Body(g.THIN_SECTION, g.TAIL_CHORD, (CENTRE.tail_x, g.BOOM_Z), 26, 0.025),
+    Zone.WING: MeshedSection(g.WING_SECTION, g.WING_CHORD, (0, 0), 56, 0.05),
+    Zone.STRUT: MeshedSection(g.THIN_SECTION, g.STRUT_CHORD, (g.STRUT_X, STRUT_Z), 26, 0.02),
+    Zone.TAILPLANE: MeshedSection(g.THIN_SECTION, g.TAIL_CHORD, (CENTRE.tail_x, g.BOOM_Z), 26, 0.025),
 }
 _STRUT_END = g.STRUT_X + g.STRUT_CHORD
 _TAIL_END = CENTRE.tail_x + g.TAIL_CHORD

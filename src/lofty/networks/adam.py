@@ -20,7 +20,7 @@ Loss = Callable[[Any, Any, Any], Tensor]
 """Takes the layers, one step's batch, and what is the same for the whole stretch."""
 
 
-class Descent:
+class Adam:
     """Layers in training. `pull` is a weight decay towards `anchor`; `epsilon` is that of Eq. 5."""
 
     def __init__(self, loss: Loss, layers: Layers, anchor: Layers, pull: float, epsilon: float) -> None:

@@ -22,7 +22,7 @@ TRANSFER_ODDS = 0.5
 """A source is dropped when the log evidence is this much higher without it."""
 LEAST_TO_DROP = 4
 
-Accounts = dict[int | None, Evidence]
+Evidences = dict[int | None, Evidence]
 """One output's evidence with each possible source, and with none."""
 
 
@@ -31,13 +31,13 @@ def fit_transferred(
 ) -> NetworkModel:
     """Methods 2 to 4. Each level's networks are possible sources for the levels above."""
     earlier = previous.trained if isinstance(previous, NetworkModel) else ()
-    school = _School(options, seed, {trained.key: trained for trained in earlier})
+    trainer = _Trainer(options, seed, {trained.key: trained for trained in earlier})
     *cheap, top = (_usable(runs) for runs in levels)
     for runs in filter(len, cheap):
-        school.teach(replace(runs, round=0 * runs.round), expensive=False)
-    targets, sources, evidence = zip(*school.teach(top, expensive=True), strict=True)
-    hidden = tuple(school.hidden_error(top.output(c), c, source) for c, source in enumerate(sources))
-    return NetworkModel(tuple(school.trained), targets, sources, evidence, hidden, options.criterion)
+        trainer.train(replace(runs, round=0 * runs.round), expensive=False)
+    targets, sources, evidence = zip(*trainer.train(top, expensive=True), strict=True)
+    hidden = tuple(trainer.hidden_error(top.output(c), c, source) for c, source in enumerate(sources))
+    return NetworkModel(tuple(trainer.trained), targets, sources, evidence, hidden, options.criterion)
 
 
 def fit_alone(
@@ -74,9 +74,11 @@ def _only(runs: Runs, columns: Sequence[int]) -> Runs:
     return _usable(replace(runs, y=np.where(np.isin(np.arange(runs.y.shape[1]), columns), runs.y, np.nan)))
 
 
-def _likeliest(accounts: Accounts) -> int | None:
+def _likeliest(evidences: Evidences) -> int | None:
     """The guard against negative transfer: the source, or none, that best explains an output."""
-    return max(accounts, key=lambda source: accounts[source].log_evidence - TRANSFER_ODDS * (source is None))
+    return max(
+        evidences, key=lambda source: evidences[source].log_evidence - TRANSFER_ODDS * (source is None)
+    )
 
 
 def _digest(*parts: Array | str) -> str:
@@ -87,46 +89,48 @@ def _digest(*parts: Array | str) -> str:
 
 
 @dataclass
-class _School:
+class _Trainer:
     """The networks trained so far in one fit. JAX is imported only if one is not among the `earlier`."""
 
     options: NetworkOptions
     seed: int
     earlier: dict[str, Trained]
     trained: list[Trained] = field(default_factory=list)
-    lessons: list[Runs] = field(default_factory=list)
+    training_runs: list[Runs] = field(default_factory=list)
     """What each was trained on."""
 
-    def teach(self, runs: Runs, expensive: bool) -> list[tuple[int, int | None, Evidence]]:
+    def train(self, runs: Runs, expensive: bool) -> list[tuple[int, int | None, Evidence]]:
         """Train a level's networks. Gives, for each output that it has, its network, source and evidence."""
         if not self.trained and not expensive:
             self._keep(self._from_scratch(runs, expensive), runs)
             return []
         columns = np.flatnonzero(np.isfinite(runs.y).any(axis=0)).tolist()
-        accounts = {column: self._accounts(runs.output(column), column) for column in columns}
-        sources = {column: _likeliest(accounts[column]) for column in columns}
+        evidences = {column: self._evidences(runs.output(column), column) for column in columns}
+        sources = {column: _likeliest(evidences[column]) for column in columns}
         targets: dict[int, int] = {}
         for source in sorted({source for source in sources.values() if source is not None}):
             served = [column for column in columns if sources[column] == source]
             own = _only(runs, served)
             targets |= dict.fromkeys(served, self._keep(self._from_source(source, own), own))
 
-        doubtful = [c for c in columns if c not in targets or self._misfits(targets[c], runs, c, accounts[c])]
-        if doubtful:
-            own = _only(runs, doubtful)
+        poorly_served = [
+            c for c in columns if c not in targets or self._misfits(targets[c], runs, c, evidences[c])
+        ]
+        if poorly_served:
+            own = _only(runs, poorly_served)
             alone = self._keep(self._from_scratch(own, expensive), own)
-            for column in doubtful:
+            for column in poorly_served:
                 below = sources[column]
-                if below is None or self._beats(alone, targets[column], below, column, accounts[column]):
+                if below is None or self._beats(alone, targets[column], below, column, evidences[column]):
                     targets[column] = alone
                     sources[column] = None
-        return [(targets[c], sources[c], accounts[c][sources[c]]) for c in columns]
+        return [(targets[c], sources[c], evidences[c][sources[c]]) for c in columns]
 
     def hidden_error(self, runs: Runs, column: int, source: int | None) -> HiddenError | None:
         """It counts in full if every run is at one of the source's points, and not at all up to half."""
         if source is None:
             return None
-        cheap = self.lessons[source].output(column)
+        cheap = self.training_runs[source].output(column)
         share = 2 * float(np.mean(KDTree(cheap.x).query(runs.x, distance_upper_bound=1e-3)[0] < np.inf)) - 1
         if share <= 0:
             return None
@@ -135,10 +139,10 @@ class _School:
 
     def _keep(self, trained: Trained, runs: Runs) -> int:
         self.trained.append(trained)
-        self.lessons.append(runs)
+        self.training_runs.append(runs)
         return len(self.trained) - 1
 
-    def _accounts(self, runs: Runs, column: int) -> Accounts:
+    def _evidences(self, runs: Runs, column: int) -> Evidences:
         x = runs.x
         y = runs.y[:, 0]
         networks = {index: t.network for index, t in enumerate(self.trained) if t.network.scale[column] > 0}
@@ -147,22 +151,22 @@ class _School:
         sources = [*reversed(networks), *([None] if not networks or len(y) >= LEAST_TO_DROP else [])]
         return {i: weigh_source(x, y, None if i is None else networks[i], column, unit) for i in sources}
 
-    def _misfits(self, target: int, runs: Runs, column: int, accounts: Accounts) -> bool:
+    def _misfits(self, target: int, runs: Runs, column: int, evidences: Evidences) -> bool:
         """Whether a network misses the runs that it saw by more than they are missed, unseen, with no source.
 
         A frozen layer that learned a straight line can be too stiff to follow a stall.
         """
-        if None not in accounts:
+        if None not in evidences:
             return False
         misses = (self.trained[target].network.mean(runs.x) - runs.y)[:, column]
-        return float(np.sqrt(np.nanmean(misses**2))) > accounts[None].left_out_error
+        return float(np.sqrt(np.nanmean(misses**2))) > evidences[None].left_out_error
 
-    def _beats(self, alone: int, target: int, source: int, column: int, accounts: Accounts) -> bool:
+    def _beats(self, alone: int, target: int, source: int, column: int, evidences: Evidences) -> bool:
         """Whether the network with no source has the lower expected error, over the source's points."""
-        x = self.lessons[source].x[:: 1 + len(self.lessons[source]) // 300]
+        x = self.training_runs[source].x[:: 1 + len(self.training_runs[source]) // 300]
         below = self.trained[source].network.standardised(x)[:, column]
         without, with_source = (
-            accounts[source].squared_error(x, below, self.trained[index].network.mean(x)[:, column]).mean()
+            evidences[source].squared_error(x, below, self.trained[index].network.mean(x)[:, column]).mean()
             for index in (alone, target)
         )
         return bool(without < with_source)
@@ -198,7 +202,13 @@ class _School:
 
             seen = runs[runs.round <= number]
             network, extras = fine_tune(
-                source.network, self.lessons[index].x, last, seen.x, seen.y, self.options.loss, self.seed
+                source.network,
+                self.training_runs[index].x,
+                last,
+                seen.x,
+                seen.y,
+                self.options.loss,
+                self.seed,
             )
             last = Trained(key, network, np.full(runs.y.shape[1], np.nan), extras)
         assert last is not None

@@ -18,7 +18,7 @@ _NUDGE = 1e-4
 
 
 @dataclass(frozen=True)
-class Line:
+class LineSearch:
     column: int
     """The input that is solved for."""
     target: Expression
