@@ -1,5 +1,7 @@
 """A field's model, against fields whose formulas are known."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,10 +33,21 @@ def level(values, coords, rows):
     return X[rows], {"p": lofty.Field(values[rows], coords)}
 
 
+class Scores(NamedTuple):
+    error: float
+    coverage: float
+    stated: float
+    """The error that the intervals imply. Like the real one, it is over the spread."""
+
+
 def scores(model, true, name="p", x=TEST):
     field = model.field(name, x)
-    error = np.sqrt(np.mean((field.values - true) ** 2) / true.var(axis=0).mean())
-    return error, np.mean((field.lower <= true) & (true <= field.upper))
+    spread = np.sqrt(true.var(axis=0).mean())
+    return Scores(
+        np.sqrt(np.mean((field.values - true) ** 2)) / spread,
+        np.mean((field.lower <= true) & (true <= field.upper)),
+        np.mean(field.upper - field.lower) / (3.92 * spread),
+    )
 
 
 LOW = level(0.8 * smooth(X, COARSE) + 0.2 * X[:, :1] * COARSE + 1, COARSE, slice(60))
@@ -48,20 +61,24 @@ def helped():
 
 def test_a_cheap_level_on_other_points_helps_and_the_model_says_so(helped):
     true = smooth(TEST, FINE)
-    (error, coverage), verdict = scores(helped, true), helped.assess()["p"]
+    error, coverage, stated = scores(helped, true)
+    verdict = helped.assess()["p"]
     assert error < 0.05
     assert coverage > 0.9
+    assert stated < 0.1
     assert verdict.verdict == "helps"
     assert verdict.error_without_cheap > 5 * verdict.cross_validated
 
 
 @pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
-def test_runs_that_never_varied_an_input_leave_its_effect_in_doubt():
+def test_runs_that_never_varied_an_input_leave_its_effect_uncertain():
     def true(x):
         return smooth(x, FINE) + 0.3 * (x[:, 1:] - 0.5) * np.cos(4 * FINE)
 
     x = np.c_[np.linspace(0, 1, 10), [0.5] * 10]
-    assert scores(lofty.fit(LOW, (x, {"p": lofty.Field(true(x), FINE)}), bounds=BOUNDS), true(TEST))[1] > 0.9
+    found = scores(lofty.fit(LOW, (x, {"p": lofty.Field(true(x), FINE)}), bounds=BOUNDS), true(TEST))
+    assert found.coverage > 0.9
+    assert found.stated < 0.6
 
 
 def test_answers_have_their_shapes_and_intervals_widen_with_their_level(helped):
@@ -102,26 +119,47 @@ def test_a_useless_cheap_level_does_little_harm_and_gets_no_credit():
     models = [
         lofty.fit(*levels, bounds=BOUNDS) for levels in ([level(noise, COARSE, slice(60)), high], [high])
     ]
-    (error, coverage), (alone, _) = (scores(model, smooth(TEST / 3, FINE)) for model in models)
+    (error, coverage, stated), (alone, _, _) = (scores(model, smooth(TEST / 3, FINE)) for model in models)
     assert error < 1.5 * alone + 0.01
     assert coverage > 0.9
+    assert stated < 0.2
     assert [model.assess()["p"].verdict == "helps" for model in models] == [False, False]
+
+
+def test_the_order_of_the_cheap_levels_does_not_matter():
+    noise = level(np.random.default_rng(1).normal(size=(70, 9)), np.linspace(0, 1, 9), slice(70))
+    first, second = (
+        lofty.fit(*cheap, HIGH, bounds=BOUNDS, method="hk") for cheap in ([LOW, noise], [noise, LOW])
+    )
+    assert np.array_equal(first.field("p", TEST).values, second.field("p", TEST).values)
+    assert np.array_equal(first.field_models[0].mapping.coords, COARSE)
+    assert scores(first, smooth(TEST, FINE)).error < 0.1
+
+
+def test_many_runs_are_left_to_kriging_which_is_accurate_and_knows_it(monkeypatch):
+    monkeypatch.delattr("lofty.discrepancy.outputs.sample")
+    model = lofty.fit(LOW, level(smooth(X, FINE), FINE, slice(50)), bounds=BOUNDS)
+    error, coverage, stated = scores(model, smooth(TEST, FINE))
+    assert error < 0.02
+    assert coverage > 0.9
+    assert stated < 0.02
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_lining_up_a_moving_shock_halves_the_error(monkeypatch, sign):
     high, true = level(sign * shocked(X, FINE), FINE, slice(12)), sign * shocked(TEST, FINE)
-    error, coverage = scores(lofty.fit(high, bounds=BOUNDS), true)
+    error, coverage, stated = scores(lofty.fit(high, bounds=BOUNDS), true)
     monkeypatch.setattr(layer, "MOST_ALIGNED_POINTS", 0)
-    assert error < scores(lofty.fit(high, bounds=BOUNDS), true)[0] / 2
+    assert error < scores(lofty.fit(high, bounds=BOUNDS), true).error / 2
     assert coverage > 0.9
+    assert stated < 0.3
 
 
 def test_intervals_hold_the_scatter_that_no_mode_does():
     noisy = X[:, :1] * FINE + 0.1 * np.random.default_rng(2).normal(size=(140, 40))
     model = lofty.fit(level(noisy, FINE, slice(20)), bounds=BOUNDS, method="hk")
     field = model.field("p", TEST)
-    assert scores(model, noisy[60:])[1] > 0.9
+    assert scores(model, noisy[60:]).coverage > 0.9
     assert np.mean(field.upper - field.lower) < 2 * 3.92 * 0.1
 
 
@@ -133,7 +171,9 @@ def test_dead_taps_on_a_scattered_surface():
     values[:, 7] = np.nan
     model = lofty.fit(level(values, mesh, slice(12)), bounds=BOUNDS, method="hk")
     field = model.field("p", TEST)
-    assert scores(model, true[60:])[0] < 0.05
+    error, _, stated = scores(model, true[60:])
+    assert error < 0.05
+    assert stated < 0.05
     assert np.mean((field.lower[:, 7] < true[60:, 7]) & (true[60:, 7] < field.upper[:, 7])) > 0.9
 
 
@@ -142,9 +182,12 @@ def test_very_few_runs_give_wide_intervals(runs):
     model = lofty.fit(
         level(LOW[1]["p"].values, COARSE, slice(25)), level(smooth(X, FINE), FINE, slice(runs)), bounds=BOUNDS
     )
-    assert scores(model, smooth(TEST, FINE))[1] > 0.9
+    _, coverage, stated = scores(model, smooth(TEST, FINE))
+    assert coverage > 0.9
+    assert stated < 4
 
 
+@pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
 def test_a_field_that_never_changes_is_given_back():
     model = lofty.fit(level(np.tile(FINE, (140, 1)), FINE, slice(5)), bounds=BOUNDS)
     assert model.field("p", TEST).upper == pytest.approx(np.tile(FINE, (80, 1)), abs=1e-6)
@@ -171,7 +214,7 @@ def test_the_airfoils_pressure_and_its_lift():
         (x[:15], {"Cp": lofty.Field(high.values[:15], high.coords)}),
         bounds=case.bounds,
     )
-    error, coverage = scores(model, high.values[100:], "Cp", x[100:])
+    error, coverage, stated = scores(model, high.values[100:], "Cp", x[100:])
     predicted, true = (
         [
             pressure_lift(Section(cst=shape), 5, cp, high.coords)
@@ -182,6 +225,5 @@ def test_the_airfoils_pressure_and_its_lift():
     assert error < 0.025
     assert 0.5 < model.errors()["Cp"] / error < 3
     assert coverage > 0.9
-    misses = np.sort(abs(np.divide(predicted, true) - 1))
-    assert misses[-2] < 0.01
-    assert misses[-1] < 0.015  # One design lies in a corner of the box, far from these 15 runs.
+    assert stated < 0.03
+    assert predicted == pytest.approx(true, rel=0.01)

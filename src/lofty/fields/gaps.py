@@ -52,7 +52,7 @@ def _interpolated(values: Array, coords: Array, target: Array) -> Array:
 
 
 def unseen_variance(values: Array, whole: Array, coords: Array) -> Array:
-    """(points,): the variance at a point that no run has, from how far its neighbours lie from its filling."""
+    """(points,): the variance where no run has a value, from how far the neighbours lie from the filling."""
     seen = np.isfinite(values).any(axis=0)
     variance = np.zeros(len(coords))
     if not seen.all():

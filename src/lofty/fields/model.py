@@ -11,7 +11,7 @@ from lofty.data.runs import Runs
 from lofty.fields.alignment import Aligned, fit_aligned
 from lofty.fields.gaps import filled, unseen_variance
 from lofty.fields.interpolation import resample
-from lofty.fields.lines import LEAST_POINTS, find_lines
+from lofty.fields.lines import LEAST_POINTS, Line, find_lines
 from lofty.fields.mapping import FieldMapping, fit_mapping
 from lofty.fields.modes import FitWeights, ModalBasis, localised, principal_modes
 from lofty.gp.belief import quantile
@@ -27,7 +27,7 @@ VALUES_AT_A_TIME = 500_000
 RELIEF = 0.75
 """The share of the modes' variance that is dropped where the mapping takes their place."""
 UNSEEN = 0.1
-"""Far from the runs the field may take shapes that none showed, so all points get this share of doubt."""
+"""Far from the runs the field may take shapes that none showed, so all points share this much variance."""
 SHARPNESS = 2
 """Each way is weighted by this inverse power of its held-out mean square error."""
 
@@ -47,7 +47,7 @@ class FieldModel:
     """(runs, points): each expensive run, predicted without it. NaN with fewer than three."""
     held_variance: Array
     """(points,): the mean square error of those predictions."""
-    usual_doubt: float
+    usual_variance: float
     """The summed variance of the weights, at a run that is held out."""
     misfit: Array
     """(points,): the variance that is left even at a run, such as what the basis leaves out."""
@@ -79,89 +79,86 @@ class FieldModel:
 
         The mean is the same at fewer `points`. The variance is not, since each has a share of the others'.
         """
-        doubts = self.scalars.std(x) ** 2
-        doubt = doubts.sum(axis=1, keepdims=True) / self.usual_doubt
-        means = np.stack(self._ways(x, points))
-        # The modes count for more where their weights are surer than usual, as they are near a run.
-        boosts = np.stack([1 / np.maximum(doubt, 1e-9), *[np.ones(doubt.shape)] * (len(means) - 1)])
-        shares = self.shares[:, None, points] * boosts
+        weight_variances = self.scalars.std(x) ** 2
+        relative = weight_variances.sum(axis=1, keepdims=True) / self.usual_variance
+        ways, of_mapping = self._ways(x, points)
+        means = np.stack(ways)
+        # The modes count for more where they are surer than usual, or where the mapping is less so.
+        boosts = [of_mapping / np.maximum(relative, 1e-9), *[np.ones(relative.shape)] * (len(ways) - 1)]
+        shares = self.shares[:, None, points] * np.stack(boosts)
         shares /= shares.sum(axis=0)
         mean = (shares * means).sum(axis=0)
         disagreement = (shares * (means - mean) ** 2).sum(axis=0)
         # One estimate comes from the scalar model, and one from the errors at runs that were held out.
-        variance = (doubts @ self.basis.modes[:, points] ** 2 + doubt * self.held_variance[points]) / 2
+        through_modes = weight_variances @ self.basis.modes[:, points] ** 2
+        variance = (through_modes + relative * self.held_variance[points]) / 2
         if self.mapping:
             variance *= 1 - RELIEF * shares[1]
-        unseen = UNSEEN * (1 - 1 / np.maximum(doubt, 1)) * variance.mean(axis=1, keepdims=True)
+        unseen = UNSEEN * (1 - 1 / np.maximum(relative, 1)) * variance.mean(axis=1, keepdims=True)
         return mean, variance + unseen + disagreement + self.misfit[points]
 
-    def _ways(self, x: Array, points: Indices | slice) -> list[Array]:
-        """The field by its modes, by the mapping and by alignment, as far as the model has them."""
+    def _ways(self, x: Array, points: Indices | slice) -> tuple[list[Array], Array | float]:
+        """The field by each way that the model has, and the mapping's relative variance."""
         weights = self.scalars.mean(x)
         modes = self.basis.modes
-        if self.mapping:
-            offset = self.mapping.offset
-            response = self.mapping.response
-            cheap = self.mapping.cheap.mean(x)
-            mapped = offset[points] + cheap @ response[:, points]
-            # As in `_completed`, but without a pass over all the points for each row.
-            weights = weights - self.basis.weights(offset) - cheap @ (response @ modes.T)
-            ways: list[Array] = [mapped + weights @ modes[:, points], mapped]
-        else:
-            ways = [self.basis.mean[points] + weights @ modes[:, points]]
-        if self.aligned:
-            ways.append(self.aligned.mean(x)[:, points])
-        return ways
+        aligned = [self.aligned.mean(x)[:, points]] if self.aligned else []
+        if not (mapping := self.mapping):
+            return [self.basis.mean[points] + weights @ modes[:, points], *aligned], 1.0
+        cheap = mapping.cheap.mean(x)
+        mapped = mapping.offset[points] + cheap @ mapping.response[:, points]
+        # As in `_completed`, but without a pass over all the points for each row.
+        weights = weights - self.basis.weights(mapping.offset) - cheap @ (mapping.response @ modes.T)
+        return [mapped + weights @ modes[:, points], mapped, *aligned], mapping.relative_variance(cheap)
 
 
 def fit_field(levels: Sequence[FieldRuns], fit: FitWeights, fit_cheap: FitWeights) -> FieldModel:
-    """Fit a field's levels, cheapest first, with these ways of fitting scalar outputs."""
-    given = levels[-1]
+    """Fit a field's levels, of which the last is the expensive one, with these ways of fitting scalars."""
     *cheap, top = (replace(runs, values=filled(runs.values, runs.coords)) for runs in levels if len(runs))
+    cheap.sort(key=lambda runs: (-len(runs), runs.values.std()))  # So the order given does not matter.
     placed = [(runs, resample(runs.values, runs.coords, top.coords)) for runs in [*cheap, top]]
     local = [Runs(runs.x, y, runs.run, np.zeros_like(runs.run)) for runs, y in placed if y is not None]
 
     # Without a cheap field, nothing supplies what the modes leave out.
     count = max(len(top) // 3, top.x.shape[1] + 2, LEAST_MODES if cheap else 2 * LEAST_MODES)
     basis = localised(principal_modes(top.values, min(count, MOST_MODES)))
-    scalars, unit, weights, doubts = fit([replace(runs, y=basis.weights(runs.y)) for runs in local])
-    mapping, mapped, cheap_doubt = (
-        fit_mapping(cheap[-1], top, unit, fit_cheap) if cheap else (None, None, 0.0)
-    )
-    held = [_completed(basis, weights, mapped), *([] if mapped is None else [mapped])]
-    risks = [_mean_square(way - top.values) for way in held]
-    risks[-1] += cheap_doubt
+    scalars = fit([replace(runs, y=basis.weights(runs.y)) for runs in local])
+    mapped = fit_mapping(cheap, top, scalars.unit, fit_cheap) if cheap else None
+    held = [_completed(basis, scalars.held_mean, mapped.held_out if mapped else None)]
+    risks = [_mean_square(held[0] - top.values)]
+    if mapped:
+        held.append(mapped.held_out)
+        risks.append(mapped.risk)
 
     aligned = None
-    lines = find_lines(top.coords)
-    on_lines = (
-        len(top.coords) <= MOST_ALIGNED_POINTS
-        and min((len(line.points) for line in lines), default=0) >= LEAST_POINTS
-    )
     rough = np.sum(risks, axis=1).min() > ALIGNED_ERROR**2 * top.values.var(axis=0).sum()
     if not rough:
         risks[0] *= OPTIMISM
-    elif on_lines:
+    elif lines := _lines_to_align(top.coords):
         aligned, lined_up = fit_aligned(local, lines, fit)
-        held = [*held, lined_up]
-        risks = [*risks, _mean_square(lined_up - top.values)]
+        held.append(lined_up)
+        risks.append(_mean_square(lined_up - top.values))
 
     shares = _shares(np.array(risks))
     held_out = np.einsum("wp,wrp->rp", shares, np.array(held))
-    held_variance: Array
+    held_variance = np.zeros(len(top.coords))
+    usual_variance = 1.0
+    unknown = unseen_variance(levels[-1].values, top.values, top.coords)
     if np.isnan(held_out).any():
-        held_variance = np.zeros(len(top.coords))
-        usual_doubt = 1.0
-        unknown = _blind_variance(top.values, [runs.y for runs in local[:-1]])
+        unknown += _blind_variance(top.values, [runs.y for runs in local[:-1]])
     else:
-        held_variance = _mean_square(held_out - top.values) + cheap_doubt * shares[int(bool(cheap))] ** 2
-        usual_doubt = (doubts**2).sum(axis=1).mean() or 1.0
-        unknown = np.zeros_like(held_variance)
+        held_variance += _mean_square(held_out - top.values)
+        held_variance += mapped.cheap_variance * shares[1] ** 2 if mapped else 0
+        usual_variance = (scalars.held_std**2).sum(axis=1).mean() or 1.0
+    mapping = mapped.mapping if mapped else None
     model = FieldModel(
-        basis, scalars, mapping, aligned, shares, held_out, held_variance, usual_doubt, unknown
+        basis, scalars.model, mapping, aligned, shares, held_out, held_variance, usual_variance, unknown
     )
-    misfit = _mean_square(model.predict(unit, 0.5)[0] - top.values)
-    return replace(model, misfit=unknown + misfit + unseen_variance(given.values, top.values, top.coords))
+    return replace(model, misfit=unknown + _mean_square(model.predict(scalars.unit, 0.5)[0] - top.values))
+
+
+def _lines_to_align(coords: Array) -> list[Line]:
+    lines = find_lines(coords) if len(coords) <= MOST_ALIGNED_POINTS else []
+    return lines if all(len(line.points) >= LEAST_POINTS for line in lines) else []
 
 
 def _completed(basis: ModalBasis, weights: Array, mapped: Array | None) -> Array:

@@ -63,10 +63,11 @@ def against_run(
     for line in lines:
         label = "run" if line is lines[0] else None
         axes.plot(line.position, run.values[line.points], "o", color=INK, markersize=1.8, label=label)
-    for place, line in enumerate(comparable_lines(cheap.coords, lines) if cheap else ()):
-        assert cheap
-        label = None if place else "cheap level"
-        axes.plot(line.position, cheap.values[line.points], "--", color=CHEAP[0], linewidth=1, label=label)
+    if cheap:
+        for place, line in enumerate(comparable_lines(cheap.coords, lines)):
+            label = None if place else "cheap level"
+            values = cheap.values[line.points]
+            axes.plot(line.position, values, "--", color=CHEAP[0], linewidth=1, label=label)
     if is_pressure(name):
         axes.invert_yaxis()
     axes.legend(frameon=False, fontsize=8)

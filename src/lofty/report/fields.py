@@ -37,14 +37,9 @@ def fields(findings: Findings) -> dict[str, Any] | None:
     return {"images": images, "data": charts}
 
 
-def _cheap_runs(data: FieldData) -> FieldRuns | None:
-    return next((runs for runs in data.levels[-2::-1] if len(runs)), None)
-
-
 def _held_out(data: FieldData, model: FieldModel, space: Space) -> dict[str, str]:
     """Images of the runs that were predicted best, typically and worst, each without itself."""
     top = data.levels[-1]
-    cheap = _cheap_runs(data)
     if np.isnan(model.held_out).all():
         return {}
     ranked = np.nanmean((model.held_out - top.values) ** 2, axis=1).argsort()
@@ -53,11 +48,8 @@ def _held_out(data: FieldData, model: FieldModel, space: Space) -> dict[str, str
     for kind, row in {"Best": ranked[0], "Median": ranked[len(top) // 2], "Worst": ranked[-1]}.items():
         title = f"{kind} held-out run"
         run = Profile(top.values[row], top.coords)
-        below = (
-            Profile(model.mapping.cheap_field(space.to_unit(top.x[[row]]))[0], cheap.coords)
-            if cheap and model.mapping
-            else None
-        )
+        unit = space.to_unit(top.x[[row]])
+        below = Profile(model.mapping.cheap_field(unit)[0], model.mapping.coords) if model.mapping else None
         images[title] = image(
             panels.against_run, data.name, data.axes, title, run, model.held_out[row], half, below
         )
@@ -76,9 +68,8 @@ def _chart(model: Surrogate, data: FieldData, fitted: FieldModel) -> dict[str, A
     """The field's own model, for the page to run. None if it is too large."""
     space = model.data.space
     top = data.levels[-1]
-    cheap = _cheap_runs(data)
     lines = panels.drawn_lines(top.coords)
-    cheap_lines = panels.comparable_lines(cheap.coords, lines) if cheap and fitted.mapping and lines else []
+    cheap_lines = panels.comparable_lines(fitted.mapping.coords, lines) if fitted.mapping and lines else []
     if lines:
         points = np.concatenate([line.points for line in lines])
         plane = [lines[0].axis]

@@ -26,6 +26,9 @@ from lofty.surrogate.preparation import scattered_points
 from lofty.surrogate.reach import Reach
 
 BOX_POINTS = 100
+MANY_RUNS = 50
+RUNS_FOR_EACH_INPUT = 15
+"""From so many expensive runs, kriging fits the weights as well as `auto` does, in a fraction of the time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +56,21 @@ def fit_fields(data: Dataset, method: str, seed: int) -> tuple[FieldModel, ...]:
 
 
 def _fit_levels(field: FieldData, data: Dataset, method: str, seed: int) -> FieldModel:
-    """The paper's networks are too slow to fit a field's many weights, so `auto` stands in for them."""
     fit = partial(_fit_weights, data=data, seed=seed)
     fit_levels = partial(
         fit_field,
-        fit=partial(fit, method="hk" if method == "hk" else "auto"),
+        fit=partial(fit, method=_method_of_weights(method, field.levels[-1])),
         fit_cheap=partial(fit, method="hk"),
     )
     if data.symmetry and field.mirror != NO_MIRROR:
         return fit_symmetric(field, data.space, mirror_signs(data.symmetry, data.space), fit_levels)
     return fit_levels(field.levels)
+
+
+def _method_of_weights(method: str, top: FieldRuns) -> str:
+    """The paper's networks are too slow for a field's many weights, so `auto` stands in for them."""
+    settled = len(np.unique(top.run)) >= max(MANY_RUNS, RUNS_FOR_EACH_INPUT * top.x.shape[1])
+    return "hk" if method == "hk" or settled else "auto"
 
 
 def _fit_weights(levels: Sequence[Runs], data: Dataset, method: str, seed: int) -> WeightsFit:
