@@ -141,7 +141,9 @@ def declared():
 @pytest.mark.parametrize("name", ["airfoil", "stall", "declared"])
 def test_the_page_gives_the_models_own_intervals(opened, shipped, name, tmp_path):
     model = declared() if name == "declared" else shipped(name)
-    write_report(model, tmp_path / "report.html")
+    # With a history, the report needs no fits to fewer runs.
+    history = pd.DataFrame({"runs": [len(model.data.levels[-1])], **model.errors()})
+    write_report(model, tmp_path / "report.html", history=history)
     space = model.data.space
     with opened(tmp_path / "report.html") as page:
         assert_shows_what_python_gives(page, model)

@@ -95,6 +95,13 @@ def test_whether_more_runs_would_pay(errors, headline):
     assert [answer.headline for answer in answers(findings, 0)[1:]] == ["There is none", headline]
 
 
+def test_the_learning_curve_is_that_of_a_quarter_and_a_half_of_the_runs():
+    model = lofty.fit(runs(32, 1), outputs="=1+1", method="hk")
+    counts, errors = model.learning_curve()
+    assert counts.tolist() == [8, 16, 32]
+    assert errors[0, 0] > 3 * errors[2, 0] == 3 * model.errors()["=1+1"]
+
+
 def test_a_wrong_run_is_named_first_and_sound_runs_are_not():
     cheap, expensive = runs(40, 0, 0.2), runs(20, 1)
     assert not Findings(lofty.fit(cheap, expensive, outputs="=1+1")).suspects

@@ -26,7 +26,8 @@ from lofty.surrogate.sensitivity import Sobol, sobol_indices
 if TYPE_CHECKING:
     from lofty.study.plan.summary import SearchSummary
 
-MOST_OUTPUTS, MOST_SLICES = 8, 40
+MOST_OUTPUTS = 8
+MOST_SLICES = 40
 """The page plots no more, to stay light."""
 _POINTS_IN_A_SLICE = 61
 _ON_THE_SLICE = 0.01
@@ -150,7 +151,7 @@ class Findings:
         count = min(
             10_240, 8_000_000 // sum(len(runs) for each in self.model.data.campaigns for runs in each)
         )
-        with _quietly():
+        with quietly():
             return sobol_indices(lambda unit: self.model.predict(space.from_unit(unit)), len(space), count)
 
     @cached_property
@@ -201,7 +202,7 @@ class Findings:
         line = space.from_unit(np.linspace(np.zeros(len(space)), 1, _POINTS_IN_A_SLICE))[:, along]
         x = np.where(moving, (stops if len(stops := self.stops(along)) else line)[:, None], self.anchor)
         curves = []
-        with _quietly():
+        with quietly():
             for name, model, outputs, runs in self.levels:
                 mean = np.full((len(x), len(data.outputs)), np.nan)
                 mean[:, outputs] = model.predict(x)
@@ -230,7 +231,7 @@ class Findings:
     @cached_property
     def _tested(self) -> Array:
         x, y = self.test_rows
-        with _quietly():
+        with quietly():
             return np.array([y, self.model.predict(x), *self.model.interval(x)] if len(x) else [y] * 4)
 
     @cached_property
@@ -271,7 +272,7 @@ def _known(rows: Array) -> Comparison:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """The plots cover the whole box, and their intervals show where data is lacking."""
     with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
         yield

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import os
-import warnings
 from collections.abc import Callable
 from importlib import metadata, resources
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,6 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from lofty.errors import ExtrapolationWarning
 from lofty.export.model import declarations, input_range
 from lofty.io.writing import writing_to
 from lofty.progress import counted, shown_when_slow, stage
@@ -20,7 +18,7 @@ from lofty.report import panels
 from lofty.report.answers import Card, answers, field_answers
 from lofty.report.explorer import explorer
 from lofty.report.fields import fields
-from lofty.report.findings import MOST_OUTPUTS, MOST_SLICES, Findings
+from lofty.report.findings import MOST_OUTPUTS, MOST_SLICES, Findings, quietly
 from lofty.report.flight import flight
 from lofty.report.goal import goal
 from lofty.report.rendering import TEMPLATES, image, interval_text, shown
@@ -61,8 +59,7 @@ def write_report(
         history: A column `runs`, and for each output its error after so many.
         standing: `study.standing()`, for a section on the study's goal.
     """
-    # The plots cover the whole box, and their intervals show where data is lacking.
-    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning), shown_when_slow():
+    with quietly(), shown_when_slow():
         page = _page(Findings(model, test, history, standing=standing), runs)
     with writing_to(path) as stream:
         stream.write(page)

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -55,7 +56,7 @@ def slices(model: Surrogate, at: Any = None, *, outputs: Names = None, inputs: N
     """
     findings = Findings(model, at=at)
     along = _positions(inputs, model.inputs, "input") if inputs or not findings.varying else findings.varying
-    pairs = [(output, at) for output in _positions(outputs, model.outputs, "output") for at in along]
+    pairs = list(product(_positions(outputs, model.outputs, "output"), along))
     figure, grid = _grid(len(pairs), len(along) if 1 < len(along) <= 6 else _MOST_ACROSS)
     for axes, (output, column) in zip(grid, pairs, strict=True):
         panels.slice_along(axes, findings, output, column, legend=column == along[0])

@@ -11,6 +11,7 @@ import jinja2
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from lofty.report.plots import PANEL_INCHES
@@ -51,16 +52,15 @@ def image(draw: Callable[..., None], *arguments: Any) -> str:
     # Text stays text, for the browser to set: so the page is small, and any alphabet will do.
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "lofty"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=PANEL_INCHES)
+        figure = Figure(figsize=PANEL_INCHES, dpi=130)
         draw(axes := figure.add_subplot(), *arguments)
         # Matplotlib's own layout would measure every text, which takes as long as all the rest.
         longest = max((len(label.get_text()) for label in axes.get_yticklabels()), default=0)
         across = axes.get_xticklabels()
         turned = max((len(label.get_text()) for label in across if label.get_rotation()), default=0)
         figure.subplots_adjust(left=0.1 + 0.02 * longest, right=0.95, bottom=0.16 + 0.013 * turned, top=0.88)
-        figure.savefig(
-            svg, format="svg", dpi=130, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        )
+        no_metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        FigureCanvasSVG(figure).print_svg(svg, metadata=no_metadata)  # type: ignore[no-untyped-call]
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 

@@ -164,8 +164,6 @@ class Appraisal:
 
 
 def _curve_counts(runs: int) -> list[int]:
-    """A few counts below the whole, evenly spaced in their logarithm. Only one, where a fit takes long."""
-    if runs > 100:
-        return [runs // 2]
-    counts = np.geomspace(max(runs / 4, LEAST_RUNS + 1), max(runs, LEAST_RUNS + 1), 5).round().astype(int)
-    return [count for count in np.unique(counts).tolist() if count < runs]
+    """A quarter and a half of the runs. Each count costs a fit."""
+    counts = {max(round(runs / part), LEAST_RUNS + 1) for part in (4, 2)}
+    return sorted(count for count in counts if count < runs)
