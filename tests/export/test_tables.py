@@ -160,6 +160,7 @@ def test_names_stay_text(tmp_path):
             ("a.csv", f"alpha={bad}", "first:last:step")
             for bad in ["0:9", "0:9:0", "9:0:1", "nan", "", "0:inf:1"]
         ),
+        ("a.csv", {"alpha": ["0:9:1", 12]}, "first:last:step"),
         ("a.csv", {"Re": [0, 1e6]}, "above 0"),
         ("a.c", "alpha=0:9:1", "takes no grid"),
         ("a.json", None, r"\.csv, \.xlsx"),

@@ -130,12 +130,11 @@ def _breakpoints(space: Space, at: int, values: Any) -> Array:
         points = [locate([str(item).strip()], choices, name, "choice")[0] for item in items]
     else:
         try:
-            points = (
-                _range(*map(float, items[0].split(":"))) if ":" in str(items[:1]) else [*map(float, items)]
-            )
+            is_range = len(items) == 1 and ":" in str(items[0])
+            points = _range(*map(float, items[0].split(":"))) if is_range else [*map(float, items)]
         except DataError:
             raise
-        except (AttributeError, TypeError, ValueError):
+        except (TypeError, ValueError):
             points = []
     if not len(points) or not np.isfinite(points).all():
         raise DataError(

@@ -160,7 +160,7 @@ def _converged_rows(text: Path, dump: Path) -> Iterator[Array]:
             if len(record := records.read_record(np.uint8)) == 7 * 8:
                 exact.append(record.view(np.float64))
     for line in text.read_text().rpartition("-----")[2].strip().splitlines():
-        row = np.genfromtxt([line])[:5]
+        row = np.genfromtxt([line], ndmin=1)[:5]
         if len(row) == 5 and np.isfinite(row).all() and row[COLUMNS["CD"]] > 0:
             yield next((e for e in exact if np.allclose(e[:3], row[:3], rtol=0, atol=6e-4)), row)
 
