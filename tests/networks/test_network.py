@@ -54,6 +54,10 @@ def coverage(model):
     return np.mean((lower < high(TEST)) & (high(TEST) < upper))
 
 
+def stated_error(model):
+    return np.median(model.std(TEST), axis=0) / high(TEST).std(axis=0)
+
+
 def in_rounds(count=12):
     runs = replace(Runs.of(RUNS, high(RUNS)), round=np.arange(12) // 4)
     return [Runs.of(CHEAP, low(CHEAP)), runs[:count]]
@@ -86,12 +90,18 @@ def test_the_source_is_tested_on_rows_that_it_never_saw():
 
 
 def test_early_stopping_saves_steps_on_pure_noise(monkeypatch):
-    steps, advance = [], target.Adam.advance
-    monkeypatch.setattr(target.Adam, "advance", lambda *given: (steps.append(1), advance(*given)))
-    train_source(CHEAP, low(CHEAP), 0)
-    on_signal = len(steps)
-    train_source(CHEAP, np.random.default_rng(0).normal(size=(150, 2)), 0)
-    assert len(steps) - on_signal < 0.7 * on_signal
+    calls = []
+    advance = target.Adam.advance
+    monkeypatch.setattr(target.Adam, "advance", lambda *given: (calls.append(1), advance(*given)))
+
+    def steps(y):
+        calls.clear()
+        train_source(CHEAP, y, 0)
+        return len(calls)
+
+    # Now and then, noise seems to go on improving on the 15 rows that validate.
+    noises = np.random.default_rng(0).normal(size=(7, 150, 2))
+    assert np.median([steps(noise) for noise in noises]) < 0.7 * steps(low(CHEAP))
 
 
 def test_frozen_layers_do_not_move_and_the_others_are_released_in_turn(model, monkeypatch):
@@ -175,7 +185,7 @@ def test_intervals_hold_and_widen_outside_the_data(model, alone):
     for fitted in (model, alone):
         assert coverage(fitted) > 0.85
         assert (fitted.std([[2, 2]]) > 2 * np.median(fitted.std(TEST), axis=0)).all()
-    assert (np.median(model.std(TEST), axis=0) < 3 * error(model) * high(TEST).std(axis=0)).all()
+        assert (stated_error(fitted) < 3 * error(fitted)).all()
 
 
 def test_intervals_allow_for_noise():
@@ -187,7 +197,9 @@ def test_intervals_allow_for_noise():
 @pytest.mark.parametrize("count", [1, 2])
 @pytest.mark.parametrize("method", ["atl", "atl-kriging", "mse"])
 def test_one_or_two_runs_give_wide_intervals(count, method):
-    assert coverage(fit(runs=RUNS[:count], method=method)) > 0.8
+    model = fit(runs=RUNS[:count], method=method)
+    assert coverage(model) > 0.8
+    assert (stated_error(model) < 15).all()
 
 
 def test_one_run_shifts_the_cheap_model():

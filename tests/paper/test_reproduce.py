@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +18,13 @@ from lofty.paper.scoring import ALONE, POOLED, RESCALED, baselines, score_table,
 from lofty.paper.trials import Trial
 
 pytestmark = pytest.mark.xdist_group("reproduce")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _each_study_is_run_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Trial, "model", functools.cache(Trial.model))
+        yield
 
 
 def test_scores_match_scikit_learn():
