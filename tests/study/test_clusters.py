@@ -62,7 +62,7 @@ def free_port():
 
 @pytest.fixture
 def slurm(project, monkeypatch):
-    """A real Slurm of one node with two cores, on loopback."""
+    """A real Slurm of one node with two cores, on loopback. Calling it makes it forget its jobs."""
     host = socket.gethostname().split(".")[0]
     if os.geteuid() or not all(map(shutil.which, ["munged", "slurmctld", "slurmd", "sbatch"])):
         pytest.skip("Slurm's daemons are not installed, or need root")
@@ -83,14 +83,29 @@ def slurm(project, monkeypatch):
             "--force",
             *(f"--{key}={folder}/munge.{end}" for key, end in files.items()),
         ]
-        for command in (munge, ["slurmctld", "-D"], ["slurmd", "-D"]):
-            daemon = stack.enter_context(
-                subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            )
+
+        def start(*command):
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            daemon = stack.enter_context(subprocess.Popen(command, **quiet))
             stack.callback(daemon.terminate)
-            project.until(Path(folder, "munge.sock").exists)
-        project.until(lambda: ask_slurm("sinfo", "-h", "-o", "%T") == ["idle"])
-        yield
+            return daemon
+
+        def start_slurm():
+            daemons = [start("slurmctld", "-D", "-c"), start("slurmd", "-D")]
+            project.until(lambda: ask_slurm("sinfo", "-h", "-o", "%T") == ["idle"])
+            return daemons
+
+        def forget_jobs():
+            """By a cold start, which is much quicker than waiting for Slurm to purge them."""
+            for daemon in daemons:
+                daemon.terminate()
+                daemon.wait()
+            start_slurm()
+
+        start(*munge)
+        project.until(Path(folder, "munge.sock").exists)
+        daemons = start_slurm()
+        yield forget_jobs
         ask_slurm("scancel", "--me")
         project.until(lambda: not ask_slurm("squeue", "-h"))
 
@@ -114,7 +129,9 @@ def test_a_study_on_slurm_survives_a_kill_and_a_queue_that_forgets(project, slur
     ask_slurm("scancel", "1")
     project.until(lambda: len(project.lines("started")) == 3)
     project.write("gate", "")
-    project.until(lambda: not ask_slurm("squeue", "-h", "-t", "all"), seconds=300)
+    project.until(lambda: not ask_slurm("squeue", "-h"))
+    slurm()
+    assert not ask_slurm("squeue", "-h", "-t", "all")
     for _ in range(10):
         project.until(lambda: not ask_slurm("squeue", "-h"))
         if "still under way" not in project.run("--once"):

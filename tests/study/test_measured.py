@@ -19,9 +19,10 @@ def test_rounded_runs_on_an_equality_count_for_the_best(form):
     x = np.vectorize(lambda value: float(form.format(value)))(study.ask(12))
     misses = abs(x.sum(axis=1) - 1)
     assert misses.max() > 5e-7
-    study.tell(x, -misses)
+    # Smooth, so that the results are not taken for scatter, and least at the run that misses most.
+    study.tell(x, ((x - x[misses.argmax()]) ** 2).sum(axis=1))
     study.tell([[0.5, 0.5, 0.2]], [-1])
-    assert study.best().y[0] == -misses.max()
+    assert study.best().run[0] == misses.argmax() + 1
     assert len(study.standing().results.attained.rows) == 12
 
 

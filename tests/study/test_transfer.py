@@ -150,7 +150,8 @@ def test_the_first_run_goes_where_the_campaigns_disagree():
         study = lofty.Study(BOUNDS, ["CL"], levels=["tunnel"], earlier=disagreeing(), seed=seed)
         assert study.ask(1)[0, 1] > 20
     agreed, disputed = study.model.std([[5, 8], [5, 28]])[:, 0]
-    assert disputed > 2 * agreed
+    spread = 0.002 * (28 - 15) ** 2
+    assert 2 * agreed < disputed and spread / 3 < disputed < 3 * spread
     assert len(np.unique(study.ask(6), axis=0)) == 6
 
 
