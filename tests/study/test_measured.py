@@ -16,13 +16,12 @@ def by_hand(bounds=BOX, outputs=("y",), **more):
 @pytest.mark.parametrize("form", ["{:.6g}", "{:.2f}"])
 def test_rounded_runs_on_an_equality_count_for_the_best(form):
     study = by_hand(dict.fromkeys("abc", (0, 1)), constraints=["a + b + c == 1"], minimize="y")
-    x = np.vectorize(lambda value: float(form.format(value)))(study.ask(12))
-    misses = abs(x.sum(axis=1) - 1)
-    assert misses.max() > 5e-7
-    # Smooth, so that the results are not taken for scatter, and least at the run that misses most.
-    study.tell(x, ((x - x[misses.argmax()]) ** 2).sum(axis=1))
-    study.tell([[0.5, 0.5, 0.2]], [-1])
-    assert study.best().run[0] == misses.argmax() + 1
+    x = np.vectorize(lambda value: float(form.format(value)))(np.r_[study.ask(11), [[1 / 3] * 3]])
+    excess = x.sum(axis=1) - 1
+    assert excess.min() < -5e-7
+    study.tell(x, excess)
+    study.tell([[0.3, 0.3, 0.2]], [-0.2])
+    assert study.best().y[0] == excess.min()
     assert len(study.standing().results.attained.rows) == 12
 
 
