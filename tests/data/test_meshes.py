@@ -129,3 +129,26 @@ def test_the_command_takes_a_count_of_cells(tmp_path):
     assert "Meshes: 12 at cells = 100, 8 at cells = 400, 4 at cells = 1600" in done.output
     exact = ALL["CL"] - 0.1 * ALL["h"] ** 2
     np.testing.assert_allclose(lofty.load(tmp_path / "model.npz").predict(ALL)["CL"], exact, atol=0.0125)
+
+
+@pytest.mark.parametrize(
+    ("name", "finest"),
+    [("cells", 64), ("n", 64), ("grid", 4), ("mesh_size", 64), ("cells (M)", 4.8), ("h", 800)],
+)
+def test_what_may_count_cells_needs_dimensions(name, finest):
+    counted = ALL.assign(h=finest / 2 / ALL["h"]).rename(columns={"h": name})
+    with pytest.raises(lofty.DataError, match="may count cells"):
+        assemble([counted], outputs=["CL"], mesh=name)
+
+
+@pytest.mark.parametrize("name", ["h", "dx", "Cell size", "grid (mm)"])
+def test_whole_numbers_under_the_name_of_a_length_are_cell_sizes(name):
+    data = assemble([ALL.assign(h=2 * ALL["h"]).rename(columns={"h": name})], outputs=["CL"], mesh=name)
+    assert set(data.levels[-1].cell_size) == {1, 2, 4}
+
+
+def test_cells_along_one_side_are_extrapolated_to_many():
+    table = pd.DataFrame([(a, n) for n in (16, 32, 64) for a in range(0, 11, 2)], columns=["alpha", "cells"])
+    table = table.eval("CD = 0.01 + 1e-4 * alpha**2 + 0.5 / cells**2")
+    model = lofty.fit(table, outputs=["CD"], mesh="cells", dimensions=1)
+    assert model.predict([5.0]).item() == pytest.approx(0.0125, abs=6e-5)  # The finest mesh is 12e-5 off.

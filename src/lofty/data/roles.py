@@ -28,6 +28,9 @@ _RESULT = (
     r"|c([ldsxyzmn]|[mf][xyz])'?_?(tot|total|ff)|c[lds](o|i|i?w|w?tot)|c[mf][oiw]+[xyz]|cm[lmn]|lod\w?|fopt"
     r"|rms\[.*|(.*_)?residuals?|y_?plus|y\+|(obj|response)_fn.*"
 )
+_AIRFOIL = r"(.*_)?(airfoil|aerofoil|foil|profile|naca\d?)(_?(name|code|id|no|number|section|type))?"
+_CELL_SIZE = r"h_?(max|min)?|(d|delta_?)[xyzs]|(.*_)?(spacing|length)|(cell|element|base|edge)_?size"
+_CELL_COUNT = r"n|(.*_|n|num|[mk])?(cells|elements|nodes|points|panels|count)(_?\(.*\)|_m|_k|_millions?)?"
 
 
 def is_reynolds_number(name: str) -> bool:
@@ -37,6 +40,19 @@ def is_reynolds_number(name: str) -> bool:
 def is_setting(name: str) -> bool:
     """A flight condition or a design variable."""
     return bool(re.fullmatch(_SETTING, plain(name)))
+
+
+def is_airfoil(name: str) -> bool:
+    return bool(re.fullmatch(_AIRFOIL, plain(name)))
+
+
+def is_cell_size(name: str) -> bool:
+    """Not `mesh_size`, which is as often a count."""
+    return bool(re.fullmatch(_CELL_SIZE, plain(name)))
+
+
+def is_cell_count(name: str) -> bool:
+    return bool(re.fullmatch(_CELL_COUNT, plain(name)))
 
 
 def is_label(name: str) -> bool:

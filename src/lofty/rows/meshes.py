@@ -6,10 +6,12 @@ import numpy as np
 
 from lofty import limits
 from lofty.arrays import Array, Indices
+from lofty.data import roles
 from lofty.data.points import Pair, named_columns
 from lofty.data.runs import MeshMeasure
 from lofty.data.table import Table
 from lofty.errors import DataError
+from lofty.names import split_unit
 
 NEEDS_MESH = "dimensions says that mesh is a count of cells, so it needs mesh too."
 FEWEST_CELLS = 100
@@ -54,11 +56,16 @@ def cell_sizes(table: Table, mesh: MeshMeasure) -> Array:
 
 def check_not_counts(sizes: Array, mesh: MeshMeasure) -> None:
     """Counts that were taken for cell sizes would be extrapolated to no cells at all."""
-    if not mesh.dimensions and len(sizes) and sizes.min() >= FEWEST_CELLS and not (sizes % 1).any():
+    if mesh.dimensions or not len(sizes):
+        return
+    stem, unit = split_unit(mesh.name)
+    is_length = roles.is_cell_size(stem) or unit not in ("", "-")
+    may_count = not (sizes % 1).any() and (sizes.min() >= FEWEST_CELLS or not is_length)
+    if may_count or roles.is_cell_count(stem):
         raise DataError(
-            f"{mesh.name} has only whole numbers, from {sizes.min():,.0f} up. If they count cells, give the "
-            "mesh's dimensions too, as in dimensions=3 or --dimensions 3. If they are cell sizes, give "
-            f"them in a larger unit, so that the finest is below {FEWEST_CELLS}."
+            f"{mesh.name}, from {sizes.min():,.10g} up, may count cells. If it does, give the mesh's "
+            "dimensions too, as in dimensions=3 or --dimensions 3, or 1 for the cells along one side. If it "
+            f"is a cell size, name the column h, in a unit that makes the finest less than {FEWEST_CELLS}."
         )
 
 
