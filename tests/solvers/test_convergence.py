@@ -192,3 +192,24 @@ def test_the_standard_error_is_the_scatter_of_the_mean(memory):
     found = [settled({"CL": 1 + rows}) for rows in noise]
     stated = np.mean([row["CL_std"] for row in found])
     assert stated == pytest.approx(np.std([row["CL"] for row in found]), rel=0.25)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1, -1])
+@pytest.mark.parametrize("start", [np.r_[1, 0 * STEPS[1:]], START])
+def test_a_small_output_that_keeps_growing_fails(unit, start):
+    with pytest.raises(RunFailed, match="not converged"):
+        settled({"m": unit * (1e-2 * start + 2e-6 + 2e-8 * STEPS + 1e-8 * NOISE)})
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        np.exp(-STEPS / 40),
+        np.exp(-STEPS / 30) * np.cos(STEPS / 90),
+        START + 1e-10 * STEPS,
+        START + 1e-3 + lfilter([1e-5], [1, -0.95], NOISE),
+    ],
+    ids=["decay", "long swing", "creep of rounding", "wandering"],
+)
+def test_a_small_output_that_falls_to_zero_passes(history):
+    assert abs(settled({"m": 1e-2 * history})["m"]) < 2e-5

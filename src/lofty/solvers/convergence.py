@@ -97,10 +97,21 @@ def _floor(values: Array, judged: Array) -> float:
     if judged.min() <= 0 <= judged.max():
         # Forces in newtons need more room than coefficients. One wild first row must not give it.
         return NEAR_ZERO * max(float(np.nanquantile(abs(values), 0.95)), 1.0)
-    fell = abs(judged).max() < NEAR_ZERO * np.nanmax(abs(values))
+    peak = float(np.nanmax(abs(values)))
+    fell = abs(judged).max() < NEAR_ZERO * peak
     earlier, later = np.array_split(judged, 2)
     only_noise = abs(earlier.mean() - later.mean()) < np.ptp(judged) / 4
-    return NEAR_ZERO if abs(judged.mean()) < NEAR_ZERO / 10 and (fell or only_noise) else 0.0
+    if abs(judged.mean()) >= NEAR_ZERO / 10 or not (fell or only_noise):
+        return 0.0
+    # What keeps growing is not settling at zero, so only its own history says what is negligible.
+    return NEAR_ZERO * min(peak, 1.0) if _keeps_growing(values[len(values) // 2 :]) else NEAR_ZERO
+
+
+def _keeps_growing(half: Array) -> bool:
+    """Whether each eighth is further from zero than the one before, as noise hardly ever is."""
+    if len(half) < 8:
+        return False
+    return bool((np.diff([abs(eighth.mean()) for eighth in np.array_split(half, 8)]) > 0).all())
 
 
 def _standard_error(rows: Array) -> float:
