@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import openmdao.api as om
 import pandas as pd
@@ -6,7 +8,7 @@ from openmdao.utils.assert_utils import assert_check_partials
 from sklearn import clone, config_context
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
 import lofty
 from lofty.integrations.openmdao import SurrogateComponent
@@ -102,6 +104,17 @@ def test_openmdao_converts_to_the_units_of_the_model(alpha):
     assert problem.get_val("wing.lift__kN_", units="N") == pytest.approx(1e3 * model.predict([10, 50])[0])
 
 
+@pytest.mark.parametrize(("bounds", "unit"), [((-4, 6), "deg"), ((-3.2, 3.2), None), ((0, 2 * np.pi), None)])
+def test_openmdao_takes_an_angle_for_degrees_only_if_it_cannot_be_radians(bounds, unit):
+    x = np.linspace(*bounds, 6)
+    problem = problem_of(lofty.fit((x, 0.1 * x), bounds={"alpha": bounds}, method="hk"))
+    problem.model.add_subsystem("flight", om.IndepVarComp("angle", 0.05, units="rad"))
+    problem.model.connect("flight.angle", "alpha")
+    with nullcontext() if unit else pytest.warns(om.UnitsWarning, match="no units"):
+        problem.setup().run_model()
+    assert problem["y"] == pytest.approx(0.1 * (np.degrees(0.05) if unit else 0.05), abs=1e-3)
+
+
 def test_openmdao_gets_only_units_that_it_knows():
     units = {"a": "kg/m³", "b": "N·m", "c": "°C", "d": "%", "e": "().__class__", "f": "furlongs"}
     x = np.random.default_rng(0).random((12, 6))
@@ -128,7 +141,18 @@ def test_a_pipeline_scales_the_cheap_runs_too():
         pipeline = make_pipeline(StandardScaler(), regressor, transform_input=["X_cheap"])
         assert pipeline.fit(x, y, X_cheap=x_cheap, y_cheap=y_cheap).score(x_new, y_new) > 0.99
     with pytest.warns(lofty.DataWarning, match="X_cheap"):
-        make_pipeline(StandardScaler(), SurrogateRegressor(cheap=(x_cheap, y_cheap))).fit(x, y)
+        SurrogateRegressor(cheap=(x_cheap, y_cheap)).fit(StandardScaler().fit_transform(x), y)
+
+
+@pytest.mark.parametrize("step", [StandardScaler(), MinMaxScaler(), FunctionTransformer(np.tanh)])
+def test_a_pipeline_that_would_miss_the_cheap_runs_is_refused(step):
+    (x_cheap, y_cheap), (x, y) = runs(30, 0, 0.1), runs(8, 1)
+    # About zero, scaled runs lie among the unscaled ones.
+    regressor = SurrogateRegressor(cheap=(x_cheap - [5, 2.5], y_cheap), method="hk")
+    x = x - [5, 2.5]
+    with pytest.raises(lofty.DataError, match="X_cheap"):
+        make_pipeline(step, regressor).fit(x, y)
+    assert make_pipeline("passthrough", regressor).fit(x, y).score(x, y) > 0.99
 
 
 def test_the_regressor_matches_names():

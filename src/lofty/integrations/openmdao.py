@@ -82,11 +82,16 @@ def _units(model: Surrogate, given: dict[str, str | None]) -> list[str | None]:
     for at, unit in enumerate(space.units):
         known[at] = unit_spelling(unit) or known[at]
     for angle in match(["alpha", "beta"], model.inputs):
-        # As in files, degrees go without saying, and more than a full turn is not in radians.
-        if angle is not None and 2 * np.pi < max(-space.lower[angle], space.upper[angle]) <= 360:
+        if angle is not None and _must_be_degrees(space.lower[angle], space.upper[angle]):
             known[angle] = known[angle] or "deg"
     stated = dict(zip(locate(list(given), names, "units: the model", "name"), given.values(), strict=True))
     return [stated[at] if at in stated else _spelled(known[at], name) for at, name in enumerate(names)]
+
+
+def _must_be_degrees(lower: float, upper: float) -> bool:
+    """More than a full turn is not in radians. The width is rounded, since ±3.2 may stand for ±π."""
+    reach = max(-lower, upper)
+    return reach <= 360 and max(reach, round(upper - lower)) > 2 * np.pi
 
 
 def _spelled(unit: str, name: str) -> str | None:
