@@ -95,3 +95,16 @@ def test_scatter_and_derivatives_reach_the_model_through_the_store(tmp_path):
     runs = lofty.Study.open(tmp_path).model.data.levels[-1]
     assert runs.scatter.ravel().tolist() == [0.01] * 9
     assert runs.slopes[:, 0, 1].tolist() == [1] * 9
+
+
+@pytest.mark.parametrize("declared", ["m/s", ""])
+def test_the_unit_of_an_input_that_has_runs_cannot_change(tmp_path, declared):
+    def opened(unit):
+        return lofty.Study({"V": {"bounds": (10, 40), "unit": unit}}, ["CL"], path=tmp_path / "study")
+
+    opened("kt")
+    (file := tmp_path / "runs.csv").write_text(f"V,CL\n{'' if declared else '[m/s],[-]'}\n20,0.5\n")
+    opened(declared).tell(file)
+    with pytest.raises(lofty.DataError, match=r"V in \[m/s\], not \[km/h\]"):
+        opened("km/h")
+    assert opened("m/sec").table()["V"].tolist() == [20]

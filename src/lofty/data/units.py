@@ -66,9 +66,15 @@ def matched_units(table: Table, units: Mapping[str, str]) -> Table:
     return table if tuple(names) == table.names else replace(table, names=tuple(names), units=written)
 
 
+def units_differ(one: str, other: str) -> bool:
+    """Whether both are written, and differ in more than spelling."""
+    one, other = (unit_spelling(unit).replace("^", "").casefold() for unit in (one, other))
+    return bool(one and other and one != other)
+
+
 def check_same_unit(table: Table, column: int, unit: str, name: str) -> None:
     own = table.unit(column)
-    if own and unit and own.replace("^", "").casefold() != unit.replace("^", "").casefold():
+    if units_differ(own, unit):
         raise DataError(
             f"{table.source} gives {table.names[column]} in [{own}], but elsewhere {name} is in [{unit}]. "
             f"Convert it to [{unit}]."

@@ -1,11 +1,12 @@
 """Which changes to a study's settings leave its stored runs meaningful."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from lofty.data.units import units_differ
 from lofty.errors import DataError
 from lofty.names import folded, listed
 from lofty.rows.knowledge import check_mirrors_are_stated
@@ -89,6 +90,7 @@ def check_change(state: State, spec: Spec) -> None:
         return
     before = Space.from_bounds(old["bounds"])
     _check_inputs(before, spec.space)
+    _check_units(before, spec.space, state.notes.units.get("hand", {}))
     for record in kept:
         if name := _lost_choice(record, before, spec.space):
             raise DataError(
@@ -132,6 +134,17 @@ def _check_inputs(before: Space, now: Space) -> None:
     for name, when, was in zip(now.names, now.when, now.was, strict=True):
         if name not in before.names and was is None and not when:
             raise _needs_was(name, "is a new input")
+
+
+def _check_units(before: Space, now: Space, told: Mapping[str, str]) -> None:
+    units = dict(zip(now.names, now.units, strict=True))
+    for name, declared in zip(before.names, before.units, strict=True):
+        unit = declared or told.get(name, "")
+        if units_differ(unit, units[name]):
+            raise DataError(
+                f"The study's runs give {name} in [{unit}], not [{units[name]}], and lofty converts nothing. "
+                "Put that back, or start a new folder."
+            )
 
 
 def _check_values(before: Space, now: Space, kept: Sequence[Record]) -> None:
