@@ -48,6 +48,11 @@ def is_padded(word: str) -> bool:
     return len(word) > 1 and word[0] == "0" and word.isdecimal()
 
 
+def is_designation(word: str) -> bool:
+    """Even among numbers, 0012 is a name. With fewer digits, as in 05 or 090, it is more often a setting."""
+    return len(word) >= 4 and is_padded(word)
+
+
 def is_none(word: str) -> bool:
     """A usual choice, as of a flap, and also how Python writes a missing number."""
     return folded(word) == "none"

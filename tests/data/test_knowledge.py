@@ -192,3 +192,48 @@ def test_contradictions_are_judged_against_the_known_scatter():
     assert not doubts(table.assign(Cn_std=0.01, CL_std=0.01), **declared)
     exact = doubts(table.assign(Cn_std=1e-4, CL_std=1e-4), **declared)
     assert "Cn is declared odd" in exact and "CL is outside its limits [-inf, 1] in 1 of 3 rows" in exact
+
+
+@pytest.mark.parametrize(
+    ("heading", "names"),
+    [("wing", ("0012", "2412", "23012")), ("NACA", ("2412", "4412")), ("root airfoil", ("0009", "0012"))],
+)
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_names_that_are_all_numbers_are_choices(tmp_path, heading, names, separator):
+    kind = np.arange(12) % len(names)
+    table = pd.DataFrame({heading: np.array(names)[kind], "alpha": np.arange(12.0) / 2, "CL": 0.1 * kind})
+    table.to_csv(file := tmp_path / "a.csv", index=False, sep=separator)
+    table.to_excel(book := tmp_path / "a.xlsx", index=False)
+    for given in (table, file, book, lofty.read(file)):
+        data = assemble([given], outputs="CL")
+        assert list(data.space.columns(data.levels[0].x)[heading]) == list(table[heading])
+
+
+def test_numbered_names_in_a_listing_or_an_option_are_choices(tmp_path):
+    (tmp_path / "inputs.csv").write_text("file,wing\na.csv,0012\nb.csv,2412\n")
+    (tmp_path / "a.csv").write_text("alpha,CL\n0,0\n4,0.4\n")
+    (tmp_path / "b.csv").write_text("alpha,CL\n0,0.2\n4,0.6\n")
+    assert assemble([tmp_path], outputs="CL").space.choices == (("0012", "2412"), ())
+    assert _bounds(["naca=2412,4412"]) == {"naca": {"choices": ["2412", "4412"]}}
+
+
+def test_padded_settings_and_declared_numbers_stay_numbers(tmp_path):
+    (file := tmp_path / "a.csv").write_text("Re,flap,rpm,CL\n0500,05,0800,1\n1000,10,1200,2\n")
+    names = ["Re", "flap", "rpm"]
+    data = assemble([file], inputs=names, outputs="CL", some_bounds=_bounds(["rpm=800:1200"]))
+    assert data.levels[0].x.tolist() == [[500, 5, 800], [1000, 10, 1200]]
+
+
+@pytest.mark.parametrize(
+    ("option", "column"), [("airfoil=E387,S1223", ["E387", "S1223"] * 3), ("batch=0:5", [0, 5, 1, 2, 4, 3])]
+)
+def test_what_is_given_bounds_is_an_input(option, column):
+    name = option.partition("=")[0]
+    data = assemble([wing(6).assign(**{name: column})], outputs="CL", some_bounds=_bounds([option]))
+    assert data.space.names == ("alpha", "beta", name)
+
+
+def test_a_column_is_still_questioned_beside_a_declared_one():
+    table = wing(30)[["alpha", "CL"]].assign(thrust=lambda table: table.alpha**2)
+    with pytest.raises(lofty.DataError, match=r"thrust .*may be another result"):
+        assemble([table], outputs="CL", some_bounds=_bounds(["alpha=-5:15"]))

@@ -318,3 +318,29 @@ def test_none_in_every_row_is_a_choice_if_there_is_one_and_else_a_blank(tmp_path
     when = {"gap": {"when": "flap == 'split'"}}
     data = assemble([low, file], inputs=["flap", "a", "gap"], outputs=["y"], some_bounds=when)
     assert data.space.choices == (("none", "split"), (), ())
+
+
+@pytest.mark.parametrize("word", ["mean", "std", "total"])
+@pytest.mark.parametrize("places", [[0], [2], [4], [3, 4], [0, 1, 2, 3, 4]])
+def test_a_choice_called_like_a_total_is_a_run(tmp_path, word, places):
+    table = pd.DataFrame({"load": "peak", "alpha": [0, 4, 2, 6, 3], "CL": [0.1, 0.5, 0.7, 0.9, 1.3]})
+    table.loc[places, "load"] = word
+    table.to_csv(file := tmp_path / "runs.csv", index=False)
+    assert lofty.read(file).to_dict("list") == table.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    "closing",
+    [
+        "Mean,3.3,1e6,0.43",
+        "Total,10,1e6,1.3",
+        "std,3.06,0,0.31",
+        "Mean,,,0.4",
+        "Total",
+        "Mean,3,1e6,0.4\nStd,1,1,1",
+    ],
+)
+def test_totals_below_choices_are_skipped(tmp_path, closing):
+    rows = "E387,0,1e6,0.1\nE387,4,1e6,0.5\nS1223,6,1e6,0.7"
+    (file := tmp_path / "runs.csv").write_text(f"airfoil,alpha,Re,CL\n{rows}\n{closing}\n")
+    assert lofty.read(file)["CL"].tolist() == [0.1, 0.5, 0.7]

@@ -84,7 +84,7 @@ def fit(
         typer.Option(metavar="COLUMN", help="Each run's cell size. The model is then of zero cell size."),
     ] = None,
     dimensions: Annotated[
-        int | None, typer.Option(metavar="2|3", help="Of the mesh, if --mesh is a count of cells.")
+        int | None, typer.Option(metavar="1|2|3", help="Of the mesh, if --mesh is a count of cells.")
     ] = None,
     method: Annotated[str, typer.Option(help="auto, or one of the paper's methods.")] = "auto",
     seed: int = 0,
@@ -127,6 +127,7 @@ def _campaign(option: str) -> str | tuple[str, ...]:
 
 
 def _bounds(options: list[str] | None) -> dict[str, dict[str, Any]]:
+    from lofty.data.roles import is_airfoil
     from lofty.space.bounds import as_number
 
     bounds: dict[str, dict[str, Any]] = {}
@@ -139,7 +140,7 @@ def _bounds(options: list[str] | None) -> dict[str, dict[str, Any]]:
         else:
             # A zero in front marks a name, such as 0012.
             numbers = all(math.isfinite(as_number(item)) and not re.match(r"0\d", item) for item in items)
-            bounds[name] = {"values" if numbers else "choices": items}
+            bounds[name] = {"values" if numbers and not is_airfoil(name) else "choices": items}
     return bounds
 
 

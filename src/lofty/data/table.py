@@ -42,6 +42,8 @@ class Table:
     """It was a bare array of numbers, which can give a choice only by its position."""
     fields: Mapping[int, Mapping[int, Snapshot]] = field(default_factory=dict)
     """By column, then by row: the cells that hold a field. Their `values` are NaN."""
+    designations: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """By name, the cells such as 0012, as they were written."""
 
     @classmethod
     def of(cls, columns: Any, source: str, **origin: Any) -> Self:
@@ -72,6 +74,7 @@ class Table:
         stated = getattr(columns, "attrs", {})
         origin |= {key: stated[key] for key in ("conditions", "units") if key in stated}
         origin["fields"] = {at: _by_row(runs) for at, runs in fields.items()}
+        origin["designations"] = dict(zip(names, map(_designations, cells), strict=True))
         return cls(source, names, np.array(numbers).T, found, **origin)
 
     def with_field(self, name: str, runs: Sequence[Snapshot | None]) -> Self:
@@ -262,6 +265,10 @@ def _renumbered(
         column: {now_at[row]: cell for row, cell in rows.items() if row in now_at}
         for column, rows in cells.items()
     }
+
+
+def _designations(cells: Any) -> set[str]:
+    return set() if cells.dtype.kind in "fiub" else set(filter(naming.is_designation, set(map(str, cells))))
 
 
 def _numbers(cells: Any) -> tuple[Array, dict[int, str]]:

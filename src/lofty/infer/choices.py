@@ -38,13 +38,29 @@ def holds_text(table: Table, column: int) -> bool:
     )
 
 
+def _holds_numbered_names(table: Table, column: int) -> bool:
+    """Whole numbers such as 2412 are names under a heading such as `airfoil`, or beside 0012."""
+    name = table.names[column]
+    numbers = table.values[:, column][np.isfinite(table.values[:, column])]
+    if not numbers.size or (numbers % 1).any() or roles.is_setting(name) or table.unit(column):
+        return False
+    return roles.is_airfoil(name) or bool(table.designations.get(name))
+
+
 def choices_in(tables: Sequence[Table], name: str) -> tuple[str, ...]:
     """The choices of an input, in alphabetical order. None if it is a number."""
     holders = [(table, at) for table in tables if (at := table.match([name])[0]) is not None]
     telling = [(table, at) for table, at in holders if not all(map(is_none, table.text.get(at, {}).values()))]
-    if not any(holds_text(table, at) for table, at in telling):
+    numbered = any(_holds_numbered_names(table, at) for table, at in holders)
+    if not numbered and not any(holds_text(table, at) for table, at in telling):
         return ()
-    spellings = {folded(word): word for table, at in holders for word in sorted(set(table.words(at))) if word}
+    padded = {
+        word.lstrip("0") or "0": word
+        for table, at in holders
+        for word in table.designations.get(table.names[at], ())
+    }
+    words = (padded.get(word, word) for table, at in holders for word in sorted(set(table.words(at))))
+    spellings = {folded(word): word for word in words if word}
     limits.check(len(spellings), limits.CHOICES, "choices", f"The input {name}")
     return unambiguous([spellings[key] for key in sorted(spellings)])
 

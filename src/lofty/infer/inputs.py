@@ -38,11 +38,13 @@ def choose_inputs(
                 left_out[name] = reason
             else:
                 inputs.append(name)
+        elif name in known and np.isfinite(expensive.values[:, column]).all():
+            inputs.append(name)  # It is not in question, but the others are judged beside it.
     for name in list(inputs):
-        if _counts_rows(tables, name, inputs):
+        if name not in known and _counts_rows(tables, name, inputs):
             inputs.remove(name)
             left_out[name] = "counts the rows"
-    choices = text_inputs(tables, [*inputs, *known], outputs)
+    choices = text_inputs(tables, list(dict.fromkeys([*inputs, *known])), outputs)
     if not inputs and not choices and not known:
         raise DataError(
             f"No column of {expensive.source} looks like an input. It has: {listed(expensive.names)}. "
@@ -50,13 +52,16 @@ def choose_inputs(
         )
     limits.check(len(inputs), limits.INPUTS, "inputs", expensive.source)
 
-    objections = {name: why for name in inputs if (why := _objection(tables, name, inputs, outputs))}
+    guessed = [name for name in inputs if name not in known]
+    objections = {name: why for name in guessed if (why := _objection(tables, name, inputs, outputs))}
     for name in (name for name, why in left_out.items() if why == "result"):
         is_field = expensive.names.index(name) in expensive.fields
         if not is_field and _stands_among_inputs(tables, name, inputs, outputs):
             objections[name] = "is usually a result, but here it stands among the inputs"
     if objections:
-        likely = ",".join(name for name in (*inputs, *choices, *known) if name not in objections)
+        likely = ",".join(
+            name for name in dict.fromkeys([*inputs, *choices, *known]) if name not in objections
+        )
         raise DataError(
             f"Cannot tell which columns of {expensive.source} are inputs: "
             + "; ".join(f"{name} {why}" for name, why in list(objections.items())[:5])

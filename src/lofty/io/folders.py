@@ -80,12 +80,19 @@ def _listing(folder: Path) -> dict[str, Values]:
     others = [column for column in range(len(table.names)) if column != files]
     names = [table.names[column] for column in others]
     listing = {}
-    cells = [table.words(at) if holds_text(table, at) else table.points([at])[:, 0].tolist() for at in others]
+    cells = [_listed_cells(frame, table, at) for at in others]
     for file, *row in zip(map(str, frame.iloc[:, files]), *cells, strict=True):
         if folded(file) in listing:
             raise DataError(f"{path} lists {file} twice.")
         listing[folded(file)] = dict(zip(names, row, strict=True))
     return listing
+
+
+def _listed_cells(frame: pd.DataFrame, table: Table, column: int) -> Sequence[float | str]:
+    if holds_text(table, column):
+        return table.words(column)
+    table.points([column])  # It raises for a cell that is no number.
+    return list(frame.iloc[:, column])
 
 
 def _values(path: Path, listing: dict[str, Values], frame: pd.DataFrame) -> Values:

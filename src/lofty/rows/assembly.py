@@ -149,11 +149,11 @@ def _given_inputs(inputs: str | Iterable[str] | None, space: Space | None) -> Na
 
 
 def _implied_inputs(bounds: Bounds) -> Names:
-    """The names that have a `when` or `was`, and all the words outside quotes in the conditions."""
-    names = []
-    for name, given in bounds.items():
-        if isinstance(given, Mapping) and given.keys() & {"when", "was"}:
-            names += [name, *re.findall(r"[^\W\d]\w*", re.sub(r"'.*?'|\".*?\"", "", given.get("when", "")))]
+    """The names that are declared, and all the words outside quotes in their conditions."""
+    names = list(bounds)
+    for given in bounds.values():
+        if isinstance(given, Mapping):
+            names += re.findall(r"[^\W\d]\w*", re.sub(r"'.*?'|\".*?\"", "", given.get("when", "")))
     return tuple(dict.fromkeys(names))
 
 

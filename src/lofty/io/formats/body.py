@@ -7,12 +7,12 @@ from itertools import chain
 
 import pandas as pd
 
-from lofty.data.roles import is_setting, is_verdict
+from lofty.data.roles import is_label, is_setting, is_verdict
 from lofty.errors import DataError
 from lofty.io.formats.cells import decimal_marks, is_missing, is_number, parse_column
 from lofty.io.formats.layout import Layout, Row, holds_units, is_point, is_rule, misfit, units_in
+from lofty.io.formats.totals import SUMMARY, sums_up
 
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg|median|std\.? ?(dev)?|stdev):?", re.IGNORECASE)
 _EXTREME = re.compile(r"(min|max)(imum)?:?", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"(\w+) ?= ?[-+\d.e ]+", re.IGNORECASE)
 _REMARK = re.compile(r"(?:^|\s+)#(?:\s|$)")
@@ -25,9 +25,13 @@ class Body:
         self.layout = layout
         self.footer: Row | None = None
         self.marks = set(layout.marks)
+        self.choices: set[str] = set()
+        """The words such as `mean` that have proved to be choices."""
+        self.is_first_block = True
 
     def frame(self, rows: Iterable[Row]) -> pd.DataFrame:
         kept = list(self._records(rows))
+        self.is_first_block = False
         lines = [line for line, _ in kept]
         names = self.layout.columns
         columns = list(zip(*(cells for _, cells in kept), strict=True)) or [()] * len(names)
@@ -45,6 +49,7 @@ class Body:
 
     def _records(self, rows: Iterable[Row]) -> Iterator[tuple[int, list[str]]]:
         layout = self.layout
+        above: list[list[str]] = []
         for row in rows:
             if row.line < layout.first_line:
                 continue
@@ -58,7 +63,7 @@ class Body:
             if not has_number and (is_rule(cells) or self._repeats_header(cells)):
                 self._check_units(row)
                 continue
-            if self._is_footer(cells, has_number):
+            if self._is_summary(cells, above) or self._is_footer(cells, has_number):
                 self.footer = self.footer or row
                 continue
             if self.footer:
@@ -72,7 +77,8 @@ class Body:
             short = len(cells) < (layout.width if layout.aligned else max(layout.numeric, default=0) + 1)
             if short or any(cells[layout.width :]):
                 raise misfit(layout.source, row, layout.width)
-            yield row.line, cells[: layout.width] + [""] * (layout.width - len(cells))
+            above.append(cells[: layout.width] + [""] * (layout.width - len(cells)))
+            yield row.line, above[-1]
 
     def _repeats_header(self, cells: list[str]) -> bool:
         names = [name.casefold() for name in self.layout.names or () if name]
@@ -98,11 +104,31 @@ class Body:
                     "Convert one part."
                 )
 
+    def _is_summary(self, cells: list[str], above: list[list[str]]) -> bool:
+        first = next(filter(None, cells))
+        column = cells.index(first)
+        word = SUMMARY.fullmatch(first)
+        if column in self.layout.numeric:
+            return bool(word or _EXTREME.fullmatch(first))
+        if not word or first.casefold() in self.choices:
+            return False
+        # Only in the first block are all the rows above at hand.
+        if self.footer or not self.is_first_block or not self._may_be_run(cells, column):
+            return True
+        if sums_up(word, cells, above):
+            return True
+        self.choices.add(first.casefold())
+        return False
+
+    def _may_be_run(self, cells: list[str], column: int) -> bool:
+        """Whether a row has all its numbers, and its first word is not among labels."""
+        layout = self.layout
+        if len(cells) != layout.width or (layout.names and is_label(layout.names[column])):
+            return False
+        return all(is_number(cells[at]) for at in layout.numeric)
+
     def _is_footer(self, cells: list[str], has_number: bool) -> bool:
         filled = [cell for cell in cells if cell]
-        among_numbers = cells.index(filled[0]) in self.layout.numeric
-        if _SUMMARY.fullmatch(filled[0]) or (among_numbers and _EXTREME.fullmatch(filled[0])):
-            return True
         if self.layout.aligned and len(cells) != self.layout.width:
             return 2 * sum(map(is_number, cells)) < len(cells) and not is_number(cells[0])
         if has_number or self.layout.width == 1 or all(map(is_missing, cells)) or self._is_point(cells):

@@ -10,7 +10,7 @@ import numpy as np
 
 from lofty.errors import DataError
 from lofty.io.writing import FORMULA_STARTS
-from lofty.names import is_none, is_padded
+from lofty.names import is_designation, is_none, is_padded
 
 _MISSING = re.compile(
     r"|[-+]?nan(\(.*\))?|n/?a|n\.a\.|<na>|null|none|nil|missing|[-–—?*]+|failed|fail|diverged|error"
@@ -105,6 +105,8 @@ def parse_column(
     `marks` are the decimal marks seen elsewhere in the file, and `place` names a row. In a column of
     `verdicts`, "failed" is what the cell says, and no missing number.
     """
+    if "".join(cells).isdecimal() and any(map(is_designation, cells)):
+        return np.array([cell or np.nan for cell in cells], dtype=object)
     if "_" not in "".join(cells) and (plain := with_points(cells, marks)) is not None:
         with suppress(ValueError):
             return np.array([cell or "nan" for cell in plain], dtype=float)

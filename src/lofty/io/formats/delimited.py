@@ -9,10 +9,12 @@ from itertools import chain, islice
 import numpy as np
 import pandas as pd
 
+from lofty.arrays import Array
 from lofty.errors import DataError
 from lofty.io.formats.body import Body
 from lofty.io.formats.cells import with_points
 from lofty.io.formats.layout import ROWS_TO_SURVEY, Layout, Row, find_layout
+from lofty.names import is_designation
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _COMMENT = re.compile(r'\s*(?!#(N/A|NV|[A-Z/0]+[!?]))(?P<quote>"?)(?P<mark>#+|%+|//|!)')
@@ -119,9 +121,16 @@ def _plain_numbers(block: list[str], delimiter: str, body: Body, start: int) -> 
     if lines and lines[0].strip() and not body.footer:
         with suppress(ValueError):
             values = np.loadtxt(lines, delimiter=delimiter.strip(" ") or None, comments=None, ndmin=2)
-            if values.shape == (len(block), layout.width):
+            if values.shape == (len(block), layout.width) and not _has_designation(lines, delimiter, values):
                 return layout.labelled(pd.DataFrame(values, index=range(start, start + len(block))))
     return None
+
+
+def _has_designation(lines: Sequence[str], delimiter: str, values: Array) -> bool:
+    """Whether a column of whole numbers writes its least as 0012 is written."""
+    whole = np.flatnonzero((values == values.round()).all(axis=0))
+    least = (_split(lines[int(values[:, at].argmin())], delimiter)[at] for at in whole)
+    return any(map(is_designation, least))
 
 
 def _rows(
