@@ -18,8 +18,8 @@ PRIOR_LENGTHSCALE = 0.5  # In diagonals of the box.
 # Thompson sampling.
 STARTS = 5  # Of the descent to the model's local optima.
 FRONT = 10  # Designs on the model's front.
-OPTIMISM = 2.0  # A confidence bound lies so many standard deviations from the mean.
-GENERATIONS = 2
+CONFIDENCE = 2.0  # A confidence bound lies so many standard deviations from the mean.
+GENERATIONS = 2  # For each objective.
 NEAR = (0.02, 0.3)  # The shortest and longest steps from an optimum,
 MUTATION = (0.003, 0.08)  # and from a draw's best design.
 BROOD = 3  # Of so many children, the best by the mean becomes a candidate.
@@ -37,7 +37,7 @@ LONGEST_PLAN = 12  # Of the runs of a front.
 BASINS, BASIN_GAP = 3, 0.15  # The first batch has so many of the cheap level's optima, so far apart.
 
 # A front's reference point.
-CAUTION = 0.3  # The model's front counts as so many standard deviations worse.
+CAUTION = 0.3  # The model's least cost counts as so many standard deviations higher.
 BEYOND = 0.1  # Past the front's worst corner, as a share of its extent.
 LEAST_TRADE_OFF = 0.05  # An end of the front must gain this in one cost for each unit lost in others.
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from lofty.acquisition import heuristics
-from lofty.arrays import Array, Mask
+from lofty.arrays import Array, Indices, Mask
 from lofty.optimization.pareto import undominated
 
 PENALTY = 10.0
@@ -34,24 +34,24 @@ class Scalarization:
 
     @classmethod
     def around(
-        cls, front: Array, scales: Array, equal: Mask, tolerances: Array, rng: np.random.Generator
+        cls, costs: Array, std: Array, scales: Array, equal: Mask, tolerances: Array, rng: np.random.Generator
     ) -> Self:
-        """`front` holds the costs of the model's best designs, and `scales` the spreads of all figures."""
-        count = front.shape[1]
-        front = np.nan_to_num(front, posinf=0, neginf=0)
+        """`costs` and their `std` are of feasible designs, the best first. `scales` are of all figures."""
+        count = costs.shape[1]
+        costs = np.nan_to_num(costs, posinf=0, neginf=0)
         if count == 1:
             directions = np.ones((1, heuristics.DRAWS, 1))
             ideal = np.array([-np.inf])
-            return cls(ideal, front[0] + scales[0], scales[:1], directions, scales[1:], equal, tolerances)
-        ideal = front.min(axis=0)
-        # A model's small errors make some designs look unbeaten, far from the true front.
+            return cls(ideal, costs[0] + scales[0], scales[:1], directions, scales[1:], equal, tolerances)
+        std = np.nan_to_num(std, posinf=0)
         least = heuristics.LEAST_TRADE_OFF * scales[:count]
-        scaled = front / np.maximum(np.ptp(front[undominated(front)], axis=0), least)
-        front = front[undominated(scaled + heuristics.LEAST_TRADE_OFF * scaled.sum(axis=1, keepdims=True))]
-        ranges = np.maximum(np.ptp(front, axis=0), least)
+        ideal = (costs + heuristics.CAUTION * std).min(axis=0)
+        # A model's errors make some designs look unbeaten, far from the true front.
+        nadir = costs[_front(costs + heuristics.CONFIDENCE * std, least)].max(axis=0)
+        ranges = np.maximum(nadir - ideal, least)
         directions = abs(rng.normal(size=(heuristics.DIRECTIONS, heuristics.DRAWS, count)))
         directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
-        reference = front.max(axis=0) + heuristics.BEYOND * ranges
+        reference = ideal + (1 + heuristics.BEYOND) * ranges
         return cls(ideal, reference, ranges, directions, scales[count:], equal, tolerances)
 
     def penalised(self, figures: Array, slack: Array | float = 0.0) -> Array:
@@ -85,3 +85,9 @@ class Scalarization:
         margins = figures[..., len(self.reference) :]
         unequal = abs(margins) - np.maximum(self.tolerances, slack)
         return np.maximum(np.where(self.equal, unequal, -margins - self.tolerances), 0)
+
+
+def _front(costs: Array, least_ranges: Array) -> Indices:
+    """The undominated rows, less those that gain next to nothing in one cost for a large loss in others."""
+    scaled = costs / np.maximum(np.ptp(costs[undominated(costs)], axis=0), least_ranges)
+    return undominated(scaled + heuristics.LEAST_TRADE_OFF * scaled.sum(axis=1, keepdims=True))

@@ -227,13 +227,13 @@ class Search:
 
     @cached_property
     def _scalarization(self) -> Scalarization:
-        costs = slice(len(self.problem.costs))
-        front = self.goal.mean(self.optima.local)[:, costs]
-        if len(self.problem.costs) > 1:  # A front's ends count only as far as they are sure, or were run.
-            sure = front + heuristics.CAUTION * self.goal.std(self.optima.local)[:, costs]
-            front = np.vstack([sure, self.attained.costs[self.attained.best]])
+        columns = slice(len(self.problem.costs))
+        designs = np.vstack([self.optima.local, self._pool[self.optima.feasible(self._pool)]])
+        run = self.attained.costs[self.attained.best]
+        costs = np.vstack([self.goal.mean(designs)[:, columns], run])
+        std = np.vstack([self.goal.std(designs)[:, columns], np.zeros_like(run)])
         scales = spread(self.goal.mean(self._survey))
-        return Scalarization.around(front, scales, self.problem.equal, self.attained.tolerances, self.rng)
+        return Scalarization.around(costs, std, scales, self.problem.equal, self.attained.tolerances, self.rng)
 
     @cached_property
     def _thompson(self) -> Thompson:

@@ -43,14 +43,14 @@ class Thompson:
     @cached_property
     def samples(self) -> Samples:
         size = max(heuristics.JOINT_POINTS // self.goal.problem.conditions, heuristics.LEAST_CANDIDATES)
-        optimism = heuristics.OPTIMISM * self.shrink
+        optimism = heuristics.CONFIDENCE * self.shrink
         if self.domain.listed is not None:
             return self._sampled(self.by_confidence_bound(self.pool, size, optimism))
         around = np.resize(self.anchors, self.pool.shape)
         near = self.domain.allowed(self.domain.perturbed(around, heuristics.NEAR, self.rng))
         hopeful = [self.by_confidence_bound(designs, size // 3, optimism) for designs in (self.pool, near)]
         samples = self._sampled(*hopeful, self._children(self.anchors[:1], size // 4))
-        for _ in range(heuristics.GENERATIONS):
+        for _ in range(heuristics.GENERATIONS * len(self.goal.problem.costs)):
             parents = samples.designs[samples.best]
             kept = self.rng.permutation(parents)[: size // 2]
             samples = self._sampled(kept, self._children(parents, size * 2 // 3))
@@ -59,7 +59,7 @@ class Thompson:
     @cached_property
     def elsewhere(self) -> Array:
         """Designs from all over the domain, which would be good if the model were wrong there."""
-        return self.by_confidence_bound(self.pool, heuristics.LEAST_CANDIDATES, heuristics.OPTIMISM)
+        return self.by_confidence_bound(self.pool, heuristics.LEAST_CANDIDATES, heuristics.CONFIDENCE)
 
     def by_confidence_bound(self, designs: Array, count: int, optimism: float) -> Array:
         """The best of the designs, if each figure were so many standard deviations better."""
