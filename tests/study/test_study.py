@@ -166,7 +166,7 @@ def test_a_sweep_is_one_run_that_keeps_its_good_angles():
 
 
 def test_a_long_study_refits_seldom_and_still_resumes_as_if_never_stopped(tmp_path, monkeypatch):
-    monkeypatch.setattr("lofty.study.plan.fitter.FEW", 8)
+    monkeypatch.setattr("lofty.study.plan.planner.LONG_STUDY", 8)
     fits, calls, fit = [], [], fitter.fit_dataset
     monkeypatch.setattr(fitter, "fit_dataset", lambda data, *rest: fits.append(data) or fit(data, *rest))
 
@@ -179,7 +179,7 @@ def test_a_long_study_refits_seldom_and_still_resumes_as_if_never_stopped(tmp_pa
     whole = study("auto").run({"low": low, "high": high}, {"low": 30, "high": 16}).table()
     assert [len(data.levels[1]) for data in fits] == [5, 10]
     with monkeypatch.context() as slow_solver:
-        slow_solver.setattr(fitter, "QUICK", 0)
+        slow_solver.setattr("lofty.study.plan.planner.QUICK_RUN", 0)
         study("auto").run({"low": low, "high": high}, {"low": 12, "high": 9})
         assert [len(data.levels[1]) for data in fits[2:]] == [5, 7]
     with pytest.raises(KeyboardInterrupt):

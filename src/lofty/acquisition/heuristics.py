@@ -11,6 +11,9 @@ JOINT_POINTS = 170  # About so many are in a joint draw,
 LEAST_CANDIDATES = 60  # unless flight conditions would leave fewer designs than this.
 MOST_AT_ONCE = 60  # The rest of a larger batch fills the space.
 
+# Each batch of a long study with a quick solver adds this share to the expensive runs.
+GROWTH, GROWTH_OF_SEARCH = 1.0, 0.3
+
 # Before its first run, the expensive level is the cheap one plus a smooth discrepancy.
 PRIOR_DISCREPANCY = 0.3  # In standard deviations of the output.
 PRIOR_LENGTHSCALE = 0.5  # In diagonals of the box.

@@ -233,7 +233,9 @@ class Search:
         costs = np.vstack([self.goal.mean(designs)[:, columns], run])
         std = np.vstack([self.goal.std(designs)[:, columns], np.zeros_like(run)])
         scales = spread(self.goal.mean(self._survey))
-        return Scalarization.around(costs, std, scales, self.problem.equal, self.attained.tolerances, self.rng)
+        return Scalarization.around(
+            costs, std, scales, self.problem.equal, self.attained.tolerances, self.rng
+        )
 
     @cached_property
     def _thompson(self) -> Thompson:

@@ -1,6 +1,5 @@
 """Where to run next at one level: the study's state in a sampler's terms, and its answer in the user's."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -28,8 +27,6 @@ class Acquisition:
 
     level: Level
     fitter: Fitter
-    cutoff: float = math.inf
-    """Runs from this number on are not in the model, and count as pending."""
     context: Context | None = None
     """One that has just been consulted, and need not be worked out again."""
 
@@ -52,8 +49,6 @@ class Acquisition:
     def choose(self, count: int, candidates: Array | None = None, budget: int | None = None) -> Array:
         level = self.level
         spec = self.level.spec
-        records = level.state.at(level.name)
-        done = {r.run: r for r in records if r.status == "ok" and r.run < self.cutoff}
         candidates = self._candidates(count, candidates)
         allows = level.open_region()
         if candidates is not None:
@@ -63,14 +58,14 @@ class Acquisition:
                 allows = level.region
         request = Request(
             count=count,
-            done=level.places(list(done.values())),
-            pending=level.places([r for r in records if r.run not in done]),
+            done=level.places(level.state.at(level.name, "ok")),
+            pending=level.places([r for r in level.state.at(level.name) if r.status != "ok"]),
             candidates=None if candidates is None else level.unit(candidates),
             allows=allows,
             swept=~level.given,
             budget=budget or spec.runs.get(level.name) or USUAL_BUDGET,
             initial=spec.first_batch,
-            model=lambda: self.fitter.model(self.cutoff).guide,
+            model=lambda: self.fitter.model().guide,
             options=spec.options,
             seed=spec.seed,
             differentiated=self._differentiated(),

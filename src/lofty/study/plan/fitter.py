@@ -1,9 +1,7 @@
-"""The model of a study's runs, fitted no more often than is worth while."""
+"""The model of a study's runs, fitted once for each set of results."""
 
 import contextlib
-import math
 import re
-import statistics
 import warnings
 from dataclasses import replace
 
@@ -19,19 +17,12 @@ from lofty.study.store.state import Record, State
 from lofty.surrogate.loading import load_if_fitted
 from lofty.surrogate.model import Surrogate, fit_dataset
 
-FEW = 60
-QUICK = 1.0
-"""A study is long and quick if its budget is over `FEW` expensive runs, and they take under `QUICK` seconds.
-Fits would then take most of its time, so the sampler's model waits until their number has doubled..."""
-LONGEST_LAG = 80
-"""...or has grown by so many."""
-
 
 class Fitter:
     def __init__(self, spec: Spec, state: State) -> None:
         self._spec = spec
         self._state = state
-        self._fits: list[tuple[list[Record], Surrogate]] = []
+        self._fit: tuple[list[Record], Surrogate] | None = None
         self._warned: set[str] = set()
         self._for_search: tuple[tuple[list[Record], tuple[str, ...]], SearchModel] | None = None
 
@@ -45,19 +36,19 @@ class Fitter:
             lacking -= {*self._dataset(self._done()).modelled}
         return not lacking
 
-    def model(self, before: float = math.inf) -> Surrogate:
-        """The model of the successful runs whose numbers are below `before`."""
+    def model(self) -> Surrogate:
+        """The model of the successful runs."""
         spec = self._spec
-        records = self._done(before)
+        records = self._done()
         failed = tables.failed_points(spec, self._state)
-        for at, (fitted, model) in enumerate(self._fits):
-            if fitted == records:
-                if [x.tobytes() for x in failed] != [x.tobytes() for x in model.data.failed]:
-                    self._fits[at] = records, replace(model, data=replace(model.data, failed=failed))
-                return self._fits[at][1]
-        data = replace(self._dataset(records), failed=failed)
-        model = fit_dataset(data, spec.method, spec.seed, spec.options, self._previous())
-        self._fits = [(records, model), *self._fits[:1]]  # The whole model, and one that lags.
+        if self._fit and self._fit[0] == records:
+            model = self._fit[1]
+            if [x.tobytes() for x in failed] != [x.tobytes() for x in model.data.failed]:
+                model = replace(model, data=replace(model.data, failed=failed))
+        else:
+            data = replace(self._dataset(records), failed=failed)
+            model = fit_dataset(data, spec.method, spec.seed, spec.options, self._previous())
+        self._fit = records, model
         return model
 
     def for_search(self, problem: Problem) -> SearchModel | None:
@@ -75,8 +66,8 @@ class Fitter:
         self._for_search = key, SearchModel(model, spec.levels)
         return self._for_search[1]
 
-    def _done(self, before: float = math.inf) -> list[Record]:
-        return [r for r in self._state.records.values() if r.status == "ok" and r.run < before]
+    def _done(self) -> list[Record]:
+        return [record for record in self._state.records.values() if record.status == "ok"]
 
     def _dataset(self, records: list[Record]) -> Dataset:
         data = tables.dataset(self._spec, records, self._state.notes.all_units())
@@ -87,25 +78,10 @@ class Fitter:
                 warnings.warn(note, DataWarning, stacklevel=4)
         return data
 
-    def cutoff(self, budget: int) -> float:
-        """The first run whose results the next batch is chosen without.
-
-        It follows from the stored runs alone, so a study that was resumed plans as one that was not.
-        """
-        done = self._state.at(self._spec.top, "ok")
-        known = max(self._spec.first_batch, 5)
-        seconds = [record.seconds for record in done if record.seconds is not None][:known]
-        if budget <= FEW or not seconds or statistics.median(seconds) >= QUICK:
-            return math.inf
-        while (more := known + min(known, LONGEST_LAG)) <= len(done):
-            known = more
-        modelled = {name for r in done[:known] for row in r.rows for name in row}
-        return done[known].run if known < len(done) and modelled >= {*self._spec.outputs} else math.inf
-
     def _previous(self) -> Surrogate | None:
         """An earlier fit only saves time, so one that cannot be used is nothing to speak of."""
-        if self._fits:
-            return self._fits[0][1]
+        if self._fit:
+            return self._fit[1]
         with contextlib.suppress(LoftyError, OSError):
             if self._state.folder:
                 return load_if_fitted(self._state.folder / "model.npz")

@@ -47,7 +47,7 @@ class SearchPlanner(Planner):
         done = self.state.count(spec.top, "ok")
         pairs = min(top, budget // 2)
         first = self._first_batch()
-        share = 0.0 if done < first else min((done - first + self.batch) / max(top - first, 1), 1)
+        share = 0.0 if done < first else min((done - first + self._next_batch()) / max(top - first, 1), 1)
         ahead = (budget - pairs) * (heuristics.EARLY + (1 - heuristics.EARLY) * share)
         return max(round(ahead) + min(done, pairs), self._level(level).first_design())
 
@@ -115,7 +115,7 @@ class BudgetPlanner(Planner):
         top = self.spec.top
         most = {level: min(self._step(level), self._left(level)) for level in self._cheap_levels}
         funds = self.spec.costs.left(self.state)
-        if top in self.solvers and self._left(top) <= (self.batch if self.spec.goal else 0):
+        if top in self.solvers and self._left(top) <= (self._next_batch() if self.spec.goal else 0):
             return most, funds - max(self._left(top), 0) * (self._cost(top) or 0), False
         return most, funds - self._reserve(), True
 
@@ -127,14 +127,14 @@ class BudgetPlanner(Planner):
         if self.spec.goal:
             step = heuristics.STEP_PER_INPUT * (len(self.spec.space) + 2)
         else:  # It may double. A larger batch leaves fewer chances to add to the cheap runs.
-            step = max(before, 6 * heuristics.LEAST_STEP) * max(self.batch // 2, 1)
+            step = max(before, 6 * heuristics.LEAST_STEP) * max(self._next_batch() // 2, 1)
         return min(before + step - len(done), heuristics.LONGEST_STEP)
 
     def _reserve(self) -> float:
         """What is kept for the first expensive batch and, with a goal, for a last one."""
         top = self.spec.top
         first = self._first_batch() - self.state.count(top, "ok", "pending")
-        runs = max(first, 0) + self.batch * bool(self.spec.goal)
+        runs = max(first, 0) + self._next_batch() * bool(self.spec.goal)
         return min(runs, max(self._left(top), 0)) * (self._cost(top) or 0) if top in self.solvers else 0.0
 
     def _spare(self, level: str) -> int:

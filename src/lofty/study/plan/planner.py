@@ -1,11 +1,13 @@
 """Which runs a study makes next, and when it has made enough."""
 
 import math
+import statistics
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from lofty.acquisition import heuristics
 from lofty.arrays import Array, Mask
 from lofty.solvers.job import AnySolver
 from lofty.solvers.recorded import Recorded
@@ -24,6 +26,10 @@ LEAST_CAP = 10
 LONGEST_PLAN = 1000
 LEAST_FOR_TARGET = 8
 """An error estimated from fewer expensive runs is too much a matter of luck to stop on."""
+LONG_STUDY = 60
+"""In expensive runs."""
+TIMED_RUNS, QUICK_RUN = 5, 1.0
+"""A solver is quick if the median of its first few runs is under so many seconds."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +108,10 @@ class Planner(Plan):
         first = self._first_batch() - self.state.count(top, "ok", "pending")
         if self._left(top) <= 0 or self._reached_target() or self._awaits_cheap_runs(first > 0):
             return []
-        count = max(first, free) if free else first if first > 0 else self.batch
+        if free:
+            count = max(first, free, self._grown_batch())
+        else:
+            count = first if first > 0 else self._next_batch()
         return self._propose(
             top, min(count + -count % self.spec.runs_per_design(), self._left(top)), None, context
         )
@@ -111,6 +120,23 @@ class Planner(Plan):
         """A search with few runs keeps half of them for after it."""
         initial = self.spec.first_batch
         return min(initial, max(self._planned(self.spec.top) // 2, 1)) if self.spec.goal else initial
+
+    def _next_batch(self) -> int:
+        return max(self.batch, self._grown_batch())
+
+    def _grown_batch(self) -> int:
+        """Fits would take most of a long study whose runs are quick, so its batches grow with it.
+
+        Of any other study it is 0. A target must be tested after each batch.
+        """
+        spec = self.spec
+        done = self.state.at(spec.top, "ok")
+        seconds = [record.seconds for record in done if record.seconds is not None][:TIMED_RUNS]
+        quick = seconds and statistics.median(seconds) < QUICK_RUN
+        if not quick or self._planned(spec.top) <= LONG_STUDY or self.target is not None:
+            return 0
+        growth = heuristics.GROWTH_OF_SEARCH if spec.goal else heuristics.GROWTH
+        return min(int(growth * len(done)), heuristics.MOST_AT_ONCE)
 
     def _reached_target(self) -> bool:
         if self.target is None or self.state.count(self.spec.top, "ok") < LEAST_FOR_TARGET:
@@ -153,10 +179,7 @@ class Planner(Plan):
             return []
         level = self._level(name)
         solver = self.solvers[name]
-        # A target has the whole model fitted for each batch anyway, and a search needs every run.
-        lags = level.is_top and self.target is None and not self.spec.goal
-        cutoff = self.fitter.cutoff(self._planned(name)) if lags else math.inf
-        acquisition = Acquisition(level, self.fitter, cutoff, context)
+        acquisition = Acquisition(level, self.fitter, context)
         budget = budget or self.spec.runs.get(name) or min(self._planned(name), LONGEST_PLAN)
         if isinstance(solver, Recorded):
             candidates = level.untried(solver.points(self.spec.space.only(self.spec.given(name))))
