@@ -31,9 +31,9 @@ def regrets(name, seed, stated):
     study = lofty.Study(dict.fromkeys(inputs, (0, 1)), ["y"], minimize="y", seed=seed)
     with warnings.catch_warnings(action="ignore"):
         best = study.run({"low": low, "high": high}, RUNS).best()
-    lowest = study.table().query("level == 'high'").nsmallest(1, "y")
-    answers = {"best()": best, "lowest result": lowest}
-    return {key: design.high(run[inputs].to_numpy())[0, 0] - optimum(name) for key, run in answers.items()}
+    runs = study.table().query("level == 'high'")
+    answers = {"best()": best, "lowest result": runs.nsmallest(1, "y"), "truly best run": runs}
+    return {key: design.high(run[inputs].to_numpy()).min() - optimum(name) for key, run in answers.items()}
 
 
 if __name__ == "__main__":
@@ -43,8 +43,8 @@ if __name__ == "__main__":
     given = parser.parse_args()
     for stated in (True, False):
         means = pd.DataFrame(regrets(given.name, seed, stated) for seed in range(given.seeds)).mean()
-        ratio = means["best()"] / means["lowest result"]
+        ratios = (means / means["lowest result"]).round(2).to_dict()
         print(
-            f"Scatter {'stated' if stated else 'not stated'}: {means.round(4).to_dict()}, ratio {ratio:.2f}",
+            f"Scatter {'stated' if stated else 'not stated'}: {means.round(4).to_dict()}, ratios {ratios}",
             flush=True,
         )

@@ -72,7 +72,7 @@ def test_no_design_is_chosen_for_a_gain_under_the_resolution():
 def test_the_mean_utility_is_the_hypervolume(rng, costs, ball):
     """The front is the corners of a simplex. Each has its own slab, and all share a small cube."""
     front = 1 - np.eye(costs)
-    scalarization = Scalarization.around(front, np.ones(costs), NO_EQUALITIES, NONE, rng)
+    scalarization = Scalarization.around(front, 0 * front, np.ones(costs), NO_EQUALITIES, NONE, rng)
     beyond = scalarization.reference[0] - 1
     volume = costs * beyond ** (costs - 1) + beyond**costs
     assert ball * scalarization.utility(front).max(axis=1).mean() == pytest.approx(volume, rel=0.3)
@@ -83,14 +83,24 @@ def test_the_mean_utility_is_the_hypervolume(rng, costs, ball):
 def test_a_design_that_only_a_models_error_keeps_on_the_front_does_not_move_the_reference_point(rng):
     front = np.array([[0, 1], [0.4, 0.4], [1, 0]])
     plain, stretched = (
-        Scalarization.around(costs, np.ones(2), NO_EQUALITIES, NONE, rng).reference
+        Scalarization.around(costs, 0 * costs, np.ones(2), NO_EQUALITIES, NONE, rng).reference
         for costs in (front, np.vstack([front, [4, -0.01]]))
     )
-    assert plain.tolist() == stretched.tolist()
+    assert stretched - plain == pytest.approx([0, 0.001])  # The front is only 0.01 taller.
+
+
+@pytest.mark.parametrize(("std", "counts"), [(0.1, False), (0.01, True)])
+def test_an_end_of_the_front_sets_the_reference_point_only_if_it_is_surely_unbeaten(rng, std, counts):
+    costs = np.array([[0, 1], [0.4, 0.4], [1, 0], [2, -0.15]])
+    stds = np.outer([0, 0, 0, std], [1, 1])
+    reference = Scalarization.around(costs, stds, np.ones(2), NO_EQUALITIES, NONE, rng).reference
+    assert reference[0] == pytest.approx(2.2 if counts else 1.1)
 
 
 def test_an_infeasible_design_has_no_utility_and_is_still_ranked(rng):
-    scalarization = Scalarization.around(np.zeros((1, 1)), np.ones(2), np.array([False]), np.zeros(1), rng)
+    scalarization = Scalarization.around(
+        np.zeros((1, 1)), np.zeros((1, 1)), np.ones(2), np.array([False]), np.zeros(1), rng
+    )
     figures = np.array([[0.5, 0.0], [0.0, -0.2], [0.0, -0.4]])
     assert scalarization.utility(figures)[0].tolist() == [0.5, 0, 0]
     assert (np.diff(scalarization.penalised(figures)[0]) < 0).all()
@@ -134,6 +144,15 @@ def test_the_figures_of_a_linear_goal_have_the_models_moments(model, rng):
     assert (abs(draws.mean(axis=0) - goal.mean(x)) < 0.3 * goal.std(x)).all()
 
 
+def test_draws_of_a_ratio_do_not_plunge_at_its_pole(model, rng):
+    """The denominator is 1, with a standard deviation of 1. So the exact ratio has no bound."""
+    x = np.array([[0.5, 0.5]])
+    denominator = f"(CD - {model.predict(x)[0, 1]}) / {model.std(x)[0, 1]} + 1"
+    draws = domain_of(model, minimize=f"-1 / ({denominator})").goal.draws(x, rng, noise=True)
+    assert np.median(draws) == pytest.approx(-0.8, abs=0.3)
+    assert draws.min() > -2.001  # The tangent, at a denominator of 0.
+
+
 def test_a_sweep_meets_its_equality_in_every_draw(model, rng):
     goal = domain_of(model, (True, False), minimize="CD", subject_to="CL == 0.6").goal
     designs = goal.trimmed(np.array([[0.9, 0.1], [0.0, 0.4]]))
@@ -147,6 +166,6 @@ def test_the_optimum_is_found_and_the_draws_best_designs_gather_round_it(model, 
     local = Optima(domain, pool).local
     assert local[0] == pytest.approx([0.45, 0.15], abs=0.03)
     front = domain.goal.mean(local[:1])[:, :1]
-    scalarization = Scalarization.around(front, np.ones(2), np.array([False]), np.zeros(1), rng)
+    scalarization = Scalarization.around(front, 0 * front, np.ones(2), np.array([False]), np.zeros(1), rng)
     samples = Thompson(domain, scalarization, pool, local, 1.0, rng).samples
     assert np.median(samples.designs[samples.best], axis=0) == pytest.approx([0.45, 0.15], abs=0.05)

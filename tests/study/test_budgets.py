@@ -112,3 +112,19 @@ def test_a_study_file_with_a_goal_and_a_budget_and_its_status_and_report(project
     assert front[0].startswith("design,a,b,y")
     assert len(front) > 20
     assert (project.folder / "out/front.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("goal", "spending"),
+    [
+        ({"minimize": "y"}, {"runs": {"low": 0, "high": 70}}),
+        ({}, {"costs": {"low": 1, "high": 2}, "budget": 200}),
+    ],
+    ids=["goal", "costs"],
+)
+def test_the_batches_of_a_long_study_grow_if_its_runs_are_quick(goal, spending):
+    rounds = set()
+    study = lofty.Study(BOUNDS, ["y"], method="hk", **goal)
+    study.run({"low": low, "high": high}, on_round=lambda study: rounds.add(counts(study)[1]), **spending)
+    assert len(rounds) < counts(study)[1] / 4
+    assert counts(study) @ [1, 2] in (140, 199, 200)

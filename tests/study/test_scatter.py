@@ -65,3 +65,16 @@ def test_a_front_lacks_no_more_than_all_of_its_hypervolume():
     x = np.array([0.9, 0.94, 0.97, 1])
     study.tell(pd.DataFrame({"x": x, "y": x, "z": (x - 0.9) ** 2 - x}))
     assert 0.3 < study.best().attrs["gain"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("objective", "known"),
+    [("-CL / CD", False), ("-CL**1.5 * CD**-1", False), ("CD / CL", True), ("(CD - 0.03)**2", True)],
+)
+def test_no_gain_is_stated_while_a_denominator_may_be_zero(objective, known):
+    """Three runs leave the drag between them very unsure."""
+    alpha = np.array([0.05, 0.8, 1.0])
+    study = lofty.Study({"alpha": (0, 1)}, ["CL", "CD"], minimize=objective)
+    study.tell(pd.DataFrame({"alpha": alpha, "CL": 0.3 + alpha, "CD": 0.01 + 0.1 * alpha**4}))
+    assert (study.best().attrs["gain"] is not None) == known
+    assert ("to be gained" in " ".join(study.standing().lines())) == known

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from lofty.acquisition.base import Request
 from lofty.arrays import Array, Indices, Mask
 from lofty.errors import DataError
+from lofty.optimization.problem import distinct
 from lofty.space.region import Region
 
 MOST_TRIES = 300_000
@@ -28,7 +29,7 @@ def draw(count: int, inputs: int, allows: Callable[[Array], Mask], rng: np.rando
     kept: Array = np.empty((0, inputs))
     tried = 0
     while len(kept) < count:
-        if len(kept) and tried > max(20 * count, 5_000) and _has_stops(allows):
+        if len(kept) and tried > max(20 * count, 5_000) and _is_discrete(allows):
             break  # There may be no more.
         if not len(kept) and tried > (MOST_WALKED if _is_narrow(allows) else MOST_TRIES):
             raise DataError(
@@ -40,7 +41,7 @@ def draw(count: int, inputs: int, allows: Callable[[Array], Mask], rng: np.rando
             points = allows.propose(size, rng)
         else:
             points = scipy.stats.qmc.LatinHypercube(inputs, rng=rng).random(size)
-        kept = _distinct(np.vstack([kept, points[allows(points)]]), allows)
+        kept = _distinct_settings(np.vstack([kept, points[allows(points)]]), allows)
         tried = tried + size
     return kept[:count]
 
@@ -62,7 +63,7 @@ def latin_hypercube(request: Request) -> Array:
     if request.candidates is not None and len(plan) > MOST_MATCHED:
         plan = plan[:0]
     planned = plan[_unserved(plan[:, free], taken)]
-    planned = _distinct(planned[request.allows(planned)], request.allows)[: request.count]
+    planned = _distinct_settings(planned[request.allows(planned)], request.allows)[: request.count]
     if request.candidates is None and len(planned) == request.count:
         return planned
     points = pool(request, 2000)
@@ -127,13 +128,13 @@ def _representatives(points: Array, count: int) -> list[int]:
     return rows
 
 
-def _distinct(points: Array, allows: object) -> Array:
+def _distinct_settings(points: Array, allows: object) -> Array:
     if not isinstance(allows, Region) or not allows.space.discrete:
         return points
-    return points[np.sort(np.unique(points[:, ~allows.swept], axis=0, return_index=True)[1])]
+    return points[distinct(points[:, ~allows.swept])]
 
 
-def _has_stops(allows: object) -> bool:
+def _is_discrete(allows: object) -> bool:
     return isinstance(allows, Region) and bool(allows.space.discrete)
 
 

@@ -48,14 +48,30 @@ class GoalPosterior:
         x = self.problem.points(designs)
         return self.problem.sensitivities(x, self.predicted.outputs(x))
 
+    def is_near_a_pole(self, design: Array, deviations: float) -> bool:
+        """Whether the first cost has no lower bound, as a denominator is so few deviations from zero."""
+        problem = self.problem
+        x = problem.points(design[None])
+        mean = self.predicted.outputs(x)
+        std = self.model.std(self.points(design[None]))
+        step = -deviations * std * np.sign(problem.sensitivities(x, mean)[:, 0])
+        # Past a pole a cost is higher than it was, and yet still falls.
+        higher = problem.figures(x, mean + step)[0, 0] > problem.figures(x, mean)[0, 0]
+        return bool(higher and (problem.sensitivities(x, mean + step)[:, 0] * step).sum() < 0)
+
     def draws(self, designs: Array, rng: np.random.Generator, noise: bool, shrink: float = 1.0) -> Array:
         """(draws, designs, figures), jointly. The outputs keep the share `shrink` of their departures."""
         x = self.problem.points(designs)
         mean = self.predicted.outputs(x)
-        outputs = self.model.sample(self.points(designs), heuristics.DRAWS, rng, noise).reshape(
-            -1, *mean.shape
+        outputs = self.model.sample(self.points(designs), heuristics.DRAWS, rng, noise)
+        departures = shrink * (outputs.reshape(-1, *mean.shape) - mean)
+        figures = self.problem.figures(x, mean + departures)
+        # A draw may put a denominator, such as drag, near zero. So no cost falls below its tangent.
+        costs = slice(len(self.problem.costs))
+        changes = np.einsum("dfco,ndco->ndf", self.problem.sensitivities(x, mean)[:, costs], departures)
+        figures[..., costs] = np.maximum(
+            figures[..., costs], self.problem.figures(x, mean)[:, costs] + changes
         )
-        figures = self.problem.figures(x, mean + shrink * (outputs - mean))
         # A sweep meets its constraint wherever that lies in the draw, and the other figures move with it.
         for trim in self._trims:
             slopes, moves = self._newton(designs, figures, trim, heuristics.TRUST_RADIUS)

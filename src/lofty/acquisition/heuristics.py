@@ -57,10 +57,8 @@ STEP = 0.1  # and are chosen at once.
 
 # Cheap runs, within a total budget.
 PILOT, PILOT_OF_SEARCH = 0.05, 0.12  # The share that a level may have before it has proved itself.
-PILOT_RUNS, PILOT_PHASE = (
-    9,
-    0.4,
-)  # For accuracy, that takes so many expensive runs, or this share of it all.
+PILOT_RUNS = 9  # For accuracy, that takes so many expensive runs,
+PILOT_PHASE = 0.4  # or this share of the budget.
 PAIRED = 0.11  # A level that costs under this share of an expensive run is run at each, while it helps.
 LEAST_STEP = 3  # Fewer runs are not worth a fit of their own.
 STEP_PER_INPUT = 3  # Of a search, between two expensive batches.

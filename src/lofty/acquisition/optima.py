@@ -10,7 +10,7 @@ from lofty.acquisition.domain import Domain
 from lofty.arrays import Array, Mask
 from lofty.optimization.descent import Descent
 from lofty.optimization.pareto import trace_front
-from lofty.optimization.problem import Problem, spread
+from lofty.optimization.problem import Problem, distinct, spread
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Optima:
             optima = self.starts[:0]
         else:
             optima = descent.optima(self.starts, descent.figures(self.starts), heuristics.STARTS)
-            optima = optima[np.sort(np.unique(optima.round(2), axis=0, return_index=True)[1])]
+            optima = optima[distinct(optima.round(2))]
         optima = optima if fixed else self.domain.allowed(optima)
         return optima if len(optima) else descent.best_first(self.starts, self._scales)[:3]
 

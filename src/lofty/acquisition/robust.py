@@ -22,7 +22,7 @@ from lofty.optimization.failures import clearance
 from lofty.optimization.optimize import quietly
 from lofty.optimization.problem import spread
 from lofty.optimization.robust import Robust
-from lofty.space.expression import Expression, Step
+from lofty.space.expression import Expression
 
 OPTIMA = 4
 SAMPLES = 16
@@ -98,13 +98,8 @@ class RobustSearch(Search):
         return np.array(found)
 
     def _weighted_cost(self) -> Expression:
-        costs = self.problem.costs
-        steps: tuple[Step, ...] = (0.0,)
-        for cost, weight, scale in zip(
-            costs, self.rng.dirichlet(np.ones(len(costs))), self._scales, strict=False
-        ):
-            steps += (float(weight / scale), *cost.steps, "Mult", "Add")
-        return Expression("", steps)
+        count = len(self.problem.costs)
+        return self.problem.weighted_cost(self.rng.dirichlet(np.ones(count)) / self._scales[:count])
 
     @cached_property
     def _robust(self) -> Robust:

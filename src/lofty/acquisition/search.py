@@ -16,11 +16,11 @@ from lofty.acquisition.goal_posterior import GoalPosterior
 from lofty.acquisition.integrated_variance import IntegratedVariance, Options, goal_targets
 from lofty.acquisition.optima import Optima
 from lofty.acquisition.scalarization import Scalarization
-from lofty.acquisition.thompson import Thompson, distinct
+from lofty.acquisition.thompson import Thompson
 from lofty.arrays import Array, Mask
 from lofty.optimization.attained import SAME, Attained
 from lofty.optimization.optimize import quietly
-from lofty.optimization.problem import Problem, spread
+from lofty.optimization.problem import Problem, distinct, spread
 from lofty.space.region import Region
 
 
@@ -175,7 +175,8 @@ class Search:
         """The designs of greatest expected improvement. Those that wait for their results count as run."""
         pending = self.pending[-1][-heuristics.MOST_AT_ONCE :]
         candidates = [self.optimum, self.optima.backed_off(self.optimum), self._thompson.samples.designs]
-        designs = distinct(np.vstack([self._designs_of(pending), *candidates]))
+        designs = np.vstack([self._designs_of(pending), *candidates])
+        designs = designs[distinct(designs)]
         gains = self._gains(self.goal.draws(designs, self.rng, noise=not self.scattered, shrink=self.shrink))
         awaited = gains[:, ~self._are_fresh(designs, pending)].max(axis=1, initial=0.0)
         gains = np.maximum(gains - awaited[:, None], 0) * self._are_fresh(designs, tried)

@@ -13,6 +13,7 @@ from lofty.acquisition.domain import Domain
 from lofty.acquisition.goal_posterior import GoalPosterior
 from lofty.acquisition.scalarization import Scalarization
 from lofty.arrays import Array, Indices
+from lofty.optimization.problem import distinct
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class Thompson:
         return np.asarray(designs[ranks.min(axis=0).argsort()[:count]])
 
     def _sampled(self, *candidates: Array) -> Samples:
-        designs = distinct(np.vstack([self.anchors, *candidates]))
+        designs = np.vstack([self.anchors, *candidates])
+        designs = designs[distinct(designs)]
         figures = self.goal.draws(designs, self.rng, noise=False, shrink=self.shrink)
         merits = self.scalarization.penalised(figures, self.scalarization.slack(figures))
         return Samples(designs, figures, merits.argmax(axis=1))
@@ -92,7 +94,3 @@ class Thompson:
         fittest = np.where(allowed, merits, -np.inf).reshape(count, heuristics.BROOD).argmax(axis=1)
         best = heuristics.BROOD * np.arange(count) + fittest
         return np.asarray(children[best[allowed[best]]])
-
-
-def distinct(designs: Array) -> Array:
-    return designs[np.sort(np.unique(designs, axis=0, return_index=True)[1])]

@@ -1,4 +1,4 @@
-"""Sequential quadratic programming from many starts, with a search among the stops of stepped inputs."""
+"""Sequential quadratic programming from many starts, with a local search over discrete inputs."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 
 from lofty.arrays import Array, Indices, Mask
 from lofty.optimization.predicted import Predicted, extremes
-from lofty.optimization.problem import Problem, spread
+from lofty.optimization.problem import Problem, distinct, spread
 from lofty.space.expression import Expression
 
 STARTS = 20
@@ -27,7 +27,7 @@ _STEP = 1e-4
 _UNDEFINED = 1e6
 _MOST_LISTED = 20_000
 _NEIGHBOURS = 12
-"""Of the designs one or two stops away, so many are descended from at each move."""
+"""Of the designs one or two steps away, so many are descended from at each move."""
 
 
 @dataclass(frozen=True)
@@ -75,17 +75,17 @@ class Descent:
         designs = np.vstack([*(rough.optimum(start, scales, rough=True) for start in spaced), spaced])
         designs = self.best_first(designs, scales)
         if self.confidence:
-            apart = np.sort(np.unique(designs.round(1), axis=0, return_index=True)[1])[:_EXACT]
+            apart = distinct(designs.round(1))[:_EXACT]
             refined = [self.optimum(design, scales) for design in designs[apart]]
             designs = self.best_first(np.vstack([*refined, designs]), scales)
         if self.problem.discrete and starts == STARTS:
-            firsts = np.unique(designs[:, list(self.problem.discrete)], axis=0, return_index=True)[1]
-            moved = [self._among_stops(design, scales) for design in designs[np.sort(firsts)[:3]]]
+            firsts = distinct(designs[:, list(self.problem.discrete)])
+            moved = [self._local_search(design, scales) for design in designs[firsts[:3]]]
             designs = self.best_first(np.array(moved), scales)
         return designs
 
     def optimum(self, start: Array, scales: Array, rough: bool = False) -> Array:
-        """Stepped inputs first move freely, and are then held at their nearest stops. Choices stay.
+        """Stepped inputs first move freely, and are then held at their nearest values. Choices stay.
 
         If `rough`, the intervals of a confidence are held as they are at the start, and then at its end.
         """
@@ -95,13 +95,13 @@ class Descent:
                 start = self.backed_off(allowances).optimum(start, scales)
             return start
         problem = self.problem
-        stops = self.problem.discrete
+        discrete = problem.discrete
         design = self.descend(
-            start, scales, [at for at in stops if problem.space.choices[problem.columns[at]]]
+            start, scales, [at for at in discrete if problem.space.choices[problem.columns[at]]]
         )
-        for variable, places in stops.items():
+        for variable, places in discrete.items():
             design[variable] = places[abs(places - design[variable]).argmin()]
-        return self.descend(design, scales, list(stops)) if stops else design
+        return self.descend(design, scales, list(discrete)) if discrete else design
 
     def figures(self, designs: Array) -> Array:
         """The cost, then each margin: (designs, 1 + margins)."""
@@ -157,14 +157,14 @@ class Descent:
             slopes -= (allowances[1:] - allowances[0]).T / steps
         return slopes
 
-    def _among_stops(self, design: Array, scales: Array) -> Array:
-        """Move to other stops for as long as that gives a better design."""
+    def _local_search(self, design: Array, scales: Array) -> Array:
+        """Move to neighbouring discrete values for as long as that gives a better design."""
         held = list(self.problem.discrete)
         seen = {design[held].tobytes()}
         while True:
-            single = self._one_stop_away(design)
+            single = self._neighbours(design)
             # An equality or a tight constraint lets one input move only if another does too.
-            double = np.vstack([single[:0], *map(self._one_stop_away, single[: 4 * _NEIGHBOURS])])
+            double = np.vstack([single[:0], *map(self._neighbours, single[: 4 * _NEIGHBOURS])])
             tried = [design]
             for others in (single, double):
                 fresh = {
@@ -179,7 +179,7 @@ class Descent:
                 return design
             design = best
 
-    def _one_stop_away(self, design: Array) -> Array:
+    def _neighbours(self, design: Array) -> Array:
         problem = self.problem
         others = []
         for variable, places in problem.discrete.items():
@@ -252,11 +252,11 @@ class Descent:
 def settable_designs(problem: Problem, seed: int) -> tuple[Array, bool]:
     """A pool of designs, and whether they are all that there are."""
     size = problem.size
-    stops = problem.discrete
-    if len(stops) == size and math.prod(map(len, stops.values())) <= _MOST_LISTED:
-        return np.array(list(product(*stops.values()))), True
+    discrete = problem.discrete
+    if len(discrete) == size and math.prod(map(len, discrete.values())) <= _MOST_LISTED:
+        return np.array(list(product(*discrete.values()))), True
     designs = np.random.default_rng(seed).random((_POOL, size))
-    for variable, places in stops.items():
+    for variable, places in discrete.items():
         designs[:, variable] = places[(designs[:, variable] * len(places)).astype(int)]
     return designs, False
 

@@ -94,7 +94,8 @@ def _shapes(failed: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     faces = rng.normal(size=(2, REGIONS, inputs)) * (rng.random((2, REGIONS, inputs)).argsort() < involved)
     faces /= np.linalg.norm(faces, axis=-1, keepdims=True)
     kind = rng.choice(3, REGIONS, p=[0.65, 0.2, 0.15])
-    limit, ball = kind == 0, kind == 2
+    limit = kind == 0
+    ball = kind == 2
     faces[1, limit] = faces[0, limit]
     centres = failed[rng.integers(len(failed), size=ball.sum())] + rng.normal(0, 0.15, (ball.sum(), inputs))
     faces[:, ball] = 2 * (centres - 0.5)

@@ -18,7 +18,7 @@ from lofty.optimization.optimum import Estimate, Front, Optimum, described
 from lofty.optimization.pareto import trace_front
 from lofty.optimization.placed import cost_interval
 from lofty.optimization.predicted import Model, Predicted
-from lofty.optimization.problem import Problem, shown, spread
+from lofty.optimization.problem import Problem, distinct, shown, spread
 from lofty.optimization.robust import Robust
 
 FRONT_SIZES = {2: 40, 3: 80}
@@ -152,7 +152,7 @@ def _best(descent: Descent, scout: Descent, pool: Array, complete: bool) -> Arra
     scales = spread(figures)
     designs = pool[scout.ranked(figures / scales)] if complete else scout.optima(pool, figures)
     if scout is not descent:
-        apart = np.sort(np.unique(designs.round(1), axis=0, return_index=True)[1])[:_REFINED]
+        apart = distinct(designs.round(1))[:_REFINED]
         refined = designs[:STARTS] if complete else [descent.optimum(one, scales) for one in designs[apart]]
         designs = descent.best_first(np.array(refined), scales)
     best = designs[:1]

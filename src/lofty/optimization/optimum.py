@@ -106,7 +106,8 @@ class Front:
 
 
 def described(predicted: Predicted, designs: Array) -> list[Optimum]:
-    problem, goal = predicted.problem, predicted.problem.goal
+    problem = predicted.problem
+    goal = problem.goal
     values = predicted.values(designs)
     nominal = Predicted(problem, predicted.model)
     ends = np.stack([nominal.values(designs), *nominal.ends(designs, 0.95)])

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from lofty.arrays import Array, Indices
+from lofty.gp.spacing import spread_order
 from lofty.optimization.descent import STARTS, Descent
-from lofty.optimization.problem import spread
-from lofty.space.expression import Expression, Step
+from lofty.optimization.problem import distinct, spread
+from lofty.space.expression import Expression
 
 TIE_BREAK = 1e-4
 """The weight of the other costs beside the one that is minimised, so that none is needlessly high."""
@@ -69,7 +70,7 @@ def trace_front(descent: Descent, pool: Array, size: int, starts: int = STARTS) 
         for at in range(count)
     ]
     # The pool's own front reaches basins that the ends do not.
-    spaced = _far_apart(seed_costs / widths, size // 4)
+    spaced = spread_order(seed_costs / widths, size // 4)
     designs, found = front(np.vstack([*ends, *map(capped, seed_costs[spaced], seeds[spaced])]))
     tried = np.empty((0, count))
     while len(designs) < size and len(tried) < 1.5 * size:
@@ -86,8 +87,7 @@ def trace_front(descent: Descent, pool: Array, size: int, starts: int = STARTS) 
             found = np.vstack([found, new_costs])
             designs = designs[kept := undominated(found)]
             found = found[kept]
-    distinct = np.unique((found / (SAME * widths)).round(), axis=0, return_index=True)[1]
-    return designs[np.sort(distinct)]
+    return designs[distinct((found / (SAME * widths)).round())]
 
 
 def _costs(descent: Descent, designs: Array) -> Array:
@@ -95,20 +95,8 @@ def _costs(descent: Descent, designs: Array) -> Array:
 
 
 def _favouring(descent: Descent, index: int, widths: Array) -> Descent:
-    steps: tuple[Step, ...] = (0.0,)
-    for at, cost in enumerate(descent.problem.costs):
-        weight = 1.0 if at == index else TIE_BREAK * float(widths[index] / widths[at])
-        steps += (weight, *cost.steps, "Mult", "Add")
-    return replace(descent, cost=Expression("", steps))
-
-
-def _far_apart(points: Array, count: int) -> list[int]:
-    rows = list[int]()
-    gaps = np.full(len(points), np.inf)
-    while len(rows) < min(count, len(points)):
-        rows.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, cdist(points[rows[-1:]], points)[0])
-    return rows
+    weights = np.where(np.arange(len(widths)) == index, 1.0, TIE_BREAK * widths[index] / widths)
+    return replace(descent, cost=descent.problem.weighted_cost(weights))
 
 
 def _widest_gap(points: Array, tried: Array) -> Indices | None:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from lofty.answers.uncertainty import Uncertainty
-from lofty.arrays import Array, Mask
+from lofty.arrays import Array, Indices, Mask
 from lofty.data.points import held_values
 from lofty.errors import DataError
 from lofty.optimization.goal import Goal
-from lofty.space.expression import Constraint, Expression, Statistic
+from lofty.space.expression import Constraint, Expression, Statistic, Step
 from lofty.space.parsing import parse, parse_constraints
 from lofty.space.space import Space
 
@@ -25,7 +25,9 @@ class Problem:
     """
 
     def __init__(self, space: Space, outputs: Sequence[str], goal: Goal) -> None:
-        self.space, self.outputs, self.goal = space, tuple(outputs), goal
+        self.space = space
+        self.outputs = tuple(outputs)
+        self.goal = goal
         self.uncertainty = Uncertainty.of(space, goal.uncertain, goal.tolerances)
         self.statistics: list[Statistic] = []
         """Their columns follow those of `names`."""
@@ -49,7 +51,9 @@ class Problem:
         self._check()
 
     def _lay_out(self) -> None:
-        inputs, space, conditions = self.space.names, self.space, self.goal.conditions
+        space = self.space
+        inputs = space.names
+        conditions = self.goal.conditions
         held = {inputs.index(name): value for name, value in space.constants.items()}
         fix = held_values(self.goal.fix, space)
         held_too = held | fix | self.uncertainty.medians
@@ -83,7 +87,8 @@ class Problem:
         cells = {name: at for at, name in enumerate(inputs) if at not in own}
         for row, prefix in enumerate(self.prefixes):
             cells |= {prefix + name: row * self._width + at for at, name in enumerate(inputs + self.outputs)}
-        self.names, self.cells = tuple(cells), np.array(list(cells.values()))
+        self.names = tuple(cells)
+        self.cells = np.array(list(cells.values()))
 
     def _check(self) -> None:
         using = (one.text for one in self.expressions if max(one.columns, default=0) >= len(self.names))
@@ -134,15 +139,16 @@ class Problem:
     @cached_property
     def discrete(self) -> dict[int, Array]:
         """By variable, the places in the unit box to which it can be set, if they are not all."""
-        space, stops = self.space, {}
+        space = self.space
+        places = {}
         for variable, at in enumerate(self.columns):
             if at in space.discrete:
                 x = np.where(np.arange(len(space)) == at, space.discrete[at][:, None], space.upper)
-                stops[variable] = space.scaled(x)[:, at].clip(0, 1)
-        return stops
+                places[variable] = space.scaled(x)[:, at].clip(0, 1)
+        return places
 
     def points(self, designs: Array) -> Array:
-        """(designs, conditions, inputs), in the user's units. A variable may lie between its stops."""
+        """(designs, conditions, inputs), in the user's units. A variable may lie between its values."""
         padded = np.concatenate([designs, np.zeros((len(designs), 1))], axis=1)
         x = self.space.from_unit(padded[:, self.variable], snap=False)
         if self.space.discrete:
@@ -176,6 +182,12 @@ class Problem:
             slopes[:, at, self.cells[self._is_output]] = expression.with_slopes(values)[1][:, self._is_output]
         by_output = slopes.reshape(*slopes.shape[:2], self.conditions, self._width)[..., len(self.space) :]
         return np.nan_to_num(by_output, posinf=0, neginf=0)
+
+    def weighted_cost(self, weights: Array) -> Expression:
+        steps: tuple[Step, ...] = (0.0,)
+        for weight, cost in zip(weights.tolist(), self.costs, strict=True):
+            steps += (weight, *cost.steps, "Mult", "Add")
+        return Expression("", steps)
 
     def inputs(self, x: Array) -> dict[str, Any]:
         """One design's points by name, as in `cruise.alpha`. A choice is text."""
@@ -226,6 +238,11 @@ def shown(inputs: dict[str, Any], digits: int = 5) -> str:
 
 def spelled(value: float | str, digits: int) -> str:
     return value if isinstance(value, str) else f"{value:.{digits}g}"
+
+
+def distinct(rows: Array) -> Indices:
+    """In order, the rows that repeat none before them."""
+    return np.sort(np.unique(rows, axis=0, return_index=True)[1])
 
 
 def spread(figures: Array) -> Array:

@@ -108,10 +108,8 @@ class Planner(Plan):
         first = self._first_batch() - self.state.count(top, "ok", "pending")
         if self._left(top) <= 0 or self._reached_target() or self._awaits_cheap_runs(first > 0):
             return []
-        if free:
-            count = max(first, free, self._grown_batch())
-        else:
-            count = first if first > 0 else self._next_batch()
+        in_turn = first if first > 0 else self._next_batch()
+        count = max(first, free, self._grown_batch()) if free else in_turn
         return self._propose(
             top, min(count + -count % self.spec.runs_per_design(), self._left(top)), None, context
         )

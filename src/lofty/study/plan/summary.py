@@ -76,6 +76,9 @@ class SearchSummary:
         if not self.optima or not len(self.results.attained.best) or not (search := self.context.search):
             return None
         with quietly():
+            single = len(self.problem.costs) == 1
+            if single and search.goal.is_near_a_pole(search.optimum[0], heuristics.CONFIDENCE):
+                return None
             return search.gain
 
     @property
