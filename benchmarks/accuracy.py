@@ -5,17 +5,14 @@ that can be had. The peers' scores are kept in .benchmarks/, since they take mos
 """
 
 import argparse
-import warnings
 
 import numpy as np
 import pandas as pd
-from contest import choose_and_fit, fit_to, score
+from contest import choose_and_fit, fit_to, score, spread_rows
 from generated import Problem, generate
-from joblib import Memory, Parallel, delayed
-from peers import PEERS
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
-from scipy.stats import gmean, qmc
+from joblib import Parallel, delayed
+from peers import PEERS, peer_score
+from scipy.stats import gmean
 
 from lofty.aero.cases import CASES
 from lofty.paper.scoring import baselines
@@ -38,22 +35,6 @@ def recorded(name, output, seed):
     ))  # fmt: skip
     pool_cheap = case.cheap_at(pool)[output].to_numpy()
     return Problem(f"{name} {output}", 15, x[0], y[0], x[1], pool_cheap, y[1], x[2], y[2])
-
-
-def spread_rows(problem, seed):
-    design = qmc.LatinHypercube(problem.pool_x.shape[1], optimization="random-cd", rng=seed).random(
-        problem.budget
-    )
-    return linear_sum_assignment(cdist(design, problem.pool_x, "sqeuclidean"))[1]
-
-
-@Memory(".benchmarks", verbose=0).cache
-def peer_score(peer, problem, seed):
-    try:
-        return score(peer(*problem.levels(spread_rows(problem, seed))), problem)
-    except Exception as error:  # A peer that cannot fit a problem is left out of its average.
-        warnings.warn(f"{peer.name} failed on {problem.family}: {error!r:.80}", stacklevel=1)
-        return np.nan, np.nan
 
 
 def contest(problem, seed, peers, cheap_at_test=None):

@@ -3,7 +3,9 @@
 import warnings
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from scipy.stats import qmc
 
 import lofty
 
@@ -32,6 +34,13 @@ def choose_and_fit(problem, seed):
         study.tell(x, problem.pool_y[new])
         rows += new
     return study.model, rows
+
+
+def spread_rows(problem, seed):
+    design = qmc.LatinHypercube(problem.pool_x.shape[1], optimization="random-cd", rng=seed).random(
+        problem.budget
+    )
+    return linear_sum_assignment(cdist(design, problem.pool_x, "sqeuclidean"))[1]
 
 
 def score(model, problem):

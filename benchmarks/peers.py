@@ -3,6 +3,8 @@
 import warnings
 
 import numpy as np
+from contest import score, spread_rows
+from joblib import Memory
 
 
 class SmtMfk:
@@ -76,3 +78,12 @@ class BotorchFidelity(BotorchMultiTask):
 
 
 PEERS = (SmtMfk, BotorchMultiTask, BotorchFidelity)
+
+
+@Memory(".benchmarks", verbose=0).cache
+def peer_score(peer, problem, seed):
+    try:
+        return score(peer(*problem.levels(spread_rows(problem, seed))), problem)
+    except Exception as error:  # A peer that cannot fit a problem is left out of its average.
+        warnings.warn(f"{peer.name} failed on {problem.family}: {error!r:.80}", stacklevel=1)
+        return np.nan, np.nan

@@ -39,8 +39,8 @@ class Basis(NamedTuple):
     """The terms of the discrepancy, by their names in the prior."""
     terms: Array
     """All of those."""
-    relative: Array
-    """The size of the cheap levels' response, measured from its own zero."""
+    sizes: Array
+    """(2, points): 1, and the size of the cheap levels' response, measured from its own zero."""
     cell_sizes: Array | None
 
 
@@ -99,7 +99,10 @@ class Features:
         ]
         centres, spread = self.campaign_units[..., None]
         details = (responses - self.parabolas @ _parabolas(u)) / self.detail_sizes[:, None]
-        beyond = _beyond(np.stack([responses, details]), self.seen) * self.unseen_weights[..., None]
+        beyond = (
+            _beyond(np.concatenate([responses[None], details[None]]), self.seen)
+            * self.unseen_weights[..., None]
+        )
         families = {
             "scale": responses,
             "detail": details,
@@ -108,7 +111,7 @@ class Features:
             "square": coordinates * coordinates,
             "product": centred[first] * centred[second],
             "varying scale": _rows(responses[:, None] * centred),
-            "wave": _rows(_waves(coordinates)),
+            "wave": _waves(coordinates),
             "onset": _rows(ONSET * np.tanh(1.5 / ONSET * _ramp(past, 0.5))),
             "overhang": _ramp(np.concatenate([u - self.span[2, :, None], self.span[0, :, None] - u]), 0.3),
             "shift": np.concatenate([u[:0], *moves, *stretches]),
@@ -117,11 +120,8 @@ class Features:
             "campaign": self.campaign_terms @ ((reading.means[levels:] - centres) / (2 * spread)),
             "offset": np.ones((1, len(x))),
         }
-        sizes = reading.means[:levels] / np.hypot(self.cheap.centres, self.cheap.spreads)[:, None]
-        relative = sizes.mean(0) if len(sizes) else np.zeros(len(x))
-        return Basis(
-            reading, coordinates, families, np.concatenate(list(families.values())), relative, cell_sizes
-        )
+        sizes = np.concatenate([families["offset"], self._averaging @ reading.means[:levels]])
+        return Basis(reading, coordinates, families, np.concatenate([*families.values()]), sizes, cell_sizes)
 
     @cached_property
     def involvement(self) -> dict[str, Array]:
@@ -167,6 +167,11 @@ class Features:
         paired = np.argsort(-self.relevance.sum(0), kind="stable")[:MOST_PAIRED_INPUTS]
         first, second = np.triu_indices(len(paired), 1)
         return paired[first], paired[second]
+
+    @cached_property
+    def _averaging(self) -> Array:
+        """(1, levels): the mean of the cheap levels, each over its root mean square."""
+        return 1 / (len(self.cheap) * np.hypot(self.cheap.centres, self.cheap.spreads)[None])
 
     @cached_property
     def _main_inputs(self) -> Indices:
@@ -334,7 +339,7 @@ def _waves(u: Array) -> Array:
     polynomials = [t, 2 * t * t - 1]
     while len(polynomials) < 2 + WAVES:
         polynomials.append(2 * t * polynomials[-1] - polynomials[-2])
-    return np.stack(polynomials[2:])
+    return np.concatenate(polynomials[2:])
 
 
 def _rows(terms: Array) -> Array:

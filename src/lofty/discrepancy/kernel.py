@@ -15,7 +15,7 @@ import numpy as np
 from lofty.arrays import Array, Indices
 from lofty.discrepancy.discretisation import Discretisation
 from lofty.discrepancy.features import Basis
-from lofty.gp.kernel import matern
+from lofty.gp.kernel import Scaled, gaussian_decay, matern
 
 MOST_ENVELOPE = 3.0
 """An envelope levels off at the exponential of plus or minus this."""
@@ -55,12 +55,12 @@ class Points:
         # Adding some of this even function to a coordinate warps it, and keeps it rising.
         self.folded: Array = np.sqrt(1 + basis.coordinates * basis.coordinates) - 1.15
         warped = basis.coordinates + hyper.warps[..., None] * self.folded
-        self.scaled: Array = warped[:, None] * hyper.rates[..., None]
+        self.scaled = Scaled(warped[:, None] * hyper.rates[..., None])
         """(draws, 2, coordinates, points)."""
         inputs = hyper.envelopes.shape[2] // 2
         self.axes: Array = np.concatenate([basis.coordinates[:inputs], 3 * self.folded[:inputs]])
         self.saturation: Array = np.tanh(hyper.envelopes @ self.axes / MOST_ENVELOPE)
-        sizes = hyper.amplitudes[..., None] * np.stack([np.ones(len(basis.relative)), basis.relative])
+        sizes = hyper.amplitudes[..., None] * basis.sizes
         self.amplitudes: Array = sizes * np.exp(MOST_ENVELOPE * self.saturation)[:, :, None]
         """(draws, shapes, 2, points)."""
 
@@ -79,25 +79,15 @@ class Points:
             terms = terms + flat
             heights = heights + np.stack(more, axis=1)
         if other is not self:
-            squares = ((self.scaled - other.scaled) ** 2).sum(2)
-            heights = heights * np.stack([np.exp(-0.5 * squares[:, 0]), matern(squares[:, 1])], axis=1)
+            squares = ((self.scaled.points - other.scaled.points) ** 2).sum(2)
+            heights = heights * np.stack([gaussian_decay(squares[:, 0]), matern(squares[:, 1])], axis=1)
         covariance: Array = terms + heights[:, 0] + heights[:, 1]
         return covariance
 
     @cached_property
     def each(self) -> list["Points"]:
         """For one draw at a time."""
-        return [Points(self.hyper[at : at + 1], self.basis) for at in range(len(self.scaled))]
-
-    @cached_property
-    def norms(self) -> Array:
-        norms: Array = np.einsum("dscp,dscp->dsp", self.scaled, self.scaled)[:, :, None]
-        return norms
-
-    @cached_property
-    def as_rows(self) -> Array:
-        """Times the other points' `scaled`, `norms` and 1, it gives the squared distances."""
-        return np.concatenate([-2 * self.scaled, np.ones(self.norms.shape), self.norms], axis=2).mT
+        return [Points(self.hyper[at : at + 1], self.basis) for at in range(len(self.amplitudes))]
 
     @cached_property
     def weighted_terms(self) -> Array:
@@ -111,8 +101,8 @@ class Pairs:
     def __init__(self, a: Points, b: Points) -> None:
         self._a = a
         self._b = b
-        self.squares: Array = a.as_rows @ np.concatenate([b.scaled, b.norms, np.ones(b.norms.shape)], axis=2)
-        self.shapes = np.exp(-0.5 * self.squares[:, 0]), matern(self.squares[:, 1])
+        self.squares: Array = a.scaled.rows @ b.scaled.columns
+        self.shapes = gaussian_decay(self.squares[:, 0]), matern(self.squares[:, 1])
         self.meshes = None
         if a.basis.cell_sizes is not None and b.basis.cell_sizes is not None:
             self.meshes = Discretisation(

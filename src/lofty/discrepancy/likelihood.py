@@ -124,11 +124,11 @@ class Likelihood:
             *self._chosen.shape[:2], -1
         )
         by_amplitudes = np.empty_like(points.amplitudes)
-        by_scaled = np.empty_like(points.scaled)
+        by_scaled = np.empty_like(points.scaled.points)
         for at, decay in enumerate((pairs.shapes[0], matern_decay(pairs.squares[:, 1]))):
             by_amplitudes[:, at] = points.amplitudes[:, at] @ (by_points * pairs.shapes[at])
             pulls = by_points * pairs.heights[:, at] * decay
-            scaled = points.scaled[:, at]
+            scaled = points.scaled.points[:, at]
             by_scaled[:, at] = scaled @ pulls - scaled * (np.ones(pulls.shape[1]) @ pulls)[:, None]
         by_amplitudes[:, 2] = points.amplitudes[:, 2] * (by_noise @ rows.averaging)[:, None]
         by_amplitudes *= points.amplitudes
@@ -145,7 +145,7 @@ class Likelihood:
             amplitudes=np.einsum("dsep->dse", by_amplitudes),
             envelopes=((by_amplitudes[:, :, 0] + by_amplitudes[:, :, 1]) * (1 - points.saturation**2))
             @ points.axes.T,
-            rates=np.einsum("dscp,dscp->dsc", by_scaled, points.scaled),
+            rates=np.einsum("dscp,dscp->dsc", by_scaled, points.scaled.points),
             warps=(np.einsum("dscp,cp->dsc", by_scaled, points.folded) * hyper.rates).sum(1),
             derivative_errors=(by_error @ problem.by_input.T)[:, : hyper.derivative_errors.shape[1]],
         )

@@ -78,15 +78,19 @@ class Unconditioned:
         distrust = 1 / max(len(unseen), 1) - hyper.weights[:, : len(unseen)]
         self.means: Array = hyper.weights @ means + UNSEEN_TRUST * distrust @ unseen
         self.loads: Array = hyper.loads[..., None] * slopes
-        self.noise = self.points.noise() + JITTER
         self.expensive = np.ones(len(x), dtype=bool) if levels is None else levels < 0
+        self._cheap_noise: Array | float = 0.0
         if levels is not None and not self.expensive.all():
             cheap = features.cheap.among(self.reading, levels)
             self.means = np.where(self.expensive, self.means, cheap.means)
             self.loads = np.where(
                 self.expensive, self.loads, np.pad(cheap.loads, [(0, len(slopes) - len(cheap.loads)), (0, 0)])
             )
-            self.noise = np.where(self.expensive, self.noise, cheap.noise)
+            self._cheap_noise = cheap.noise
+
+    @cached_property
+    def noise(self) -> Array:
+        return np.where(self.expensive, self.points.noise() + JITTER, self._cheap_noise)
 
     def covariance(self, other: Self, weights: Array) -> Array:
         """The weighted mean over the draws. They go one at a time, so that the work stays in cache."""
@@ -137,10 +141,13 @@ class Conditioned:
 
     def __init__(self, process: Process, prior: Unconditioned) -> None:
         self.prior = prior
-        self.noise = prior.noise
         weights, self._whiteners = process.on_points
         self._cross = Cross(process.at_centres, prior)
         self.means: Array = prior.means + self._cross.summed(weights)
+
+    @property
+    def noise(self) -> Array:
+        return self.prior.noise
 
     def covariance(self, other: Self, weights: Array) -> Array:
         rows = self.explained.shape[0] * self.explained.shape[1]

@@ -1,12 +1,14 @@
 """The few draws that stand for them all, since each costs time in every prediction."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lofty.arrays import Array, Indices
 from lofty.discrepancy.process import Process
 
-FOR_MEAN, FOR_VARIANCE = 8, 12
-"""For a few rows. Many rows leave the draws alike, and make each cost more."""
+FOR_MEAN, FOR_VARIANCE = 5, 5
+"""The variance has the mean's draws too. These are for a few rows. Many rows leave the draws alike, and make each cost more."""
 PROBES = 64
 RISK = 1.5
 """1 would give the least expected logarithm of the error. More leans a little further to the sure draws."""
@@ -20,8 +22,10 @@ def thin(process: Process, probes: Array, rows: int) -> tuple[Indices, Array, Ar
     for_mean = _herded(at.means, least_risk(at.means, variances), int(np.ceil(FOR_MEAN / fewer)))
     squares = variances + (at.means - for_mean @ at.means) ** 2
     even = np.full(len(squares), 1 / len(squares))
-    for_variance = _herded(squares / (even @ squares), even, int(np.ceil(FOR_VARIANCE / fewer)))
     first = np.flatnonzero(for_mean)
+    for_variance = _herded(
+        squares / (even @ squares), even, int(np.ceil(FOR_VARIANCE / fewer)), first.tolist()
+    )
     kept = np.r_[first, np.setdiff1d(np.flatnonzero(for_variance), first)]
     return kept, for_mean[first], for_variance[kept]
 
@@ -39,8 +43,8 @@ def least_risk(means: Array, variances: Array) -> Array:
     return weights
 
 
-def _herded(values: Array, weights: Array, count: int) -> Array:
-    """Weights on at most `count` rows, whose average is near that of all: fully corrective Frank-Wolfe."""
+def _herded(values: Array, weights: Array, count: int, given: Sequence[int] = ()) -> Array:
+    """Weights on those rows and `count` more, whose average is near that of all: corrective Frank-Wolfe."""
     from scipy.optimize import nnls  # Loading a model and predicting do without it.
 
     departures = values - weights @ values
@@ -49,7 +53,7 @@ def _herded(values: Array, weights: Array, count: int) -> Array:
     columns = np.column_stack([departures / scale, np.ones(len(values))])
     target = np.eye(columns.shape[1])[-1]
     lengths = np.linalg.norm(columns, axis=1)
-    chosen: list[int] = []
+    chosen = list(given)
     left = target
     for _ in range(count):
         gains = columns @ left / lengths

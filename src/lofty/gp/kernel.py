@@ -5,6 +5,8 @@ Work is done in place and in blocks, since the time goes on passes over memory. 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,25 +19,35 @@ BLOCK = 15_000
 """Kernel values that stay in cache, and below the size at which memory is fetched from the system."""
 
 
+class Scaled:
+    """Points in units of their lengthscales: (..., inputs, points). NumPy is slow along a short last axis.
+
+    `a.rows @ b.columns` is their squared distances, which rounding may leave a little under zero.
+    """
+
+    def __init__(self, points: Array) -> None:
+        self.points = points
+        self._norms: Array = np.ones((1, points.shape[-2])) @ (points * points)
+        self._ones = np.ones(self._norms.shape)
+
+    @cached_property
+    def rows(self) -> Array:
+        return np.concatenate([-2 * self.points, self._ones, self._norms], axis=-2).mT
+
+    @cached_property
+    def columns(self) -> Array:
+        return np.concatenate([self.points, self._norms, self._ones], axis=-2)
+
+
 def squared_distances(a: Array, b: Array) -> Array:
-    """For (..., points, inputs), as one matrix product. Rounding may leave them a little under zero."""
-    return _as_rows(a) @ _as_columns(b)
-
-
-def _as_rows(a: Array) -> Array:
-    squares = (a * a) @ np.ones((a.shape[-1], 1))
-    return np.concatenate([a, squares, np.ones_like(squares)], axis=-1)
-
-
-def _as_columns(b: Array) -> Array:
-    squares = (b * b) @ np.ones((b.shape[-1], 1))
-    return np.concatenate([-2 * b, np.ones_like(squares), squares], axis=-1).mT.copy()
+    """For (..., points, inputs)."""
+    return Scaled(a.mT).rows @ Scaled(b.mT).columns
 
 
 def distances_in_blocks(x: Array) -> Iterator[tuple[slice, Array]]:
     """`squared_distances(x, x)`, a few rows at a time."""
-    rows, columns = _as_rows(x), _as_columns(x)
-    return ((block, rows[block] @ columns) for block in _blocks(len(x), len(x)))
+    scaled = Scaled(x.T)
+    return ((block, scaled.rows[block] @ scaled.columns) for block in _blocks(len(x), len(x)))
 
 
 def gaussian(squares: Array) -> Array:
@@ -78,6 +90,12 @@ DECAYS = (gaussian_decay, matern_decay)
 """Each shape's derivative by the squared distance, times -2."""
 
 
+class Points(NamedTuple):
+    x: Array
+    scaled: Scaled
+    """For the smooth part and for the rough one."""
+
+
 @dataclass(frozen=True)
 class Kernel:
     variances: Array
@@ -90,36 +108,30 @@ class Kernel:
 
     def __call__(self, a: Array, b: Array, upper: bool = False) -> Array:
         """With `upper`, only the upper triangle is right, which is all that Cholesky's method reads."""
-        total = self.flat_part(a, b)
-        scaled = self.scaled(a)
-        rows, columns = _as_rows(scaled), _as_columns(scaled if b is a else self.scaled(b))
-        for block in _blocks(len(a), len(b)):
+        first = self.at(a)
+        return self.between(first, first if b is a else self.at(b), upper)
+
+    def at(self, x: Array) -> Points:
+        warped = warp(x.T.copy(), self.bends[:, None])[0] - 0.5
+        return Points(x, Scaled(warped * self.rates[..., None]))
+
+    def between(self, a: Points, b: Points, upper: bool = False) -> Array:
+        # All that `SHAPES` leave out: the trend, the constant, and the 1 of the Gaussian.
+        total: Array = (a.x * self.trend) @ b.x.T
+        total += TREND_VARIANCE + self.variances[0]
+        for block in _blocks(len(a.x), len(b.x)):
             wanted = slice(block.start if upper else 0, None)
             for part, shape in enumerate(SHAPES):
-                total[block, wanted] += self.variances[part] * shape(
-                    rows[part, block] @ columns[part, :, wanted]
-                )
+                values = shape(a.scaled.rows[part, block] @ b.scaled.columns[part, :, wanted])
+                values *= self.variances[part]
+                total[block, wanted] += values
         return total
 
-    def flat_part(self, a: Array, b: Array) -> Array:
-        """All that `SHAPES` leave out: the trend, the constant, and the 1 of the Gaussian."""
-        flat: Array = (a * self.trend) @ b.T
-        flat += TREND_VARIANCE + self.variances[0]
-        return flat
-
-    def paired(self, a: Array, b: Array) -> Array:
-        """The diagonal of `self(a, b)`."""
-        flat: Array = (a * b) @ self.trend + TREND_VARIANCE + self.variances[0]
-        squares = self.rates**2 @ (self.warped(a) - self.warped(b)) ** 2
+    def paired(self, a: Points, b: Points) -> Array:
+        """The diagonal of `between`."""
+        flat: Array = (a.x * b.x) @ self.trend + TREND_VARIANCE + self.variances[0]
+        squares = ((a.scaled.points - b.scaled.points) ** 2).sum(1)
         return flat + sum(self.variances[part] * shape(squares[part]) for part, shape in enumerate(SHAPES))
-
-    def scaled(self, x: Array) -> Array:
-        """(2, points, inputs): where the points lie for each part."""
-        return (self.warped(x) * self.rates[..., None]).mT
-
-    def warped(self, x: Array) -> Array:
-        """(inputs, points), centred. NumPy is slow along a short last axis, so the points go there."""
-        return warp(x.T.copy(), self.bends[:, None])[0] - 0.5
 
 
 def _blocks(rows: int, columns: int) -> list[slice]:

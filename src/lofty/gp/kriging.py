@@ -7,7 +7,7 @@ import numpy as np
 
 from lofty.arrays import Array, Indices, Mask
 from lofty.gp.complex_step import complex_step
-from lofty.gp.kernel import TREND_VARIANCE, Kernel
+from lofty.gp.kernel import TREND_VARIANCE, Kernel, Points
 from lofty.gp.left_out import leave_out
 from lofty.gp.likelihood import Likelihood, Observations, prior
 from lofty.gp.spacing import uncrowded
@@ -38,7 +38,11 @@ class Kriging:
     """Widens variances, for hyperparameters that were tuned on the same rows."""
     exact: bool
 
-    @property
+    @cached_property
+    def at_centres(self) -> Points:
+        return self.kernel.at(self.centres)
+
+    @cached_property
     def noise(self) -> float:
         """The variance of the scatter of a run."""
         return float(self.caution * self.nugget * self.scaling.restore(np.zeros(1))[1][0] ** 2)
@@ -75,24 +79,23 @@ class Prediction:
 
     def __init__(self, kriging: Kriging, x: Array) -> None:
         self.kriging = kriging
-        self.x = x
-        self.cross = kriging.kernel(kriging.centres, x)
+        self._points = kriging.kernel.at(x)
+        self.cross = kriging.kernel.between(kriging.at_centres, self._points)
         self.modelled = kriging.weights @ self.cross
         self.mean, slope = kriging.scaling.restore(self.modelled)
         self._stretch = slope * np.sqrt(kriging.caution)
 
     def covariance(self, other: "Prediction") -> Array:
         """(these points, the other's). It is quickest if these are the fewer, or are used again."""
-        unexplained = self.kriging.kernel(self.x, other.x) - self._solved @ other.cross
+        unexplained = self.kriging.kernel.between(self._points, other._points) - self._solved @ other.cross
         values: Array = unexplained * self._stretch[:, None] * other._stretch
         return values
 
     def paired(self, other: "Prediction") -> Array:
         """The diagonal of `covariance`."""
         explained: Array = np.einsum("cp,cp->p", self._whitened, other._whitened)
-        values: Array = (
-            (self.kriging.kernel.paired(self.x, other.x) - explained) * self._stretch * other._stretch
-        )
+        prior = self.kriging.kernel.paired(self._points, other._points)
+        values: Array = (prior - explained) * self._stretch * other._stretch
         return values
 
     @cached_property
@@ -157,9 +160,11 @@ def _sparse(fit: Likelihood, x: Array, y: Array, scatter: Array) -> Kriging:
     centres = fit.data.x
     noise = fit.noise + fit.scaling.variances(y, scatter)
     target = fit.scaling.standardise(y)[0]
-    blocks = (
-        Block(kernel(x[rows], centres), kernel.paired(x[rows], x[rows]), noise[rows], target[rows])
-        for rows in np.array_split(np.arange(len(x)), len(x) // BLOCK + 1)
-    )
+
+    def block(rows: Indices) -> Block:
+        points = kernel.at(x[rows])
+        return Block(kernel(x[rows], centres), kernel.paired(points, points), noise[rows], target[rows])
+
+    blocks = map(block, np.array_split(np.arange(len(x)), len(x) // BLOCK + 1))
     weights, whitener = condition_sparsely(kernel(centres, centres), blocks)
     return Kriging(kernel, fit.scaling, centres, weights, whitener, fit.noise, 1.0, False)
