@@ -7,7 +7,7 @@ import numpy as np
 from lofty.arrays import Array, Indices
 from lofty.discrepancy.process import Process
 
-FOR_MEAN, FOR_VARIANCE = 5, 5
+FOR_MEAN, FOR_VARIANCE = 4, 3
 """The variance has the mean's draws too. These are for a few rows. Many rows leave the draws alike, and make each cost more."""
 PROBES = 64
 RISK = 1.5

@@ -9,7 +9,7 @@ import numpy as np
 from lofty.arrays import Array
 from lofty.gp.threads import one_thread
 
-CHUNK = 256
+CHUNK = 512
 """Points are predicted this many at a time: the work stays in cache, and memory does not grow."""
 
 
