@@ -180,6 +180,21 @@ def test_twins_are_held_out_together(twin):
     assert judge(twice, even, FLOW)[2] < 2
 
 
+@pytest.mark.parametrize("most_beta", [10, 16], ids=["centred", "off centre"])
+def test_intervals_hold_on_a_table_filled_in_by_an_undeclared_symmetry(most_beta):
+    def force(x):
+        size = abs(x[:, 1])
+        return np.sin(x[:, 0] / 4 + size / 5) * np.tanh(size / 3)
+
+    def coverage(seed):
+        half = points(8, seed, {"alpha": (-2, 14), "beta": (0, 10)})
+        x = np.vstack([half, half * [1, -1]])
+        model = lofty.fit((x, force(x)), bounds={"alpha": (-2, 14), "beta": (-10, most_beta)}, seed=seed)
+        return judge(model, force, {"alpha": (-2, 14), "beta": (-10, 10)})[1]
+
+    assert np.mean([*map(coverage, range(8))]) > 0.65  # It is under 0.3 if the images count.
+
+
 def test_a_cluster_of_cheap_runs_does_no_harm():
     def cheap(x):
         return ripple(x) + 0.3 * abs(x[:, 0] - 0.6)

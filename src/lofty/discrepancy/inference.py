@@ -112,7 +112,7 @@ class Model:
 
 def sample(model: Model, rng: np.random.Generator) -> tuple[Model, Particles]:
     """The likelihood is tempered in, from one row's worth of it to the whole."""
-    problem = model.problem(model.rows[:MOST_ROWS])
+    problem = model.problem(model.rows[:MOST_ROWS].discounting_images())
     rows = len(problem.rows)
     # Derivatives settle less than values do, since they may be wrong.
     count = round(

@@ -84,6 +84,7 @@ def _with_new_draws(
         np.ones(1),
     )
     problem = model.problem(rows)
+    evidence = model.problem(rows.discounting_images())
     folds = np.unique(labels, return_inverse=True)[1] % min(MOST_FOLDS, 6 + 150 // len(rows))
     count = folds.max() + 1
     hidden = np.repeat(folds == np.arange(count)[:, None], PARTICLES, axis=0)
@@ -93,7 +94,7 @@ def _with_new_draws(
     own = PARTICLES * folds + np.arange(PARTICLES)[:, None], np.arange(len(rows))
     errors, variances = [], []
     for sweep in range(SWEEPS):
-        particles = sampler.move(problem, particles, model.chances, adapt=True, hidden=hidden)
+        particles = sampler.move(evidence, particles, model.chances, adapt=True, hidden=hidden)
         if sweep >= SWEEPS // 2:
             # A hidden row has so much noise that its weight is its error over that noise.
             likelihood = likelihood_of(

@@ -8,11 +8,14 @@ import numpy as np
 
 from lofty.arrays import Array, Indices, Mask
 from lofty.data.runs import Runs
+from lofty.gp.kernel import gaussian_decay, squared_distances
 from lofty.gp.kriging import MOST_CENTRES
 from lofty.gp.spacing import spread_order
 
 STEP = 5e-4
 """A derivative is the difference between its run's point and one this far away, over that distance."""
+NEAR = 0.01
+"""How far a mirror image may be off, as a share of the box and of the output's spread."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,23 @@ class Observations:
         both = np.column_stack([spread, rng.permutation(values)[: len(spread)]]).ravel()
         order = np.r_[both, rng.permutation(values), values + rng.permutation(len(self) - values)]
         return self[order[np.sort(np.unique(order, return_index=True)[1])]]
+
+    def discounting_images(self) -> Self:
+        """With much scatter on each row that repeats an earlier one in the mirror, or nearly does.
+
+        A table is often filled in by a symmetry that nobody declares. Taken as new evidence, its images
+        would prove that the kernels, which know of no symmetry, have no part in the response.
+        """
+        spread = float(self.y.std()) or 1.0
+
+        def nearness(*columns: Array | Indices) -> Array:
+            points = np.column_stack(columns) / NEAR
+            return gaussian_decay(squared_distances(points, points))
+
+        middles = 0.5, (self.x.min(0) + self.x.max(0)) / 2  # Of the box, and of the runs.
+        alike = [nearness(abs(self.x - middle), abs(self.y) / spread, self.axis) for middle in middles]
+        likeness = np.tril(np.maximum(*alike) * (1 - nearness(self.x)), -1).max(1)
+        return replace(self, scatter=np.hypot(self.scatter, spread * likeness))
 
     @cached_property
     def is_value(self) -> Mask:
