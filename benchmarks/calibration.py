@@ -13,6 +13,7 @@ from scipy.stats import kstest, norm, qmc
 from lofty.data.runs import Runs
 from lofty.discrepancy.inference import Model, sample
 from lofty.discrepancy.observations import Observations
+from lofty.discrepancy.parameters import Parameters
 from lofty.discrepancy.sampler import Particles, likelihood_of
 from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.transform import Transform
@@ -32,15 +33,14 @@ def pilot(rows, rng):
     cheap, y = (np.sin(3 * each[:, :1]) + each[:, 1:2] * each[:, 2:] for each in (low, x))
     sources = Sources(Cokriging().extended(Runs.of(low, cheap), Cokriging()))
     model = Model.of(Observations.of(Runs.of(x, y + 0.3 * x[:, 1:2] ** 2), None), sources, low)
-    return InTheSameUnits(
-        model.rows, model.features, model.summary, (model.summary.units(Transform()),), np.ones(1)
-    )
+    units = (model.summary.units(Transform()),)
+    return InTheSameUnits(model.rows, model.features, model.summary, units, np.ones(1), model.prior)
 
 
 def ranks(model, rng):
     """Of a new run's result, and of the common level of the discrepancy."""
     z = rng.normal(size=(1, model.prior.size))
-    slabs = rng.logistic(size=(1, len(model.prior.slab_chances))) < model.prior.slab_odds(z)
+    slabs = rng.logistic(size=(1, len(model.prior.slab_chances))) < Parameters(model.prior, z).slab_odds
     truth = Particles(z, slabs, np.zeros((1, len(model.rows)), dtype=bool), np.zeros(1, dtype=int))
     problem = model.problem(model.rows)
     drawn = likelihood_of(model.prior, problem, truth)[0]

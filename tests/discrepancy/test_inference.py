@@ -63,11 +63,10 @@ def test_the_likelihood_and_its_gradient(features):
 
     def log_posterior(z):
         likelihood, parameters = likelihood_of(model.prior, problem, replace(particles, z=z))
-        log_prior, gradient = model.prior.log_density(z, particles.slabs)
         return (
             likelihood,
-            likelihood.log_density + log_prior,
-            gradient + parameters.chain_rule(likelihood.gradient()),
+            likelihood.log_density + parameters.log_prior,
+            parameters.gradient(likelihood.gradient()),
         )
 
     likelihood, _, gradient = log_posterior(particles.z)

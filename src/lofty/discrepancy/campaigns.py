@@ -27,10 +27,9 @@ def before_any_run(sources: Sources, mirror: Mirror | None, probes: Array) -> tu
     model = Model.of(rows, sources, probes)
     units = model.summary.units(Transform())
     units = replace(units, gains=np.ones(len(sources)), cheap_centres=np.full(len(sources), units.centre))
-    slabs = np.zeros((len(weights), len(model.prior.slab_chances)), dtype=bool)
-    hyper = Parameters(model.prior, np.zeros((len(weights), model.prior.size)), slabs).hyper
-    # The draws stand for the campaigns' own terms, and for the offset, which come last.
-    hyper.variances[:, -1 - len(model.features.campaign_terms) :] = 0
+    hyper = Parameters(model.prior, np.zeros((len(weights), model.prior.size))).hyper
+    # The draws stand for the campaigns' own terms, and for the offset.
+    hyper.variances[:, np.isin(model.prior.families, ["campaign", "offset"])] = 0
     hyper = replace(hyper, weights=trust, loads=trust @ sources.mixing)
     nothing = np.zeros((len(weights), 1))
     return Process(model.features, units, hyper, rows[:1], nothing, nothing[..., None], nothing), weights
@@ -49,13 +48,15 @@ def _trust(sources: Sources, values: Array) -> tuple[Array, Array]:
     apart = (campaigns - mean) * np.sqrt((count + 1) / max(count - 1, 1))
     nearest = min(cheap, key=lambda level: np.linalg.norm((mean - level) @ values), default=0.0)
     correction = (mean - nearest) * CORRECTION_STD / count
-    gap = (mean - responses.mean(0)) * _doubt(corrections @ values, responses[sources.corrected] @ values)
+    gap = (mean - responses.mean(0)) * _uncertain_share(
+        corrections @ values, responses[sources.corrected] @ values
+    )
     trust = mean + np.sqrt(3) * np.vstack([apart, correction, -correction, gap, -gap])
     return trust, np.r_[np.full(count, 1 / count), np.full(4, 0.5)] / 3
 
 
-def _doubt(corrections: Array, responses: Array) -> float:
-    """The share in doubt of what the new cheap level changes, which may be the solver and not the wing.
+def _uncertain_share(corrections: Array, responses: Array) -> float:
+    """Of what the new cheap level changes, which may be the solver and not the wing.
 
     It is small if the campaigns differed, and their cheap levels accounted for that.
     """

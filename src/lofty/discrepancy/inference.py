@@ -44,6 +44,7 @@ class Model:
     """One for each transform, and factor on the derivatives, that is still in question."""
     chances: Array
     """Their prior probabilities."""
+    prior: Prior
 
     @classmethod
     def of(cls, rows: Observations, sources: Sources, probes: Array) -> Self:
@@ -57,11 +58,7 @@ class Model:
                 replace(each, derivative_factor=factor) for factor in DERIVATIVE_FACTORS for each in units
             )
             chances = np.outer([*DERIVATIVE_FACTORS.values()], chances).ravel()
-        return cls(rows, features, summary, units, chances)
-
-    @cached_property
-    def prior(self) -> Prior:
-        return Prior(self.features, self.summary, self.rows)
+        return cls(rows, features, summary, units, chances, Prior(features, summary, rows))
 
     @cached_property
     def derivative_sizes(self) -> Array:

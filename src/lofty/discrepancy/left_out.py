@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from lofty.arrays import Array, Indices
 from lofty.data.runs import Runs
 from lofty.discrepancy.inference import Model, resampled
+from lofty.discrepancy.parameters import Prior
 from lofty.discrepancy.process import Process
 from lofty.discrepancy.response import Response
 from lofty.discrepancy.sampler import HIDDEN, Particles, Sampler, likelihood_of
@@ -76,13 +77,9 @@ def _with_new_draws(
 ) -> tuple[Array, Array]:
     """Each fold's particles start from the posterior, and move on without the fold's rows."""
     rows = process.centres
-    model = Model(
-        rows,
-        process.features,
-        Summary.of(rows, process.features.sources, rows.x),
-        (process.units,),
-        np.ones(1),
-    )
+    summary = Summary.of(rows, process.features.sources, rows.x)
+    prior = Prior(process.features, summary, rows)
+    model = Model(rows, process.features, summary, (process.units,), np.ones(1), prior)
     problem = model.problem(rows)
     evidence = model.problem(rows.discounting_images())
     folds = np.unique(labels, return_inverse=True)[1] % min(MOST_FOLDS, 6 + 150 // len(rows))

@@ -80,19 +80,22 @@ class Prior:
         )
         self.size = sum(self.loadings.shape)
         involved = np.vstack([features.involvement[name] for name in prior.TERMS])
-        self._slab_loadings = np.zeros((len(involved), len(self.tails)))
-        self._slab_loadings[:, self.factors["density"]] = prior.DENSITY_STD
-        self._slab_loadings[:, self.factors["useless"]] = self._off(involved)
+        self.slab_loadings = np.zeros((len(involved), len(self.tails)))
+        self.slab_loadings[:, self.factors["density"]] = prior.DENSITY_STD
+        self.slab_loadings[:, self.factors["useless"]] = self._off(involved)
 
         sizes = [len(features.involvement[name]) for name in prior.TERMS]
+        self.families = np.repeat([*prior.TERMS], sizes)
+        """Of each term."""
         chances, slabs, powers = np.repeat([slab for _, slab in prior.TERMS.values()], sizes, axis=0).T
         self.slab_chances: Array = chances / np.sqrt(np.maximum(np.repeat(sizes, sizes) / 3, 1))
+        self.slab_odds: Array = logit(self.slab_chances)
         self.slab_variances: Array = (slabs * difference**powers) ** 2 * min(2 / self.inputs, 1) ** (
             powers > 0
         )
-        self.slab_variances[np.repeat([*prior.TERMS], sizes) == "onset"] += summary.stall_size() ** 2
+        self.slab_variances[self.families == "onset"] += summary.stall_size() ** 2
         # The difference from a useless level says nothing of a slab's size.
-        self.slab_variance_loadings = np.zeros(self._slab_loadings.shape)
+        self.slab_variance_loadings = np.zeros(self.slab_loadings.shape)
         undone = -2 * powers * self._log_difference
         self.slab_variance_loadings[:, self.factors["useless"]] = np.outer(undone, self._alone)
 
@@ -106,17 +109,6 @@ class Prior:
         factors[:, self.factors["useless"]] = useless
         slopes[:, self.factors["useless"]] = -SWITCH * useless * (1 - useless)
         return factors, slopes
-
-    def slab_odds(self, z: Array) -> Array:
-        """(draws, terms): their logarithms."""
-        return np.asarray(logit(self.slab_chances) + self.shaped(z)[0] @ self._slab_loadings.T)
-
-    def log_density(self, z: Array, slabs: Mask) -> tuple[Array, Array]:
-        """Up to a constant, and its gradient."""
-        odds = self.slab_odds(z)
-        gradient = -z
-        gradient[:, : len(self.tails)] += (slabs - expit(odds)) @ self._slab_loadings * self.shaped(z)[1]
-        return log_expit(np.where(slabs, odds, -odds)).sum(1) - np.vecdot(z, z) / 2, gradient
 
     def _size(self, part: str, size: prior.Size, involved: Array, **more: Array | list[float]) -> _Block:
         """`involved` marks the coordinates that each entry involves."""
@@ -216,8 +208,10 @@ class Prior:
 class Parameters:
     """The hyperparameters that some standard normal vectors stand for."""
 
-    def __init__(self, of: Prior, z: Array, slabs: Mask) -> None:
+    def __init__(self, of: Prior, z: Array, slabs: Mask | bool = False) -> None:
         self._prior = of
+        self._z = z
+        self._on = slabs
         factors, self._slopes = of.shaped(z)
         theta = of.mean + of.std * z[:, len(of.tails) :] + factors @ of.loadings.T
         terms, logits, amplitudes, envelopes, rates, warps, shares, errors, meshes = (
@@ -232,6 +226,8 @@ class Parameters:
         """As in `hyper`, if all of each source's stated error is real."""
         self._shares = _bounded(shares, 1.0)
         self.slab_variances: Array = of.slab_variances * np.exp(factors @ of.slab_variance_loadings.T)
+        self.slab_odds: Array = of.slab_odds + factors @ of.slab_loadings.T
+        """(draws, terms): their logarithms."""
         self._slabs = slabs * self.slab_variances
         self.hyper = Hyperparameters(
             weights,
@@ -245,8 +241,14 @@ class Parameters:
             _bounded(meshes, MOST_DISCRETISATION[: meshes.shape[1]]),
         )
 
-    def chain_rule(self, by: Hyperparameters) -> Array:
-        """The gradient by z, from `Likelihood.gradient`."""
+    @property
+    def log_prior(self) -> Array:
+        """Up to a constant."""
+        of_slabs = log_expit(np.where(self._on, self.slab_odds, -self.slab_odds)).sum(1)
+        return np.asarray(of_slabs - np.vecdot(self._z, self._z) / 2)
+
+    def gradient(self, by: Hyperparameters, power: float = 1.0) -> Array:
+        """By z, of `log_prior` plus `power` times the log likelihood, whose own gradient is `by`."""
         of, hyper = self._prior, self.hyper
         by_load = by.loads @ of.mixing.T * self._shares
         by_multiple = by_load / self._multiples
@@ -266,7 +268,8 @@ class Parameters:
         )
         by_theta = np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
         by_factor = by_theta @ of.loadings + (by.variances * self._slabs) @ of.slab_variance_loadings
-        return np.concatenate([by_factor * self._slopes, by_theta * of.std], axis=1)
+        by_factor = power * by_factor + (self._on - expit(self.slab_odds)) @ of.slab_loadings
+        return np.concatenate([by_factor * self._slopes, by_theta * (power * of.std)], axis=1) - self._z
 
 
 def _bounded(log: Array, most: Array | float) -> Array:

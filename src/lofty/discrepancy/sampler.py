@@ -72,7 +72,7 @@ class Sampler:
     def from_prior(self, count: int, chances: Array) -> Particles:
         """`chances` are the prior probabilities of the transforms."""
         z = self.rng.normal(size=(count, self.prior.size))
-        odds = self.prior.slab_odds(z) + _boost(self.prior.slab_chances)
+        odds = Parameters(self.prior, z).slab_odds + _boost(self.prior.slab_chances)
         choice = self.rng.choice(len(chances), count, p=chances)
         return Particles(
             z, self.rng.logistic(size=odds.shape) < odds, np.zeros((count, 0), dtype=bool), choice
@@ -100,14 +100,13 @@ class Sampler:
     ) -> Particles:
         """One sweep, for the prior times the likelihood to this power. It is exact unless it must `adapt`."""
 
-        def evaluated(at: Particles) -> tuple[Likelihood, Array, Array]:
+        def evaluated(at: Particles) -> tuple[Likelihood, Parameters, Array]:
             likelihood, parameters = likelihood_of(self.prior, problem, at, hidden)
-            log_prior, gradient = self.prior.log_density(at.z, at.slabs)
-            gradient += power * parameters.chain_rule(likelihood.gradient())
-            return likelihood, log_prior + power * likelihood.log_density, gradient
+            return likelihood, parameters, parameters.gradient(likelihood.gradient(), power)
 
-        rng, count = self.rng, len(particles)
-        start, before, gradient = evaluated(particles)
+        rng = self.rng
+        count = len(particles)
+        start, parameters, gradient = evaluated(particles)
         if adapt:
             self._adapt_masses(gradient + particles.z)
         # Some particles stand still and try a transform from its prior.
@@ -117,16 +116,16 @@ class Sampler:
         moving = choice == particles.choice
         steps = (moving * self.step * rng.lognormal(0, 0.5, count))[:, None]
         momentum = rng.normal(size=particles.z.shape)
-        energy = np.vecdot(momentum, momentum) / 2 - before
+        energy = np.vecdot(momentum, momentum) / 2 - parameters.log_prior - power * start.log_density
         moved = replace(particles, choice=choice)
         force = self._force(gradient)
         for _ in range(int(np.clip(TRAJECTORY / self.step, *LEAPFROG_STEPS))):
             momentum += steps / 2 * force
             moved = replace(moved, z=moved.z + steps * momentum / np.sqrt(self.masses))
-            end, after, gradient = evaluated(moved)
+            end, parameters, gradient = evaluated(moved)
             force = self._force(gradient)
             momentum += steps / 2 * force
-        gain = energy + after - np.vecdot(momentum, momentum) / 2
+        gain = energy + parameters.log_prior + power * end.log_density - np.vecdot(momentum, momentum) / 2
         accepted = np.log(rng.random(count)) < gain
         if adapt and moving.any():
             self.step *= np.exp(np.exp(np.minimum(gain[moving], 0)).mean() - ACCEPTANCE)
@@ -162,11 +161,10 @@ class Sampler:
         gross = np.where(hidden, 0.0, problem.outlier_variances[particles.choice])
         on = np.hstack([particles.slabs, particles.outliers])
         signs = np.where(on, -1.0, 1.0)
-        changes = signs * np.hstack(
-            [Parameters(self.prior, particles.z, particles.slabs).slab_variances, gross]
-        )
+        parameters = Parameters(self.prior, particles.z)
+        changes = signs * np.hstack([parameters.slab_variances, gross])
         chances = self._chances(problem)
-        odds = np.hstack([self.prior.slab_odds(particles.z), np.tile(logit(chances[terms:]), (count, 1))])
+        odds = np.hstack([parameters.slab_odds, np.tile(logit(chances[terms:]), (count, 1))])
         odds += (1 - power) * _boost(chances)
         needed = 2 * (self.rng.logistic(size=on.shape) - signs * odds) / power
         s = np.einsum("drt,rt->dt", precision @ vectors.T, vectors.T)
@@ -176,23 +174,26 @@ class Sampler:
                 np.inf
             )
         every = np.arange(count)
+        places = np.arange(len(vectors))
         while True:
             growth = 1 + changes * s
             possible = growth > 1e-14  # Rounding may leave less.
             growth[~possible] = 1
-            flips = possible & (changes * q * q / growth - np.log(growth) > needed)
+            factors = changes / growth
+            flips = possible & (factors * q * q - np.log(growth) > needed)
             first = flips.argmax(1)
             found = flips[every, first]
             if not found.any():
                 return replace(particles, slabs=on[:, :terms], outliers=on[:, terms:])
-            needed[np.arange(len(vectors)) <= np.where(found, first, len(vectors))[:, None]] = np.inf
+            np.putmask(needed, places <= np.where(found, first, len(places))[:, None], np.inf)
             on[every, first] ^= found
             solved = (precision @ vectors[first, :, None])[..., 0]
-            factor = (found * changes[every, first] / growth[every, first])[:, None]
+            factor = (found * factors[every, first])[:, None]
             overlaps = solved @ vectors.T
-            s -= factor * overlaps**2
-            q -= factor * overlaps * q[every, first, None]
-            precision = precision - (factor * solved)[..., None] * solved[:, None]
+            scaled = factor * overlaps
+            s -= scaled * overlaps
+            q -= scaled * q[every, first, None]
+            precision = precision - np.einsum("dr,dc->drc", factor * solved, solved)
 
     def _chances(self, problem: Problem) -> Array:
         values: Array = np.r_[self.prior.slab_chances, problem.outlier_chances]

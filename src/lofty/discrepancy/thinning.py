@@ -8,7 +8,7 @@ from lofty.arrays import Array, Indices
 from lofty.discrepancy.process import Process
 
 FOR_MEAN, FOR_VARIANCE = 4, 3
-"""The variance has the mean's draws too. These are for a few rows. Many rows leave the draws alike, and make each cost more."""
+"""The variance has the mean's draws too. Many rows leave the draws alike, so fewer are then kept."""
 PROBES = 64
 RISK = 1.5
 """1 would give the least expected logarithm of the error. More leans a little further to the sure draws."""
