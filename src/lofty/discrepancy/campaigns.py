@@ -56,7 +56,7 @@ def _trust(sources: Sources, values: Array) -> tuple[Array, Array]:
 
 
 def _uncertain_share(corrections: Array, responses: Array) -> float:
-    """Of what the new cheap level changes, which may be the solver and not the wing.
+    """That of the change by the new cheap level, which may be the solver and not the wing.
 
     It is small if the campaigns differed, and their cheap levels accounted for that.
     """

@@ -12,7 +12,7 @@ from lofty.gp.left_out import leave_out
 from lofty.gp.likelihood import Likelihood, Observations, prior
 from lofty.gp.spacing import uncrowded
 from lofty.gp.sparse import Block, condition_sparsely
-from lofty.gp.tuning import TRIAL_STEPS, tune
+from lofty.gp.tuning import TRIAL_STEPS, tune, without_output_warp
 from lofty.gp.warp import Scaling
 
 MOST_CENTRES = 1500
@@ -142,6 +142,13 @@ def fit_kriging(
 
     for size, steps in TUNING:
         fit, freedom = tune(observations(order[:size]), warped, start, TRIAL_STEPS if hasty else steps)
+        if warped:
+            # The likelihood favours a steep warp where many values are equal, as wave drag is before its
+            # onset. So the warp must also predict better than none.
+            plain = without_output_warp(fit, min(steps, TRIAL_STEPS))
+            if plain[0].left_out_error() < fit.left_out_error():
+                fit, freedom = plain
+                warped = False
         start = fit.vector
         if size >= len(order):
             break

@@ -84,6 +84,11 @@ class Likelihood:
     def whitener(self) -> Array:
         return np.asarray(lapack.dtrtri(self._root, lower=1)[0])
 
+    def left_out_error(self) -> float:
+        """The mean square, in the output's units, of each row's error when the others predict it."""
+        errors = self.weights / np.einsum("rc,rc->c", self.whitener, self.whitener)
+        return float(np.mean((self.scaling.restore(self._target - errors)[0] - self.data.y) ** 2))
+
     def slopes(self) -> tuple[Array, Array]:
         """The gradient of the loss, and its average information: a curvature that is never negative.
 

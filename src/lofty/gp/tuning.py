@@ -25,6 +25,12 @@ def tune(data: Observations, bend_output: bool, start: Array | None, steps: int)
     return fit, float(len(centre) - np.trace(np.linalg.solve(curvature, precision)))
 
 
+def without_output_warp(fit: Likelihood, steps: int) -> tuple[Likelihood, float]:
+    vector = fit.vector.copy()
+    Settings.of(vector).output_bend[:] = 0
+    return tune(fit.data, False, vector, steps)
+
+
 def _guess(centre: Array, smooth: float, rough: float, noise: float, shorter: float) -> Array:
     vector = centre.copy()
     settings = Settings.of(vector)
