@@ -12,8 +12,9 @@ PROBABILITY = 1e-4
 """It is low, since a real stall or shock that is taken for an outlier does more harm than the reverse."""
 SIZE = 2.0
 """Of a gross error, in units of the output's spread."""
-MISFIT = 0.2
-"""Under one set of hyperparameters, a sharp feature may be missed by this share of the response there."""
+MISFIT, CHEAP_MISFIT = 0.2, 0.07
+"""Under one set of hyperparameters, a sharp feature may be missed by this share of the response there.
+A cheap level is judged more strictly, since an expensive run can still show that its outlier is real."""
 
 
 def robust_spread(y: Array) -> float:
@@ -38,9 +39,9 @@ def gross_variance(value: Array) -> Array:
     return SIZE**2 + value**2
 
 
-def log_odds(errors: Array, variances: Array, predicted: Array) -> Array:
+def log_odds(errors: Array, variances: Array, predicted: Array, misfit: float = MISFIT) -> Array:
     """That rows are outliers, from how the others predict them. Values are standardised."""
-    variances = variances + MISFIT**2 * (1 + predicted**2)
+    variances = variances + misfit**2 * (1 + predicted**2)
     # An ordinary miss follows Student's t, whose density at 0 is 0.385, and whose median square is 0.5.
     usual = np.log(0.385 / np.sqrt(variances)) - (FREEDOM + 1) / 2 * np.log1p(errors**2 / variances / FREEDOM)
     gross = gross_variance(predicted + errors)
@@ -75,4 +76,5 @@ def _log_odds(y: Array, errors: Array, variances: Array, rows: Indices) -> Array
     """The variances were tuned with the outliers in, so the median row rescales them."""
     spread = robust_spread(y) or 1.0
     variances = variances * np.median(errors**2 / variances) / 0.5
-    return log_odds(errors / spread, variances / spread**2, (y[rows] - errors - np.median(y)) / spread)
+    predicted = y[rows] - errors - np.median(y)
+    return log_odds(errors / spread, variances / spread**2, predicted / spread, CHEAP_MISFIT)
