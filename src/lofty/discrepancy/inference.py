@@ -68,6 +68,10 @@ class Model:
         counts = np.maximum(np.bincount(rows.axis, minlength=inputs), 1)
         return np.sqrt(np.bincount(rows.axis, rows.derivative**2, inputs) / counts)
 
+    def evidence(self) -> Observations:
+        """The rows on which the hyperparameters are drawn."""
+        return self.rows[:MOST_ROWS].discounting_images(self.summary.raw_difference())
+
     def problem(self, rows: Observations) -> Problem:
         return Problem(rows, self.features, self.units, self.derivative_sizes)
 
@@ -109,7 +113,7 @@ class Model:
 
 def sample(model: Model, rng: np.random.Generator) -> tuple[Model, Particles]:
     """The likelihood is tempered in, from one row's worth of it to the whole."""
-    problem = model.problem(model.rows[:MOST_ROWS].discounting_images())
+    problem = model.problem(model.evidence())
     rows = len(problem.rows)
     # Derivatives settle less than values do, since they may be wrong.
     count = round(

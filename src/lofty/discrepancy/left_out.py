@@ -81,7 +81,7 @@ def _with_new_draws(
     prior = Prior(process.features, summary, rows)
     model = Model(rows, process.features, summary, (process.units,), np.ones(1), prior)
     problem = model.problem(rows)
-    evidence = model.problem(rows.discounting_images())
+    evidence = model.problem(model.evidence())
     folds = np.unique(labels, return_inverse=True)[1] % min(MOST_FOLDS, 6 + 150 // len(rows))
     count = folds.max() + 1
     hidden = np.repeat(folds == np.arange(count)[:, None], PARTICLES, axis=0)

@@ -88,8 +88,8 @@ class Observations:
         order = np.r_[both, rng.permutation(values), values + rng.permutation(len(self) - values)]
         return self[order[np.sort(np.unique(order, return_index=True)[1])]]
 
-    def discounting_images(self) -> Self:
-        """With much scatter on each row that repeats an earlier one in the mirror, or nearly does.
+    def discounting_images(self, share: float) -> Self:
+        """With this share of the spread as scatter on each row that (nearly) mirrors an earlier one.
 
         A table is often filled in by a symmetry that nobody declares. Taken as new evidence, its images
         would prove that the kernels, which know of no symmetry, have no part in the response.
@@ -103,7 +103,7 @@ class Observations:
         middles = 0.5, (self.x.min(0) + self.x.max(0)) / 2  # Of the box, and of the runs.
         alike = [nearness(abs(self.x - middle), abs(self.y) / spread, self.axis) for middle in middles]
         likeness = np.tril(np.maximum(*alike) * (1 - nearness(self.x)), -1).max(1)
-        return replace(self, scatter=np.hypot(self.scatter, spread * likeness))
+        return replace(self, scatter=np.hypot(self.scatter, share * spread * likeness))
 
     @cached_property
     def is_value(self) -> Mask:

@@ -101,12 +101,15 @@ class Summary:
         by_chance = OTHER_UNITS[0] + OTHER_UNITS[1] / max(len(self.y) - 1, 1) ** 2
         return np.asarray(np.exp(ratio * sureness * ratio**2 / (ratio**2 + by_chance)))
 
-    def difference(self) -> float:
-        """The spread of the latent difference from the nearest cheap level, with one run's worth of 0.45."""
+    def raw_difference(self) -> float:
+        """The spread of the latent difference from the nearest cheap level."""
         units = self.units(Transform())
         latent = units.latent(self.y)[0]
-        least = min((robust_spread(latent - cheap) for cheap in units.cheap(self.cheap)[0]), default=1.0)
-        return float(np.sqrt((len(latent) * least**2 + 0.2) / (len(latent) + 1)))
+        return min((robust_spread(latent - cheap) for cheap in units.cheap(self.cheap)[0]), default=1.0)
+
+    def difference(self) -> float:
+        """The same, with one run's worth of 0.45."""
+        return float(np.sqrt((len(self.y) * self.raw_difference() ** 2 + 0.2) / (len(self.y) + 1)))
 
     def agreement(self) -> Array:
         """For each kind of campaign source: the log of the usual spread between campaigns, over theirs."""
