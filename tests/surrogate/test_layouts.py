@@ -97,7 +97,7 @@ def test_one_factor_at_a_time_allows_for_interactions():
         [np.outer(np.linspace(*ends, 5), axis) for ends, axis in zip(FLOW.values(), np.eye(3), strict=True)]
     )
     _, coverage, off_by = judge(fit(cheap, truth, x, FLOW), truth, FLOW)
-    assert coverage > 0.75 and off_by < 2
+    assert coverage > 0.8 and off_by < 2
 
 
 def wave(x, onset=0.85):

@@ -37,8 +37,8 @@ class Problem:
         self.by_input: Array = 1.0 * (rows.axis == np.arange(len(sizes))[:, None])
         self.derivative_squares: Array = (slopes * (sizes @ self.by_input)) ** 2
         self.outlier_variances: Array = outliers.gross_variance(latent)
-        means, slopes = np.array([each.cheap(self.basis.reading.means) for each in units]).swapaxes(0, 1)
-        self.cheap_means = rows.observed(means)
+        self.cheap_means = rows.observed(np.array([each.cheap(self.basis.reading.means) for each in units]))
+        slopes = np.array([each.cheap_slopes(self.basis.reading) for each in units])
         count = len(rows.points)
         errors = np.reshape(
             [_positive(own.covariance(own)) for own in self.basis.reading.own], (-1, count, count)

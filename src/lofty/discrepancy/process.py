@@ -67,7 +67,8 @@ class Unconditioned:
     ) -> None:
         self.points = Points(hyper, features(x, cell_sizes))
         self.reading = self.points.basis.reading
-        means, slopes = units.cheap(self.reading.means)
+        means = units.cheap(self.reading.means)
+        slopes = units.cheap_slopes(self.reading)
         # No run has tested a cheap level beyond its range at the runs, so it keeps some trust there.
         unseen = (
             self.points.basis.families["unseen"]

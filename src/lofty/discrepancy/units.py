@@ -10,6 +10,7 @@ from lofty.discrepancy.observations import Observations
 from lofty.discrepancy.prior import CAMPAIGN_SPREAD, OTHER_UNITS, STALL, TRANSFORMS
 from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.transform import Transform
+from lofty.gp.cokriging import Reading
 from lofty.gp.outliers import robust_spread
 
 
@@ -34,10 +35,20 @@ class Units:
     def restore(self, latent: Array) -> Array:
         return self.transform.restore(self.centre + self.spread * latent)
 
-    def cheap(self, means: Array) -> tuple[Array, Array]:
-        """As `latent`, for the (levels, points) means of the cheap levels."""
-        z, slope = self.transform(self.gains[:, None] * means)
-        return (z - self.cheap_centres[:, None]) / self.spread, slope * self.gains[:, None] / self.spread
+    def cheap(self, means: Array) -> Array:
+        """The latent values of the sources' (sources, points) means."""
+        return (self.transform(self.gains[:, None] * means)[0] - self.cheap_centres[:, None]) / self.spread
+
+    def cheap_slopes(self, reading: Reading) -> Array:
+        """The factor from each source's error to a latent one.
+
+        A logarithm is steepest at 0, but a source that is 0 to within its error is hardly ever just there.
+        """
+        sizes = reading.means
+        if self.transform and reading.own:
+            errors = np.stack([own.usual_errors for own in reading.own])
+            sizes = np.sqrt(sizes * sizes + errors * errors)
+        return self.transform(self.gains[:, None] * sizes)[1] * (self.gains[:, None] / self.spread)
 
 
 @dataclass(frozen=True)
@@ -105,7 +116,7 @@ class Summary:
         """The spread of the latent difference from the nearest cheap level."""
         units = self.units(Transform())
         latent = units.latent(self.y)[0]
-        return min((robust_spread(latent - cheap) for cheap in units.cheap(self.cheap)[0]), default=1.0)
+        return min((robust_spread(latent - cheap) for cheap in units.cheap(self.cheap)), default=1.0)
 
     def difference(self) -> float:
         """The same, with one run's worth of 0.45."""
@@ -113,7 +124,7 @@ class Summary:
 
     def agreement(self) -> Array:
         """For each kind of campaign source: the log of the usual spread between campaigns, over theirs."""
-        latent = self.units(Transform()).cheap(self.whole)[0][len(self.whole) - len(self.kinds) :]
+        latent = self.units(Transform()).cheap(self.whole)[len(self.whole) - len(self.kinds) :]
         latent = latent - latent.mean(1, keepdims=True)
         logs = np.zeros(2)
         for at, kind in enumerate(self.kinds.T > 0):

@@ -47,6 +47,12 @@ class Kriging:
         """The variance of the scatter of a run."""
         return float(self.caution * self.nugget * self.scaling.restore(np.zeros(1))[1][0] ** 2)
 
+    @cached_property
+    def usual_error(self) -> float:
+        """Roughly, the standard deviation between the centres, before the output's warp is undone."""
+        variances = 1 / (self.whitener**2).sum(0) if self.exact else self.nugget
+        return float(np.sqrt(np.median(variances)))
+
     def at(self, x: Array) -> "Prediction":
         return Prediction(self, x)
 
@@ -84,6 +90,11 @@ class Prediction:
         self.modelled = kriging.weights @ self.cross
         self.mean, slope = kriging.scaling.restore(self.modelled)
         self._stretch = slope * np.sqrt(kriging.caution)
+
+    @property
+    def usual_errors(self) -> Array:
+        """`Kriging.usual_error` in the output's units. It costs far less than the variance at each point."""
+        return self.kriging.usual_error * self._stretch
 
     def covariance(self, other: "Prediction") -> Array:
         """(these points, the other's). It is quickest if these are the fewer, or are used again."""
