@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from lofty.arrays import Array, Indices, Mask
 from lofty.data.runs import Runs
-from lofty.gp.kernel import gaussian_decay, squared_distances
+from lofty.gp.kernel import gaussian_decay
 from lofty.gp.kriging import MOST_CENTRES
 from lofty.gp.spacing import spread_order
 
@@ -98,7 +99,7 @@ class Observations:
 
         def nearness(*columns: Array | Indices) -> Array:
             points = np.column_stack(columns) / NEAR
-            return gaussian_decay(squared_distances(points, points))
+            return gaussian_decay(cdist(points, points, "sqeuclidean"))
 
         middles = 0.5, (self.x.min(0) + self.x.max(0)) / 2  # Of the box, and of the runs.
         alike = [nearness(abs(self.x - middle), abs(self.y) / spread, self.axis) for middle in middles]
