@@ -168,6 +168,34 @@ def test_a_wild_cheap_run_is_discounted(seed):
     assert judge(fit(spiked, lift, points(10, seed), seed=seed), lift)[0] < 0.01
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wild_cheap_run_in_a_corner_cannot_hide_by_bending_the_kernel(seed):
+    low = points(90, seed)
+    y = np.where(np.arange(90) == low.sum(1).argmin(), 4, cheap_lift(low))
+    x = points(10, seed)
+    model = lofty.fit((low, y), (x, lift(x)), bounds=UNIT, seed=seed)
+    assert judge(model, lift)[0] < 0.02 and "wild" in model.notes[0]
+
+
+def test_a_cheap_level_that_is_zero_up_to_an_onset_is_not_warped_to_its_harm():
+    def rise(x):
+        return np.maximum(x[:, 0] + 0.4 * x[:, 1] - 1, 0) ** 2
+
+    errors = [judge(fit(rise, rise, points(12, seed), seed=seed), rise)[0] for seed in range(6)]
+    assert np.median(errors) < 0.1
+
+
+def test_a_cheap_level_that_reaches_zero_does_not_blow_up_a_logarithm():
+    def resistance(x):
+        return 0.01 * np.exp(7 * x[:, 0] + 0.5 * x[:, 1])
+
+    def cheap(x):
+        return np.maximum(resistance(x) * (1 + 0.3 * np.sin(9 * x[:, 2])) - 0.05, 0)
+
+    models = [fit(cheap, resistance, points(15, seed), seed=seed) for seed in range(6)]
+    assert max(model.assess()["y"].error for model in models) < 0.5
+
+
 def even(x):
     return np.sin(x[:, 0] / 4) + 0.3 * np.cos(x[:, 1] / 3.5) * (1 + x[:, 2] / 40)
 

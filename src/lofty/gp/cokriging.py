@@ -138,11 +138,12 @@ class Cokriging:
         count = len(means)
         return np.hstack([x, 0.5 + (means.T - self.centres[:count]) / (4 * self.spreads[:count])])
 
-    def _fit(self, runs: Runs, flexible: bool = True) -> Level:
+    def _fit(self, runs: Runs, flexible: bool = True, multiples: Array | None = None) -> Level:
         y = runs.y[:, 0]
         inputs = runs.x.shape[1]
         below = self._means(runs.x)
-        multiples = _multiples(below, y, self.spreads)
+        if multiples is None:
+            multiples = _multiples(below, y, self.spreads)
         responses = np.arange(inputs + len(self)) >= inputs
         inherited = float(abs(multiples) @ self.spreads) if len(y) < 3 else 0.0
         kriging = fit_kriging(
@@ -169,8 +170,13 @@ class Cokriging:
         if len(runs) >= LEAST_TO_WARP and np.ptp(runs.y):
             below = self._means(runs.x)
             scatter = np.zeros(len(runs)) if runs.scatter is None else runs.scatter[:, 0]
-            residuals = runs.y[:, 0] - level.multiples @ below
-            outlying = find_outliers(level.kriging, self._inputs(runs.x, below), residuals, scatter)
+            outlying = find_outliers(
+                level.kriging,
+                self._inputs(runs.x, below),
+                runs.y[:, 0] - level.multiples @ below,
+                scatter,
+                lambda rows: self._fit(runs[rows], multiples=level.multiples).kriging,
+            )
         usual = runs[~outlying]
         if outlying.any():
             level = self._fit(usual)

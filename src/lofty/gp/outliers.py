@@ -1,6 +1,8 @@
 """The outlier model of every level: a few rows have a gross error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -48,8 +50,10 @@ def log_odds(errors: Array, variances: Array, predicted: Array, misfit: float = 
     return np.asarray(np.log(PROBABILITY / np.sqrt(2 * np.pi * gross)) - errors**2 / gross / 2 - usual)
 
 
-def find_outliers(kriging: Kriging, x: Array, y: Array, scatter: Array) -> Mask:
-    """The most probable outliers among the rows that `kriging` was fitted to."""
+def find_outliers(
+    kriging: Kriging, x: Array, y: Array, scatter: Array, refit: Callable[[Indices], Kriging]
+) -> Mask:
+    """The most probable outliers among the rows that `kriging` was fitted to. `refit` fits some of them."""
     if not kriging.exact:  # No one row moves a sparse fit.
         errors = y - np.concatenate([kriging.mean(part) for part in np.array_split(x, len(x) // 1000)])
         return _log_odds(y, errors, np.nan_to_num(scatter) ** 2 + kriging.noise, np.arange(len(y))) > 0
@@ -62,14 +66,29 @@ def find_outliers(kriging: Kriging, x: Array, y: Array, scatter: Array) -> Mask:
         variances = 1 / precision.diagonal()[kept]
         predicted, slope = kriging.scaling.restore(modelled[kept] - weights[kept] * variances)
         odds = _log_odds(y, y[kept] - predicted, variances * slope**2, kept)
-        if odds.max() <= 0:
+        worst = odds.argmax()
+        row = kept[worst]
+        if odds[worst] <= 0 and not _masked(x, y, row, predicted[worst], partial(refit, kept[kept != row])):
             break
-        row = kept[odds.argmax()]
         gains = precision[row] / precision[row, row]
         weights -= gains * weights[row]
         precision -= np.outer(gains, precision[row])
         kept = kept[kept != row]
     return ~np.isin(np.arange(len(y)), kept)
+
+
+def _masked(x: Array, y: Array, row: int, predicted: float, without: Callable[[], Kriging]) -> bool:
+    """Whether the row is an outlier that has bent the hyperparameters to itself, and so looks usual."""
+    spread = robust_spread(y) or 1.0
+
+    def outlying(mean: Array, variance: Array) -> bool:
+        odds = log_odds((y[row] - mean) / spread, variance / spread**2, (mean - np.median(y)) / spread)
+        return bool(odds[0] > 0)
+
+    if not outlying(np.array([predicted]), np.zeros(1)):  # Then it needs no new fit.
+        return False
+    at = without().at(x[[row]])
+    return outlying(at.mean, at.paired(at).clip(0) + at.kriging.noise)
 
 
 def _log_odds(y: Array, errors: Array, variances: Array, rows: Indices) -> Array:
