@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from lofty.arrays import Array, Indices
+from lofty.arrays import Array, Indices, Mask
 from lofty.gp.spacing import spread_order
 from lofty.optimization.descent import STARTS, Descent
 from lofty.optimization.problem import distinct, spread
@@ -54,7 +54,7 @@ def trace_front(descent: Descent, pool: Array, size: int, starts: int = STARTS) 
             Expression("", (float(cap), *cost.steps, "Sub")) for cap, cost in zip(caps, costs, strict=True)
         ]
         within = replace(
-            _favouring(descent, 0, widths),
+            _favouring(descent, np.arange(count) == 0, widths),
             margins=(*below[1:], *descent.margins),
             equalities=(False,) * (count - 1) + descent.equalities,
             sure=count - 1,
@@ -65,10 +65,10 @@ def trace_front(descent: Descent, pool: Array, size: int, starts: int = STARTS) 
     seeds, seed_costs = front(pool)
     if not starts:
         return seeds
-    ends = [
-        _favouring(descent, at, widths).optima(pool, np.c_[pool_costs[:, at], figures[:, 1:]], starts)[0]
-        for at in range(count)
-    ]
+    # An end of the front is best in one cost, or gives up one cost for all the others.
+    alone = np.eye(count, dtype=bool)
+    favoured = (_favouring(descent, some, widths) for some in np.unique(np.vstack([alone, ~alone]), axis=0))
+    ends = [one.optima(pool, one.figures(pool), starts)[0] for one in favoured]
     # The pool's own front reaches basins that the ends do not.
     spaced = spread_order(seed_costs / widths, size // 4)
     designs, found = front(np.vstack([*ends, *map(capped, seed_costs[spaced], seeds[spaced])]))
@@ -94,8 +94,9 @@ def _costs(descent: Descent, designs: Array) -> Array:
     return descent.predicted.figures(designs)[:, : len(descent.problem.costs)]
 
 
-def _favouring(descent: Descent, index: int, widths: Array) -> Descent:
-    weights = np.where(np.arange(len(widths)) == index, 1.0, TIE_BREAK * widths[index] / widths)
+def _favouring(descent: Descent, favoured: Mask, widths: Array) -> Descent:
+    """Its cost is in the units of the first."""
+    weights = np.where(favoured, 1.0, TIE_BREAK) * widths[0] / widths
     return replace(descent, cost=descent.problem.weighted_cost(weights))
 
 
