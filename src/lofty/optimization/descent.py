@@ -160,6 +160,8 @@ class Descent:
     def _local_search(self, design: Array, scales: Array) -> Array:
         """Move to neighbouring discrete values for as long as that gives a better design."""
         held = list(self.problem.discrete)
+        # It may be a design of the pool, from which no descent ended.
+        design = self.best_first(np.array([design, self.descend(design, scales, held)]), scales)[0]
         seen = {design[held].tobytes()}
         while True:
             single = self._neighbours(design)
