@@ -89,9 +89,9 @@ def test_a_design_that_only_a_models_error_keeps_on_the_front_does_not_move_the_
     assert stretched - plain == pytest.approx([0, 0.001])  # The front is only 0.01 taller.
 
 
-@pytest.mark.parametrize(("std", "counts"), [(0.1, False), (0.01, True)])
-def test_an_end_of_the_front_sets_the_reference_point_only_if_it_is_surely_unbeaten(rng, std, counts):
-    costs = np.array([[0, 1], [0.4, 0.4], [1, 0], [2, -0.15]])
+@pytest.mark.parametrize(("gain", "std", "counts"), [(0.1, 0.1, False), (0.1, 0.01, True), (0.8, 0.5, True)])
+def test_an_end_of_the_front_sets_the_reference_point_if_its_gain_is_sure_or_large(rng, gain, std, counts):
+    costs = np.array([[0, 1], [0.4, 0.4], [1, 0], [2, -gain]])
     stds = np.outer([0, 0, 0, std], [1, 1])
     reference = Scalarization.around(costs, stds, np.ones(2), NO_EQUALITIES, NONE, rng).reference
     assert reference[0] == pytest.approx(2.2 if counts else 1.1)

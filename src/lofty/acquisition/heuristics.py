@@ -42,7 +42,8 @@ BASINS, BASIN_GAP = 3, 0.15  # The first batch has so many of the cheap level's 
 # A front's reference point.
 CAUTION = 0.3  # The model's least cost counts as so many standard deviations higher.
 BEYOND = 0.1  # Past the front's worst corner, as a share of its extent.
-LEAST_TRADE_OFF = 0.05  # An end of the front must gain this in one cost for each unit lost in others.
+LEAST_TRADE_OFF = 0.05  # An end of the front must gain this in one cost for each unit lost in others,
+UNSURE_TRADE_OFF = 0.4  # or this, if the gain may be the model's error.
 
 # Integrated variance.
 LIKELY_OPTIMA = 80  # The points over which it is summed.

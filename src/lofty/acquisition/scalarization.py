@@ -45,9 +45,13 @@ class Scalarization:
             return cls(ideal, costs[0] + scales[0], scales[:1], directions, scales[1:], equal, tolerances)
         std = np.nan_to_num(std, posinf=0)
         least = heuristics.LEAST_TRADE_OFF * scales[:count]
-        ideal = (costs + heuristics.CAUTION * std).min(axis=0)
-        # A model's errors make some designs look unbeaten, far from the true front.
-        nadir = costs[_front(costs + heuristics.CONFIDENCE * std, least)].max(axis=0)
+        cautious = costs + heuristics.CAUTION * std
+        ideal = cautious.min(axis=0)
+        # A model's errors make some designs look unbeaten, far from the true front. So the front reaches
+        # only as far as it is sure, or promises much.
+        sure = _front(costs + heuristics.CONFIDENCE * std, least, heuristics.LEAST_TRADE_OFF)
+        promising = _front(cautious, least, heuristics.UNSURE_TRADE_OFF)
+        nadir = costs[np.r_[sure, promising]].max(axis=0)
         ranges = np.maximum(nadir - ideal, least)
         directions = abs(rng.normal(size=(heuristics.DIRECTIONS, heuristics.DRAWS, count)))
         directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
@@ -87,7 +91,7 @@ class Scalarization:
         return np.maximum(np.where(self.equal, unequal, -margins - self.tolerances), 0)
 
 
-def _front(costs: Array, least_ranges: Array) -> Indices:
-    """The undominated rows, less those that gain next to nothing in one cost for a large loss in others."""
+def _front(costs: Array, least_ranges: Array, trade_off: float) -> Indices:
+    """The undominated rows, less those that gain under about `trade_off` for each unit that they lose."""
     scaled = costs / np.maximum(np.ptp(costs[undominated(costs)], axis=0), least_ranges)
-    return undominated(scaled + heuristics.LEAST_TRADE_OFF * scaled.sum(axis=1, keepdims=True))
+    return undominated(scaled + trade_off * scaled.sum(axis=1, keepdims=True))
