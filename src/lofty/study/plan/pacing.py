@@ -71,8 +71,9 @@ class BudgetPlanner(Planner):
         if self._left(top) <= 0 and (not room.idle or (self.spec.goal and top in self.solvers)):
             return []
         counts = {} if self._in_pilot_phase() else context.worthwhile(*self._room_for_cheap_runs())
-        for level, count in counts.items():
-            if count >= heuristics.LEAST_STEP:
+        for level, worthwhile in counts.items():
+            if worthwhile >= heuristics.LEAST_STEP:
+                count = max(worthwhile, min(self._grown_batch(), self._spare(level)))
                 planned += [] if self.spec.goal else self._pair(level, count // 2)
                 more = min(count - sum(record.level == level for record in planned), self._left(level))
                 made = self.state.count(level, "ok", "pending")
