@@ -103,8 +103,9 @@ def test_a_study_file_with_a_goal_and_a_budget_and_its_status_and_report(project
     best = lofty.Study.open("out").best()
     assert best.y[0] == pytest.approx(0.01, abs=1e-3)
     status = project.lofty("status", "out").out
-    for said in (f"The best is run {best.run[0]},", "own optimum", "to be gained", "budget of 100", "worth"):
+    for said in (f"The best is run {best.run[0]},", "own optimum", "budget of 100", "worth"):
         assert said in status
+    assert "more is to be gained" in status or "nothing worth a run is left to gain" in status
     assert f"The best is run {best.run[0]}," in (project.folder / "out/report.html").read_text()
     assert project.lofty("optimize", "out").out.splitlines()[1].startswith("0.4")
 

@@ -87,7 +87,7 @@ def test_a_search_finds_the_least_drag_at_two_lifts():
 
 
 def test_the_model_has_an_optimum_when_every_polar_reaches_the_lift():
-    study = told(*map(polar, np.linspace(0, 4, 6)), minimize="CD", subject_to="CL == 0.5")
+    study = told(*map(polar, np.linspace(0, 4, 9)), minimize="CD", subject_to="CL == 0.5")
     optimum = study.best().attrs["optimum"]
     assert optimum["camber"] == pytest.approx(0.0015 / 0.00065, abs=0.3)
     assert optimum["CD"] == pytest.approx(drag(0.5, optimum["camber"]), rel=0.02)

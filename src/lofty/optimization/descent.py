@@ -161,7 +161,7 @@ class Descent:
         """Move to neighbouring discrete values for as long as that gives a better design."""
         held = list(self.problem.discrete)
         # It may be a design of the pool, from which no descent ended.
-        design = self.best_first(np.array([design, self.descend(design, scales, held)]), scales)[0]
+        design = self.best_first(np.array([design, self.descend(design, scales, held)]), scales)[0, :]
         seen = {design[held].tobytes()}
         while True:
             single = self._neighbours(design)
