@@ -13,6 +13,7 @@ import lofty
 from lofty.aero.airfoil.xfoil import Xfoil
 
 LIFT = 0.6
+RUNS = 25
 SHAPE = dict.fromkeys(["u1", "u2", "l1", "l2"], (-0.06, 0.06))
 TOLERANCE = 0.004
 NCRIT = stats.uniform(4, 7)
@@ -29,7 +30,7 @@ def design(seed, inputs, **goal):
         seed=seed,
         **goal,
     )
-    return study.run(XFOIL, runs=25).best().iloc[0]
+    return study.run(XFOIL, runs=RUNS).best().iloc[0]
 
 
 def mean_drag(shape):
