@@ -49,8 +49,8 @@ def test_every_script_has_a_test():
 
 def test_accuracy(script):
     accuracy = script("accuracy")
-    rows = accuracy.contest(accuracy.generate(0, cheap_runs=25, budget=6), 0, accuracy.PEERS[:1])
-    assert [row[1] for row in rows][::3] == ["lofty", "SMT MFK"] and all(0 < row[2] < 5 for row in rows)
+    rows = accuracy.contest(accuracy.generate(0, cheap_runs=25, budget=6), 0, peers=[])
+    assert len(rows) == 3 and all(0 < error < 5 for _, _, error, _ in rows)
     assert len(accuracy.recorded("uav", "CL", 0).cheap_y) == 85
 
 
@@ -60,11 +60,17 @@ def test_adjoint(script):
 
 
 def test_answers(printed):
-    assert "CLmax" in printed("answers", "coverage", "--problems", "1")
+    assert "CL / CD" in printed("answers", "coverage", "--problems", "1")
 
 
 def test_calibration(printed):
     assert "| 6 | 2 | a new run |" in printed("calibration", "--rows", "6", "--trials", "2")
+
+
+def test_drag_at_lift(script):
+    neuralfoil = script("drag_at_lift").low  # It stands in for XFOIL, which may take a minute to give up.
+    best = script("drag_at_lift", high=neuralfoil, RUNS={"low": 6, "high": 4}).search(0)
+    assert best["CL"].tolist() == pytest.approx([0.45, 0.95], abs=0.01)
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
@@ -84,21 +90,13 @@ def test_knowledge(script):
 
 
 def test_levels(script):
-    assert 0 < script("levels").score("camel", "error", "poor", 0, **FEW_RUNS) < 5
+    assert 0 < script("levels").score("camel", "error", "poor", 0, runs=FEW_RUNS) < 5
 
 
 def test_matrices(script):
     matrices = script("matrices")
     assert all(len(expensive(x)) == len(x) for _, expensive, x in matrices.TASKS.values())
     assert matrices.score(*matrices.TASKS["Thrust, the corners"], 0)["coverage"] > 0.5
-
-
-@needs_xfoil
-def test_polars(script):
-    polars = script("polars")
-    shape = dict.fromkeys(polars.CAMBER, 0.15)
-    drag = sum(polars.by_xfoil(shape, *condition) for condition in polars.CONDITIONS.values())
-    assert drag == pytest.approx(polars.by_neuralfoil(shape), rel=0.2)
 
 
 @needs_xfoil

@@ -171,7 +171,7 @@ class Features:
     @cached_property
     def _averaging(self) -> Array:
         """(1, levels): the mean of the cheap levels, each over its root mean square."""
-        return 1 / (len(self.cheap) * np.hypot(self.cheap.centres, self.cheap.spreads)[None])
+        return np.asarray(1 / (len(self.cheap) * np.hypot(self.cheap.centres, self.cheap.spreads)))[None]
 
     @cached_property
     def _main_inputs(self) -> Indices:

@@ -269,7 +269,8 @@ class Parameters:
         by_theta = np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
         by_factor = by_theta @ of.loadings + (by.variances * self._slabs) @ of.slab_variance_loadings
         by_factor = power * by_factor + (self._on - expit(self.slab_odds)) @ of.slab_loadings
-        return np.concatenate([by_factor * self._slopes, by_theta * (power * of.std)], axis=1) - self._z
+        by_z: Array = np.concatenate([by_factor * self._slopes, by_theta * (power * of.std)], axis=1)
+        return by_z - self._z
 
 
 def _bounded(log: Array, most: Array | float) -> Array:

@@ -16,7 +16,7 @@ from lofty.gp.belief import Belief
 from lofty.gp.cokriging import Cokriging
 from lofty.gp.complex_step import complex_step
 from lofty.gp.draws import Draws
-from lofty.gp.predictor import Findings
+from lofty.gp.predictor import Diagnostics
 
 
 @dataclass(frozen=True)
@@ -114,14 +114,14 @@ class Posterior:
         )
         return replace(self, responses=tuple(responses))
 
-    def findings(self, output: int) -> Findings:
+    def findings(self, output: int) -> Diagnostics:
         response = self.responses[output]
         if isinstance(response.process, Cokriging):
-            return Findings()
+            return Diagnostics()
         hyper, sources = response.process.hyper, response.process.features.sources
         trust = response.mean_weights @ hyper.weights[: len(response.mean_weights), len(sources.cheap) :]
         shares = np.bincount(sources.owners, trust, len(response.campaigns)).tolist()
-        found = Findings(dict(zip(response.campaigns, shares, strict=True)))
+        found = Diagnostics(dict(zip(response.campaigns, shares, strict=True)))
         if response.meshes:
             order, erratic = np.exp(response.weights @ np.log(hyper.discretisation[:, :2]))
             return replace(found, order=float(order), erratic=float(erratic))

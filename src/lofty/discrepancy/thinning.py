@@ -7,7 +7,7 @@ import numpy as np
 from lofty.arrays import Array, Indices
 from lofty.discrepancy.process import Process
 
-FOR_MEAN, FOR_VARIANCE = 4, 3
+FOR_MEAN, FOR_VARIANCE = 4, 6
 """The variance has the mean's draws too. Many rows leave the draws alike, so fewer are then kept."""
 PROBES = 64
 RISK = 1.5

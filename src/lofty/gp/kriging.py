@@ -94,7 +94,8 @@ class Prediction:
     @property
     def usual_errors(self) -> Array:
         """`Kriging.usual_error` in the output's units. It costs far less than the variance at each point."""
-        return self.kriging.usual_error * self._stretch
+        errors: Array = self.kriging.usual_error * self._stretch
+        return errors
 
     def covariance(self, other: "Prediction") -> Array:
         """(these points, the other's). It is quickest if these are the fewer, or are used again."""

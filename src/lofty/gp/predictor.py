@@ -16,7 +16,7 @@ PREDICTED = -1
 
 
 @dataclass(frozen=True)
-class Findings:
+class Diagnostics:
     """What a fit has learnt of one output, besides its values."""
 
     campaigns: dict[int, float] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class Predictor(Protocol):
     def derivative_factors(self, level: int, inputs: int) -> Array:
         """(outputs, inputs): NaN, or the factor that derivatives lack, which contradict the values."""
 
-    def findings(self, output: int) -> Findings: ...
+    def findings(self, output: int) -> Diagnostics: ...
 
     def at_cell_size(self, size: float) -> "Predictor":
         """The same fit, for a mesh of this cell size in place of 0."""

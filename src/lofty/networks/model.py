@@ -12,7 +12,7 @@ from lofty.gp.belief import Belief
 from lofty.gp.draws import Departures, Draws
 from lofty.gp.kernel import matern, squared_distances
 from lofty.gp.kriging import Kriging
-from lofty.gp.predictor import Findings
+from lofty.gp.predictor import Diagnostics
 from lofty.networks.evidence import Evidence
 from lofty.networks.layers import Network, Trained
 from lofty.networks.options import CriterionWeights
@@ -102,8 +102,8 @@ class NetworkModel:
     def derivative_factors(self, level: int, inputs: int) -> Array:
         return np.full((len(self._shown), inputs), np.nan)
 
-    def findings(self, output: int) -> Findings:
-        return Findings()
+    def findings(self, output: int) -> Diagnostics:
+        return Diagnostics()
 
     def at_cell_size(self, size: float) -> Self:
         return self
