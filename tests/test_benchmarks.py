@@ -60,7 +60,7 @@ def test_adjoint(script):
 
 
 def test_answers(printed):
-    assert "CL / CD" in printed("answers", "coverage", "--problems", "1")
+    assert "probability" in printed("answers", "coverage", "--problems", "1")
 
 
 def test_calibration(printed):
@@ -69,7 +69,7 @@ def test_calibration(printed):
 
 def test_drag_at_lift(script):
     neuralfoil = script("drag_at_lift").low  # It stands in for XFOIL, which may take a minute to give up.
-    best = script("drag_at_lift", high=neuralfoil, RUNS={"low": 6, "high": 4}).search(0)
+    best = script("drag_at_lift", high=neuralfoil, RUNS={"low": 8, "high": 6}).search(0)
     assert best["CL"].tolist() == pytest.approx([0.45, 0.95], abs=0.01)
 
 

@@ -14,6 +14,7 @@ from lofty.discrepancy.observations import Mirror, Observations
 from lofty.discrepancy.sampler import Sampler, likelihood_of
 from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.transform import Transform
+from lofty.discrepancy.units import Units
 from lofty.gp.cokriging import Cokriging
 
 
@@ -133,3 +134,14 @@ def test_the_transform_can_be_undone_and_knows_its_slope(linearity):
 def test_the_transform_reaches_the_logarithm():
     y = np.geomspace(1e-6, 1e-2, 5)
     np.testing.assert_allclose(np.diff(Transform(1e-12, 3.0)(y)[0]), np.log(10), rtol=1e-3)
+
+
+def test_the_error_of_a_source_near_zero_stays_small_through_a_logarithm():
+    rng = np.random.default_rng(0)
+    x = rng.random((40, 1))
+    chain = Cokriging().extended(Runs.of(x, x - 0.5 + rng.normal(0, 0.02, x.shape)), Cokriging())
+    reading = chain.read(np.linspace(0, 1, 2001)[:, None])
+    units = Units(Transform(1e-6, 10.0), 0.0, 1.0, np.ones(1), np.zeros(1))
+    (own,) = reading.own
+    assert (units.cheap_slopes(reading)[0] * np.sqrt(own.paired(own))).max() < 1
+    assert units.cheap_slopes(reading)[0, -1] == pytest.approx(1 / own.mean[-1], rel=0.1)

@@ -89,3 +89,17 @@ def test_rows_past_the_exact_limit_still_count(monkeypatch):
     misses = many.mean(test) - wavy(test)
     assert np.std(misses) < 0.4 * np.std(few.mean(test) - wavy(test))
     assert np.mean(misses**2 < 4 * many.at(test).paired(many.at(test))) > 0.8
+
+
+def test_an_output_that_is_zero_up_to_an_onset_is_not_warped_to_its_harm():
+    def rise(x):
+        return np.maximum(x[:, 0] + 0.4 * x[:, 1] - 1, 0) ** 2
+
+    ratios = []
+    for rng in map(np.random.default_rng, range(9)):
+        x, test = rng.random((2, 100, 3))
+        warped, plain = (
+            fit_kriging(x, rise(x), warped=each).mean(test) - rise(test) for each in (True, False)
+        )
+        ratios.append(warped.std() / plain.std())
+    assert np.median(ratios) < 1.5

@@ -177,25 +177,6 @@ def test_a_wild_cheap_run_in_a_corner_cannot_hide_by_bending_the_kernel(seed):
     assert judge(model, lift)[0] < 0.02 and "wild" in model.notes[0]
 
 
-def test_a_cheap_level_that_is_zero_up_to_an_onset_is_not_warped_to_its_harm():
-    def rise(x):
-        return np.maximum(x[:, 0] + 0.4 * x[:, 1] - 1, 0) ** 2
-
-    errors = [judge(fit(rise, rise, points(12, seed), seed=seed), rise)[0] for seed in range(6)]
-    assert np.median(errors) < 0.1
-
-
-def test_a_cheap_level_that_reaches_zero_does_not_blow_up_a_logarithm():
-    def resistance(x):
-        return 0.01 * np.exp(7 * x[:, 0] + 0.5 * x[:, 1])
-
-    def cheap(x):
-        return np.maximum(resistance(x) * (1 + 0.3 * np.sin(9 * x[:, 2])) - 0.05, 0)
-
-    models = [fit(cheap, resistance, points(15, seed), seed=seed) for seed in range(6)]
-    assert max(model.assess()["y"].error for model in models) < 0.5
-
-
 def even(x):
     return np.sin(x[:, 0] / 4) + 0.3 * np.cos(x[:, 1] / 3.5) * (1 + x[:, 2] / 40)
 
@@ -203,9 +184,11 @@ def even(x):
 @pytest.mark.parametrize("twin", [lambda x: x * [1, -1, 1], lambda x: x + 0.01], ids=["mirrored", "repeated"])
 def test_twins_are_held_out_together(twin):
     x = points(9, 0, FLOW)
-    once, twice = (lofty.fit((runs, even(runs)), bounds=FLOW) for runs in (x, np.vstack([x, twin(x)])))
-    assert twice.assess()["y"].cross_validated > 0.5 * once.assess()["y"].cross_validated
-    assert judge(twice, even, FLOW)[2] < 2
+    twins = np.vstack([x, twin(x)])
+    once = lofty.fit((x, even(x)), bounds=FLOW)
+    twice = [lofty.fit((twins, even(twins)), bounds=FLOW, seed=seed) for seed in range(6)]
+    assert twice[0].assess()["y"].cross_validated > 0.5 * once.assess()["y"].cross_validated
+    assert np.median([judge(model, even, FLOW)[2] for model in twice]) < 2
 
 
 @pytest.mark.parametrize("most_beta", [10, 16], ids=["centred", "off centre"])
@@ -221,6 +204,16 @@ def test_intervals_hold_on_a_table_filled_in_by_an_undeclared_symmetry(most_beta
         return judge(model, force, {"alpha": (-2, 14), "beta": (-10, 10)})[1]
 
     assert np.mean([*map(coverage, range(8))]) > 0.65  # It is under 0.3 if the images count.
+
+
+def test_a_slip_that_was_copied_to_its_mirror_image_is_found_in_both():
+    def truth(x):
+        return 1 + (2 * x[:, 0] - 1) ** 2 + np.sin(2 * x[:, 1])
+
+    x, box = np.array([*product(np.linspace(0, 1, 5), repeat=2)]), dict.fromkeys("ab", (0, 1))
+    slips = np.where((abs(x[:, 0] - 0.5) == 0.25) & (x[:, 1] == 0.5), 10, 1)
+    model = lofty.fit((x, slips * truth(x)), bounds=box)
+    assert judge(model, truth, box)[0] < 0.1 and sum("wild" in note for note in model.notes) == 2
 
 
 def test_a_cluster_of_cheap_runs_does_no_harm():

@@ -19,6 +19,7 @@ from lofty.discrepancy.process import Process
 from lofty.discrepancy.sampler import Particles, Sampler
 from lofty.discrepancy.sources import Sources
 from lofty.discrepancy.units import Summary, Units
+from lofty.gp.outliers import robust_spread
 
 PARTICLES = 24
 """For up to `FEW_ROWS` rows. More rows cost more and leave less open, so they get fewer."""
@@ -69,8 +70,26 @@ class Model:
         return np.sqrt(np.bincount(rows.axis, rows.derivative**2, inputs) / counts)
 
     def evidence(self) -> Observations:
-        """The rows on which the hyperparameters are drawn."""
-        return self.rows[:MOST_ROWS].discounting_images(self.summary.raw_difference())
+        """The rows on which the hyperparameters are drawn. One that mirrors another has more scatter.
+
+        A table is often filled in by a symmetry that nobody declares. Taken as new evidence, its images
+        would prove that the kernels, which know of no symmetry, have no part in the response.
+        """
+        rows = self.rows[:MOST_ROWS]
+        size = self.summary.raw_difference() * robust_spread(rows.y)
+        return replace(rows, scatter=np.hypot(rows.scatter, size * self._mirrored[1]))
+
+    def with_images(self, particles: Particles) -> Particles:
+        """The image of an outlier is one too, though its scatter in the `evidence` may have hidden that."""
+        originals, likeness = self._mirrored
+        outliers = particles.outliers.copy()
+        for row in np.flatnonzero(likeness > 0.5):
+            outliers[:, row] |= outliers[:, originals[row]]
+        return replace(particles, outliers=outliers)
+
+    @cached_property
+    def _mirrored(self) -> tuple[Indices, Array]:
+        return self.rows[:MOST_ROWS].mirrored()
 
     def problem(self, rows: Observations) -> Problem:
         return Problem(rows, self.features, self.units, self.derivative_sizes)
@@ -135,7 +154,7 @@ def sample(model: Model, rng: np.random.Generator) -> tuple[Model, Particles]:
     for _ in range(min(PARTICLES // count, KEPT_SWEEPS)):  # Fewer particles must each go further.
         particles = sampler.move(problem, particles, model.chances, adapt=True)
     sweeps = [particles := sampler.move(problem, particles, model.chances) for _ in range(KEPT_SWEEPS)]
-    return model, Particles.joined(sweeps)
+    return model, model.with_images(Particles.joined(sweeps))
 
 
 def resampled(weights: Array, count: int, rng: np.random.Generator) -> Indices:

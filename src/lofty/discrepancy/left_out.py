@@ -94,9 +94,8 @@ def _with_new_draws(
         particles = sampler.move(evidence, particles, model.chances, adapt=True, hidden=hidden)
         if sweep >= SWEEPS // 2:
             # A hidden row has so much noise that its weight is its error over that noise.
-            likelihood = likelihood_of(
-                model.prior, problem, replace(particles, outliers=particles.outliers & ~hidden), hidden
-            )[0]
+            seen = replace(particles, outliers=model.with_images(particles).outliers & ~hidden)
+            likelihood = likelihood_of(model.prior, problem, seen, hidden)[0]
             errors.append(HIDDEN * likelihood.weights[own])
             variances.append(HIDDEN - HIDDEN**2 * likelihood.precision.diagonal(0, 1, 2)[own])
     draws = len(errors) * PARTICLES

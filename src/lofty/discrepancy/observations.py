@@ -11,6 +11,7 @@ from lofty.arrays import Array, Indices, Mask
 from lofty.data.runs import Runs
 from lofty.gp.kernel import gaussian_decay
 from lofty.gp.kriging import MOST_CENTRES
+from lofty.gp.outliers import robust_spread
 from lofty.gp.spacing import spread_order
 
 STEP = 5e-4
@@ -89,22 +90,18 @@ class Observations:
         order = np.r_[both, rng.permutation(values), values + rng.permutation(len(self) - values)]
         return self[order[np.sort(np.unique(order, return_index=True)[1])]]
 
-    def discounting_images(self, share: float) -> Self:
-        """With this share of the spread as scatter on each row that (nearly) mirrors an earlier one.
-
-        A table is often filled in by a symmetry that nobody declares. Taken as new evidence, its images
-        would prove that the kernels, which know of no symmetry, have no part in the response.
-        """
-        spread = float(self.y.std()) or 1.0
+    def mirrored(self) -> tuple[Indices, Array]:
+        """For each row, the earlier one that is most like its mirror image, and that likeness, up to 1."""
 
         def nearness(*columns: Array | Indices) -> Array:
             points = np.column_stack(columns) / NEAR
             return gaussian_decay(cdist(points, points, "sqeuclidean"))
 
+        sizes = abs(self.y) / (robust_spread(self.y) or 1.0)
         middles = 0.5, (self.x.min(0) + self.x.max(0)) / 2  # Of the box, and of the runs.
-        alike = [nearness(abs(self.x - middle), abs(self.y) / spread, self.axis) for middle in middles]
-        likeness = np.tril(np.maximum(*alike) * (1 - nearness(self.x)), -1).max(1)
-        return replace(self, scatter=np.hypot(self.scatter, share * spread * likeness))
+        alike = [nearness(abs(self.x - middle), sizes, self.axis) for middle in middles]
+        likeness = np.tril(np.maximum(*alike) * (1 - nearness(self.x)), -1)
+        return likeness.argmax(1), likeness.max(1)
 
     @cached_property
     def is_value(self) -> Mask:

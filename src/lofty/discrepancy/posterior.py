@@ -114,7 +114,7 @@ class Posterior:
         )
         return replace(self, responses=tuple(responses))
 
-    def findings(self, output: int) -> Diagnostics:
+    def diagnostics(self, output: int) -> Diagnostics:
         response = self.responses[output]
         if isinstance(response.process, Cokriging):
             return Diagnostics()

@@ -54,11 +54,10 @@ def _herded(values: Array, weights: Array, count: int, given: Sequence[int] = ()
     target = np.eye(columns.shape[1])[-1]
     lengths = np.linalg.norm(columns, axis=1)
     chosen = list(given)
-    left = target
+    found = nnls(columns[chosen].T, target)[0] if chosen else np.empty(0)
     for _ in range(count):
-        gains = columns @ left / lengths
+        gains = columns @ (target - found @ columns[chosen]) / lengths
         gains[chosen] = -np.inf
         chosen.append(int(gains.argmax()))
         found = nnls(columns[chosen].T, target)[0]
-        left = target - found @ columns[chosen]
     return np.asarray(np.bincount(chosen, found, len(values)) / found.sum())

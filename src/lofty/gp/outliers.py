@@ -68,7 +68,8 @@ def find_outliers(
         odds = _log_odds(y, y[kept] - predicted, variances * slope**2, kept)
         worst = odds.argmax()
         row = kept[worst]
-        if odds[worst] <= 0 and not _masked(x, y, row, predicted[worst], partial(refit, kept[kept != row])):
+        without = partial(refit, kept[kept != row])
+        if odds[worst] <= 0 and not _masked(x, y, scatter, row, predicted[worst], without):
             break
         gains = precision[row] / precision[row, row]
         weights -= gains * weights[row]
@@ -77,11 +78,17 @@ def find_outliers(
     return ~np.isin(np.arange(len(y)), kept)
 
 
-def _masked(x: Array, y: Array, row: int, predicted: float, without: Callable[[], Kriging]) -> bool:
-    """Whether the row is an outlier that has bent the hyperparameters to itself, and so looks usual."""
+def _masked(
+    x: Array, y: Array, scatter: Array, row: int, predicted: float, without: Callable[[], Kriging]
+) -> bool:
+    """Whether the row is an outlier that has bent the hyperparameters to itself, and so looks usual.
+
+    So may the tip of a real rise, which is why the larger misfit is allowed for.
+    """
     spread = robust_spread(y) or 1.0
 
     def outlying(mean: Array, variance: Array) -> bool:
+        variance = variance + np.nan_to_num(scatter[row]) ** 2
         odds = log_odds((y[row] - mean) / spread, variance / spread**2, (mean - np.median(y)) / spread)
         return bool(odds[0] > 0)
 

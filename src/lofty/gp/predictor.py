@@ -72,7 +72,7 @@ class Predictor(Protocol):
     def derivative_factors(self, level: int, inputs: int) -> Array:
         """(outputs, inputs): NaN, or the factor that derivatives lack, which contradict the values."""
 
-    def findings(self, output: int) -> Diagnostics: ...
+    def diagnostics(self, output: int) -> Diagnostics: ...
 
     def at_cell_size(self, size: float) -> "Predictor":
         """The same fit, for a mesh of this cell size in place of 0."""

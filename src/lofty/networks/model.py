@@ -102,7 +102,7 @@ class NetworkModel:
     def derivative_factors(self, level: int, inputs: int) -> Array:
         return np.full((len(self._shown), inputs), np.nan)
 
-    def findings(self, output: int) -> Diagnostics:
+    def diagnostics(self, output: int) -> Diagnostics:
         return Diagnostics()
 
     def at_cell_size(self, size: float) -> Self:

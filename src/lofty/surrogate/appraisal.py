@@ -126,7 +126,7 @@ class Appraisal:
                     held,
                     *self.errors[:, at].tolist(),
                 )
-                findings = model.predictor.findings(at)
+                findings = model.predictor.diagnostics(at)
                 shares = {data.earlier[place].name: share for place, share in findings.campaigns.items()}
                 order = findings.order if count_meshes(data, at) >= LEAST_MESHES else np.nan
                 found[name] = replace(found[name], order=order, campaigns=shares)

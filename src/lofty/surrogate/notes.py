@@ -108,7 +108,7 @@ def _on_meshes(data: Dataset, model: Predictor) -> Iterator[str]:
             "of convergence. The intervals allow for any usual order."
         )
     for at, name in enumerate(data.outputs):
-        findings = model.findings(at)
+        findings = model.diagnostics(at)
         if count_meshes(data, at) >= LEAST_MESHES and (findings.order < 0.7 or findings.erratic > 0.4):
             yield f"{name} does not converge steadily on these meshes, and its intervals allow for that."
 
