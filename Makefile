@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint oldest solvers tables bench
+QUICK := acquisition answers cli data discrepancy gp integrations export/test_form.py export/test_tables.py \
+	fields/test_files.py optimization/test_optimization.py report/test_report.py solvers/test_command.py \
+	study/test_store.py study/test_study.py study/test_telling.py surrogate/test_file.py surrogate/test_model.py
+
+.PHONY: demo test quick lint oldest solvers tables bench
 
 demo: .venv/.has-core
 	$(BIN)/lofty demo
 
 test: .venv/.has-test
 	$(BIN)/pytest -n 2 --dist loadfile
+
+quick: .venv/.has-test
+	$(BIN)/pytest -n 2 --dist loadfile $(addprefix tests/,$(QUICK))
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .
@@ -34,6 +41,10 @@ bench: .venv/.has-bench
 	$(BIN)/python benchmarks/robust.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/search.py
+	$(BIN)/python benchmarks/drag_at_lift.py
+	$(BIN)/python benchmarks/useless.py
+	$(BIN)/python benchmarks/scatter.py
+	$(BIN)/python benchmarks/fields.py
 	$(BIN)/python benchmarks/export.py
 
 $(BIN)/python:

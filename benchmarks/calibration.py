@@ -58,7 +58,7 @@ def ranks(model, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[15, 300])
+    parser.add_argument("--rows", type=int, nargs="+", default=[15, 100])
     parser.add_argument("--trials", type=int, nargs="+", default=[300, 40])
     arguments = parser.parse_args()
     print("| Rows | Trials | Rank of | Share in each fifth | In the middle 95 % | p of uniformity |")

@@ -278,12 +278,9 @@ def test_a_point_far_from_every_expensive_run_gets_a_warning():
         model.predict([[0.9, 0.9, 0.9]])
 
 
-def test_drag_intervals_are_tight_in_attached_flow_and_wide_past_the_stall():
-    folder = Path(__file__).parents[2] / "examples" / "stall"
-    model, test = (
-        lofty.fit(folder / "train.csv", outputs=["CL", "CD"]).only(["CD"]),
-        lofty.read(folder / "test.csv"),
-    )
+def test_drag_intervals_are_tight_in_attached_flow_and_wide_past_the_stall(shipped):
+    model = shipped("stall").only(["CD"])
+    test = lofty.read(Path(__file__).parents[2] / "examples/stall/test.csv")
     attached, stalled = test.query("0 <= alpha <= 6"), test.query("alpha >= 16")
     (lower, upper), y = (ends["CD"] for ends in model.interval(attached)), attached["CD"]
     width, rmse = (upper - lower).mean(), np.sqrt(np.mean((model.predict(attached)["CD"] - y) ** 2))

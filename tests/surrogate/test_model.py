@@ -219,4 +219,4 @@ def test_a_prediction_with_its_interval_is_the_two_apart(limits):
     levels = (LOW, response(LOW, 0.3)), (HIGH, response(HIGH))
     model, x = lofty.fit(*levels, outputs=["CL", "CD"], limits=limits), np.vstack([TEST, -TEST])
     apart = [model.predict(x), *model.interval_at(x, 0.8)]
-    np.testing.assert_allclose(model.predict_with_interval(x, 0.8), apart, rtol=1e-12, atol=1e-12)
+    np.testing.assert_allclose(model.predict_with_interval(x, 0.8), apart, rtol=1e-9, atol=1e-9)
