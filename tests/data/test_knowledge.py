@@ -237,3 +237,21 @@ def test_a_column_is_still_questioned_beside_a_declared_one():
     table = wing(30)[["alpha", "CL"]].assign(thrust=lambda table: table.alpha**2)
     with pytest.raises(lofty.DataError, match=r"thrust .*may be another result"):
         assemble([table], outputs="CL", some_bounds=_bounds(["alpha=-5:15"]))
+
+
+@pytest.mark.parametrize(
+    ("heading", "options", "choices", "noted"),
+    [
+        ("rpm", [], 0, False),
+        ("Rotor speed", [], 0, False),
+        ("altitude", [], 0, False),
+        ("load", [], 3, True),
+        ("load", ["load=500:1700"], 0, False),
+        ("naca", [], 3, False),
+    ],
+)
+def test_padding_alone_makes_choices_only_with_a_note(tmp_path, heading, options, choices, noted):
+    (file := tmp_path / "a.csv").write_text(f"{heading},CL\n0500,1\n0900,2\n1700,4\n")
+    data = assemble([file], inputs=[heading], outputs="CL", some_bounds=_bounds(options))
+    assert len(data.space.choices[0]) == choices
+    assert any(f"--bounds {heading}=500:1700" in note for note in data.notes) == noted

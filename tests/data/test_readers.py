@@ -321,7 +321,7 @@ def test_none_in_every_row_is_a_choice_if_there_is_one_and_else_a_blank(tmp_path
 
 
 @pytest.mark.parametrize("word", ["mean", "std", "total"])
-@pytest.mark.parametrize("places", [[0], [2], [4], [3, 4], [0, 1, 2, 3, 4]])
+@pytest.mark.parametrize("places", [[0], [2], [0, 4], [3, 4], [0, 1, 2, 3, 4]])
 def test_a_choice_called_like_a_total_is_a_run(tmp_path, word, places):
     table = pd.DataFrame({"load": "peak", "alpha": [0, 4, 2, 6, 3], "CL": [0.1, 0.5, 0.7, 0.9, 1.3]})
     table.loc[places, "load"] = word
@@ -344,3 +344,55 @@ def test_totals_below_choices_are_skipped(tmp_path, closing):
     rows = "E387,0,1e6,0.1\nE387,4,1e6,0.5\nS1223,6,1e6,0.7"
     (file := tmp_path / "runs.csv").write_text(f"airfoil,alpha,Re,CL\n{rows}\n{closing}\n")
     assert lofty.read(file)["CL"].tolist() == [0.1, 0.5, 0.7]
+
+
+BEAMS = "steel,1,4,0.1\nalu,2,6,0.5\nsteel,6,5,0.7\nalu,3,9,0.9\n"
+BEAM_HEADER = "material,thickness,span,deflection\n"
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("", "Total,3,6,2.2\n"),
+        ("", "Average,1.5,5,0.3\n"),
+        ("", "Average,1.5,5,0.3\nTotal,3,6,2.2\nSource: lab 3,,,\n"),
+        ("", "Source: lab 3,,,\n"),
+        ("", "End,,,\n# by hand,,,\n"),
+        ("Batch one,,,\n", ""),
+        ("Batch one,,,\n,mm,m,mm\n", "End,,,\n"),
+    ],
+)
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_a_total_or_caption_that_may_be_a_run_is_skipped_with_a_warning(tmp_path, above, below, suffix):
+    text = BEAM_HEADER + above + BEAMS + below
+    file = (tmp_path / "runs").with_suffix(suffix)
+    if suffix == ".csv":
+        file.write_text(text)
+    else:
+        rows = [line.split(",") for line in text.splitlines()]
+        pd.DataFrame(rows).to_excel(file, index=False, header=False)
+    with pytest.warns(lofty.DataWarning, match="is skipped as a"):
+        data = assemble([file], inputs=["material", "thickness", "span"], outputs="deflection")
+    assert data.space.choices[0] == ("alu", "steel")
+    assert len(data.levels[0]) == 4
+    assert data.space.units[1] == ("mm" if "mm" in above else "")
+
+
+def test_extremes_below_an_average_do_not_make_it_a_run(tmp_path):
+    (file := tmp_path / "runs.csv").write_text(f"{BEAM_HEADER}{BEAMS}Average,1.5,5,0.3\nMax,6,9,0.9\n")
+    with pytest.raises(lofty.DataError, match=r"line 6 .*interrupts the table"):
+        lofty.read(file)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "winglet,30,1 plain,, winglet,45,2",
+        "plain,, winglet,30,1 plain,,",
+        "plain,nan,nan winglet,30,1 none,nan,nan",
+        "mean,30,1",
+    ],
+)
+def test_a_word_that_the_table_shows_to_be_a_choice_is_kept(tmp_path, rows):
+    (file := tmp_path / "points.csv").write_text("\n".join(["tip,cant,height", *rows.split()]))
+    assert lofty.read(file)["tip"].tolist() == [row.split(",")[0] for row in rows.split()]

@@ -159,7 +159,8 @@ def test_recollecting_a_run_that_cannot_be_read_again_keeps_its_added_field(proj
     project.run()
     project.edit('["y"]', '["y", "Cp"]')
     project.run()
-    project.lofty("recollect", "out", 1)
+    refusal = project.lofty("recollect", "out", 1, code=2).err
+    assert "left as it was" in refusal and "lofty tell" in refusal
     assert stored(lofty.Study.open("out")).values.tolist() == [[1, 2]]
 
 

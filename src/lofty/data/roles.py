@@ -29,6 +29,10 @@ _RESULT = (
     r"|rms\[.*|(.*_)?residuals?|y_?plus|y\+|(obj|response)_fn.*"
 )
 _AIRFOIL = r"(.*_)?(airfoil|aerofoil|foil|profile|naca\d?)(_?(name|code|id|no|number|section|type))?"
+_QUANTITY = (
+    r"(.*_)?(rpm|(air)?speed|velocity|alt|altitude|height|power|thrust|torque|force|mass|weight|pressure"
+    r"|temp|temperature|frequency|length|distance|diameter|span|chord)"
+)
 _CELL_SIZE = r"h_?(max|min)?|(d|delta_?)[xyzs]|(.*_)?(spacing|length)|(cell|element|base|edge)_?size"
 _CELL_COUNT = r"n|(.*_|n|num|[mk])?(cells|elements|nodes|points|panels|count)(_?\(.*\)|_m|_k|_millions?)?"
 
@@ -40,6 +44,11 @@ def is_reynolds_number(name: str) -> bool:
 def is_setting(name: str) -> bool:
     """A flight condition or a design variable."""
     return bool(re.fullmatch(_SETTING, plain(name)))
+
+
+def is_quantity(name: str) -> bool:
+    """Something that is measured, however its numbers are written."""
+    return is_setting(name) or bool(re.fullmatch(_QUANTITY, plain(name)))
 
 
 def is_airfoil(name: str) -> bool:

@@ -9,8 +9,9 @@ from lofty.data import roles
 from lofty.data.table import Table
 from lofty.errors import DataError
 from lofty.infer.dependence import evidence_of_kinds
-from lofty.names import folded, is_none, listed
+from lofty.names import folded, is_designation, is_none, listed
 from lofty.space.bounds import unambiguous
+from lofty.space.space import Space
 
 _CLEAR = 4.0
 """The log Bayes factor, for an output depending on a column, that is enough to take it as an input."""
@@ -42,7 +43,7 @@ def _holds_numbered_names(table: Table, column: int) -> bool:
     """Whole numbers such as 2412 are names under a heading such as `airfoil`, or beside 0012."""
     name = table.names[column]
     numbers = table.values[:, column][np.isfinite(table.values[:, column])]
-    if not numbers.size or (numbers % 1).any() or roles.is_setting(name) or table.unit(column):
+    if not numbers.size or (numbers % 1).any() or roles.is_quantity(name) or table.unit(column):
         return False
     return roles.is_airfoil(name) or bool(table.designations.get(name))
 
@@ -63,6 +64,18 @@ def choices_in(tables: Sequence[Table], name: str) -> tuple[str, ...]:
     spellings = {folded(word): word for word in words if word}
     limits.check(len(spellings), limits.CHOICES, "choices", f"The input {name}")
     return unambiguous([spellings[key] for key in sorted(spellings)])
+
+
+def padding_notes(space: Space) -> list[str]:
+    """A sentence for each input that has choices only because of its leading zeros."""
+    return [
+        f"{name} is taken as {len(choices)} choices in no order, because of the zeros in {padded}. "
+        f"If it is a number, give its range, as in --bounds {name}={min(map(int, choices))}:"
+        f"{max(map(int, choices))} (in Python, bounds=)."
+        for name, choices in zip(space.names, space.choices, strict=True)
+        if all(map(str.isdecimal, choices)) and not roles.is_airfoil(name)
+        if (padded := next(filter(is_designation, choices), None))
+    ]
 
 
 def text_inputs(tables: Sequence[Table], inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:

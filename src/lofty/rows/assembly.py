@@ -19,6 +19,7 @@ from lofty.errors import DataError, DataWarning
 from lofty.fields.gathering import with_fields
 from lofty.fields.tables import Declared, declared_fields
 from lofty.infer import checks
+from lofty.infer.choices import padding_notes
 from lofty.infer.columns import name_columns
 from lofty.infer.sweeps import find_sweeps
 from lofty.limits import LEVELS
@@ -84,7 +85,7 @@ def assemble(
         columns = replace(columns, space=columns.space.updated(some_bounds))
 
     space = columns.space
-    notes = list(columns.notes)
+    notes = [*columns.notes, *([] if declared else padding_notes(space))]
     units: dict[str, str] = {}
     taken: list[Rows] = []
     for level, source in zip(given[::-1], sources[::-1], strict=True):

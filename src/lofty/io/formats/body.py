@@ -1,7 +1,7 @@
 """Reading the rows of a table that has been found, down to its footer."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
@@ -10,7 +10,17 @@ import pandas as pd
 from lofty.data.roles import is_label, is_setting, is_verdict
 from lofty.errors import DataError
 from lofty.io.formats.cells import decimal_marks, is_missing, is_number, parse_column
-from lofty.io.formats.layout import Layout, Row, holds_units, is_point, is_rule, misfit, units_in
+from lofty.io.formats.layout import (
+    Layout,
+    Row,
+    count_cells,
+    holds_units,
+    is_point,
+    is_rule,
+    may_be_caption,
+    misfit,
+    units_in,
+)
 from lofty.io.formats.totals import SUMMARY, sums_up
 
 _EXTREME = re.compile(r"(min|max)(imum)?:?", re.IGNORECASE)
@@ -28,9 +38,11 @@ class Body:
         self.choices: set[str] = set()
         """The words such as `mean` that have proved to be choices."""
         self.is_first_block = True
+        self.doubtful = list(layout.captions)
+        """The rows that were skipped, but may be runs, and are still to be reported."""
 
     def frame(self, rows: Iterable[Row]) -> pd.DataFrame:
-        kept = list(self._records(rows))
+        kept = list(self._records([row for row in rows if row.line >= self.layout.first_line]))
         self.is_first_block = False
         lines = [line for line, _ in kept]
         names = self.layout.columns
@@ -45,14 +57,17 @@ class Body:
             parse_column(cells, self.marks, partial(place, name), is_verdict(str(name)))
             for name, cells in zip(names, columns, strict=True)
         )
-        return self.layout.labelled(pd.DataFrame(dict(enumerate(values)), index=lines))
+        frame = self.layout.labelled(pd.DataFrame(dict(enumerate(values)), index=lines))
+        if self.doubtful:
+            frame.attrs["warnings"] = [_skipped(self.layout.source, row) for row in self.doubtful]
+            self.doubtful = []
+        return frame
 
-    def _records(self, rows: Iterable[Row]) -> Iterator[tuple[int, list[str]]]:
+    def _records(self, rows: Sequence[Row]) -> Iterator[tuple[int, list[str]]]:
         layout = self.layout
         above: list[list[str]] = []
+        closing = self._closing([row for row in rows if not row.commented])
         for row in rows:
-            if row.line < layout.first_line:
-                continue
             if row.commented:
                 # As in "# Re = 2e5", which starts another case.
                 if (stated := _ASSIGNMENT.fullmatch(" ".join(row.cells).strip())) and is_setting(stated[1]):
@@ -64,6 +79,10 @@ class Body:
                 self._check_units(row)
                 continue
             if self._is_summary(cells, above) or self._is_footer(cells, has_number):
+                self.footer = self.footer or row
+                continue
+            if row.line in closing and above:
+                self.doubtful.append(row)
                 self.footer = self.footer or row
                 continue
             if self.footer:
@@ -79,6 +98,21 @@ class Body:
                 raise misfit(layout.source, row, layout.width)
             above.append(cells[: layout.width] + [""] * (layout.width - len(cells)))
             yield row.line, above[-1]
+
+    def _closing(self, rows: Sequence[Row]) -> set[int]:
+        """The lines below the last sure run that hold a caption or a total, whose word no other row has."""
+        counts = count_cells(rows)
+        lines = set()
+        for row in reversed(rows):
+            first = next(filter(None, row.cells), "")
+            is_total = SUMMARY.fullmatch(first) and counts[first.casefold()] == 1
+            if is_total or (not row.numbers and may_be_caption(row.cells, self.layout.numeric, counts)):
+                lines.add(row.line)
+            elif _EXTREME.fullmatch(first) and counts[first.casefold()] == 1:
+                continue
+            elif self._is_point(row.cells) or (row.numbers and not self._is_footer(row.cells, True)):
+                break
+        return lines
 
     def _repeats_header(self, cells: list[str]) -> bool:
         names = [name.casefold() for name in self.layout.names or () if name]
@@ -136,6 +170,15 @@ class Body:
         return (
             len(filled) == 1 or len(cells) < self.layout.width or set(filled) <= set(self.layout.names or ())
         )
+
+
+def _skipped(source: str, row: Row) -> str:
+    word = next(filter(None, row.cells))
+    is_total = SUMMARY.fullmatch(word)
+    what, mend = ("a total", "move it up") if is_total else ("a caption", "write nan in its empty cells")
+    return (
+        f"{source}: line {row.line} ({word[:40]!r}) is skipped as {what}. If it is a run or a point, {mend}."
+    )
 
 
 def _without_remark(cells: list[str], width: int) -> list[str]:

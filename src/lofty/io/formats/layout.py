@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -52,6 +52,8 @@ class Layout:
     """There is no header, and the first column only numbers the rows."""
     units: Sequence[str] = ()
     """For each column, what a row of units says."""
+    captions: Sequence[Row] = ()
+    """The rows below the header that were skipped, but may be points."""
 
     def labelled(self, cells: pd.DataFrame) -> pd.DataFrame:
         if self.indexed:
@@ -89,13 +91,19 @@ def find_layout(rows: Sequence[Row], source: str, aligned: bool = False) -> Layo
         _, names = max(headers, key=lambda header: _merit(header[0], header[1], filled, columns))
         line = next(row.line for row, same in headers if same == names)  # Joined files repeat it.
         _check_nothing_above(numeric, line, source)
-        below = (row for row in rows if row.line > line and not row.commented)
-        first = next(row for row in below if is_point(row.cells, names, columns) or not _may_be_units(row))
+        below = [row for row in rows if row.line > line and not row.commented]
+        counts = count_cells(below)
+        points = [row for row in below if is_point(row.cells, names, columns)]
+        sure = {row.line for row in points if not may_be_caption(row.cells, columns, counts)}
+        first = next(row for row in below if row.line in sure or not _may_be_units(row))
+        captions = [row for row in points if row.line < first.line]
         beside = [row for row in rows if line < row.line < first.line] + [
             row for row in rows if row.line == line - 1 and holds_units(row.cells)
         ]
         units = next(filter(any, (units_in(row, len(names), aligned) for row in beside)), [])
-        return Layout(source, names, first.line, len(names), aligned, marks, columns, units=units)
+        return Layout(
+            source, names, first.line, len(names), aligned, marks, columns, units=units, captions=captions
+        )
 
     _check_not_a_matrix(numeric, typical[0], source)
     words = [row for row in above if not row.commented and not row.numbers and len(row.cells) > 1]
@@ -107,8 +115,8 @@ def find_layout(rows: Sequence[Row], source: str, aligned: bool = False) -> Layo
         return Layout(
             source, None, first.line + 1, usual[1], aligned, marks, columns, indexed=first.cells[0] == ""
         )
-    points = (row for row in above if not row.commented and len(row.cells) == usual[1])
-    start = min([first.line, *(row.line for row in points if is_point(row.cells, None, columns))])
+    whole = (row for row in above if not row.commented and len(row.cells) == usual[1])
+    start = min([first.line, *(row.line for row in whole if is_point(row.cells, None, columns))])
     return Layout(source, None, start, usual[1], aligned, marks, columns)
 
 
@@ -210,6 +218,16 @@ def is_point(cells: Sequence[str], names: Sequence[str] | None, numeric: Sequenc
         return True
     # A spreadsheet pads a caption with separators too. One stands among labels, or in a table of results.
     return len(cells) == len(names) and not is_label(names[words[0]]) and not any(map(is_result, names))
+
+
+def may_be_caption(cells: Sequence[str], numeric: Sequence[int], counts: Counter[str]) -> bool:
+    """Whether a row is one word that no other row has, in a table with room for an input and a result."""
+    words = list(filter(None, cells))
+    return len(words) == 1 and counts[words[0].casefold()] == 1 and len(numeric) > 1
+
+
+def count_cells(rows: Iterable[Row]) -> Counter[str]:
+    return Counter(cell.casefold() for row in rows for cell in row.cells)
 
 
 def _may_be_units(row: Row) -> bool:

@@ -107,10 +107,10 @@ def read(path: Path, sheet: str | None) -> pd.DataFrame:
         for line in range(lines.start, min(lines.stop, sheets[name][-1].line + 1))
     }
     if lines := sorted(hidden.intersection(frame.index)):
-        frame.attrs["warnings"] = [
+        frame.attrs.setdefault("warnings", []).append(
             f"{path} has hidden or filtered rows ({listed(map(str, lines))}), which are read too. "
             "To leave them out, delete them, or give them the status rejected."
-        ]
+        )
     return frame
 
 

@@ -73,6 +73,11 @@ def recollect(dispatch: Dispatch, runs: Sequence[int]) -> None:
             raise DataError(
                 f"Run {record.run} has not finished. Wait for it, or drop it with `lofty cancel`."
             )
+        else:
+            raise DataError(
+                f"Run {record.run} is left as it was: its solver cannot read a run again. "
+                "`lofty tell` adds results from a file."
+            )
     with state.editing():
         for record in changed:
             state.put(record)
