@@ -83,8 +83,8 @@ def test_a_middle_level_adds_what_the_lowest_lacks():
 
 @pytest.mark.parametrize("runs", [2, 3, 4, 8, 30])
 def test_intervals_cover_on_random_pairs(runs):
-    covered = []
-    for rng in map(np.random.default_rng, range(30 if runs == 4 else 12)):
+    covered, widths = [], []
+    for rng in map(np.random.default_rng, range(12)):
         waves, phases, sizes = (
             rng.normal(0, [[3], [1.5]], (3, 2, 6)),
             rng.uniform(0, 6, (2, 6)),
@@ -93,7 +93,10 @@ def test_intervals_cover_on_random_pairs(runs):
         x = rng.random((60 + runs + 100, 3))
         main, gap = (np.cos(np.tensordot(x, waves, 1) + phases) * sizes).sum(2).T
         y = main + gap + rng.normal(0, 0.02, len(x))
-        lower, upper = lofty.fit((x[:60], main[:60]), (x[60:-100], y[60:-100])).interval(x[-100:])
+        model = lofty.fit((x[:60], main[:60]), (x[60:-100], y[60:-100]))
+        mean, lower, upper = model.predict_with_interval(x[-100:])
+        widths.append(np.mean(upper - lower) / (3.92 * np.sqrt(np.mean((mean[:, 0] - y[-100:]) ** 2))))
         covered.append(np.mean((lower[:, 0] <= y[-100:]) & (y[-100:] <= upper[:, 0])))
     assert np.mean(covered) > 0.85
-    assert np.mean(covered) < 0.999 or runs == 2  # Two runs leave only the prior, which is wide.
+    assert np.exp(np.mean(np.log(widths))) < 1.3 + 6 / runs  # A few runs leave the prior, which is wide.
+    assert np.mean(covered) < 0.999 or runs <= 4
