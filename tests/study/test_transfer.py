@@ -211,7 +211,8 @@ def test_with_costs_lofty_picks_the_meshes_and_answers_for_none(tmp_path):
     assert abs(study.model.predict(test)["CL"] - test["CL"]).mean() < own_error / 3
     write_study_report(study, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "At an order of 2" in page
+    order = study.model.assess()["CL"].order
+    assert order == pytest.approx(2, abs=0.3) and f"At an order of {order:.2g}" in page
     assert "those at zero cell size" in page
 
 

@@ -32,7 +32,7 @@ from lofty.networks.model import HiddenError, NetworkModel
 from lofty.networks.options import CriterionWeights
 from lofty.surrogate.archive import Reader
 
-VERSION = 2
+VERSION = 1
 """Raise it when old fits should give way to new ones, even though they still give their stored answers."""
 PARTS = (
     *(Encoding, Mirror, Posterior, Response, Scatter, Transform, Units),
