@@ -1,4 +1,4 @@
-"""Names for the kinds of array that are passed around."""
+"""Names for the kinds of array that are passed around, and the rows of one that are distinct."""
 
 from typing import Any
 
@@ -8,3 +8,8 @@ from numpy.typing import NDArray
 Array = NDArray[np.floating[Any]]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def distinct(rows: Array | Indices) -> Indices:
+    """In order, the rows that repeat none before them."""
+    return np.sort(np.unique(rows, axis=0, return_index=True)[1])

@@ -9,9 +9,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from lofty.acquisition.base import Request
-from lofty.arrays import Array, Indices, Mask
+from lofty.arrays import Array, Indices, Mask, distinct
 from lofty.errors import DataError
-from lofty.optimization.problem import distinct
 from lofty.space.region import Region
 
 MOST_TRIES = 300_000

@@ -7,10 +7,10 @@ import numpy as np
 
 from lofty.acquisition import heuristics
 from lofty.acquisition.domain import Domain
-from lofty.arrays import Array, Mask
+from lofty.arrays import Array, Mask, distinct
 from lofty.optimization.descent import Descent
 from lofty.optimization.pareto import trace_front
-from lofty.optimization.problem import Problem, distinct, spread
+from lofty.optimization.problem import Problem, spread
 
 
 @dataclass(frozen=True)

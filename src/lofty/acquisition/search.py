@@ -17,10 +17,10 @@ from lofty.acquisition.integrated_variance import IntegratedVariance, Options, g
 from lofty.acquisition.optima import Optima
 from lofty.acquisition.scalarization import Scalarization
 from lofty.acquisition.thompson import Thompson
-from lofty.arrays import Array, Mask
+from lofty.arrays import Array, Mask, distinct
 from lofty.optimization.attained import SAME, Attained
 from lofty.optimization.optimize import quietly
-from lofty.optimization.problem import Problem, distinct, spread
+from lofty.optimization.problem import Problem, spread
 from lofty.space.region import Region
 
 

@@ -12,8 +12,7 @@ from lofty.acquisition import heuristics
 from lofty.acquisition.domain import Domain
 from lofty.acquisition.goal_posterior import GoalPosterior
 from lofty.acquisition.scalarization import Scalarization
-from lofty.arrays import Array, Indices
-from lofty.optimization.problem import distinct
+from lofty.arrays import Array, Indices, distinct
 
 
 @dataclass(frozen=True)

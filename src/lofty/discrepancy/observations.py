@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from lofty.arrays import Array, Indices, Mask
+from lofty.arrays import Array, Indices, Mask, distinct
 from lofty.data.runs import Runs
 from lofty.gp.kernel import gaussian_decay
 from lofty.gp.kriging import MOST_CENTRES
@@ -39,7 +39,7 @@ class Mirror:
         if both.slopes is not None:
             both.slopes[len(runs) :] *= self.parity * self.flips
         keys = np.nan_to_num(np.hstack([both.x.round(12), both.y + 0.0]))
-        return both[np.sort(np.unique(keys, axis=0, return_index=True)[1])]
+        return both[distinct(keys)]
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Observations:
         spread = spread_order(self.x[:values], min(values - 1, MOST_CENTRES) or 1)
         both = np.column_stack([spread, rng.permutation(values)[: len(spread)]]).ravel()
         order = np.r_[both, rng.permutation(values), values + rng.permutation(len(self) - values)]
-        return self[order[np.sort(np.unique(order, return_index=True)[1])]]
+        return self[order[distinct(order)]]
 
     def mirrored(self) -> tuple[Indices, Array]:
         """For each row, the earlier one that is most like its mirror image, and that likeness, up to 1."""

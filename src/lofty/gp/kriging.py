@@ -50,7 +50,7 @@ class Kriging:
     @cached_property
     def usual_error(self) -> float:
         """Roughly, the standard deviation between the centres, before the output's warp is undone."""
-        variances = 1 / (self.whitener**2).sum(0) if self.exact else self.nugget
+        variances = leave_out(self.whitener, self.weights)[1] if self.exact else self.nugget
         return float(np.sqrt(np.median(variances)))
 
     def at(self, x: Array) -> "Prediction":
@@ -73,7 +73,6 @@ class Kriging:
 
     def left_out(self, run: Indices | None = None) -> tuple[Array, Array]:
         """Each centre's error and variance, when predicted without its run. By default each is a run."""
-        run = np.arange(len(self.centres)) if run is None else run
         errors, variances = leave_out(self.whitener, self.weights, run)
         observed = self.at(self.centres).modelled + self.nugget * self.weights
         predicted, slope = self.scaling.restore(observed - errors)
@@ -177,13 +176,15 @@ def _sparse(fit: Likelihood, x: Array, y: Array, scatter: Array) -> Kriging:
     """Every row speaks through the subset that was tuned on."""
     kernel = fit.kernel
     centres = fit.data.x
+    at_centres = kernel.at(centres)
     noise = fit.noise + fit.scaling.variances(y, scatter)
     target = fit.scaling.standardise(y)[0]
 
     def block(rows: Indices) -> Block:
         points = kernel.at(x[rows])
-        return Block(kernel(x[rows], centres), kernel.paired(points, points), noise[rows], target[rows])
+        cross = kernel.between(points, at_centres)
+        return Block(cross, kernel.paired(points, points), noise[rows], target[rows])
 
     blocks = map(block, np.array_split(np.arange(len(x)), len(x) // BLOCK + 1))
-    weights, whitener = condition_sparsely(kernel(centres, centres), blocks)
+    weights, whitener = condition_sparsely(kernel.between(at_centres, at_centres), blocks)
     return Kriging(kernel, fit.scaling, centres, weights, whitener, fit.noise, 1.0, False)

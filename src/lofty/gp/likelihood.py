@@ -9,6 +9,7 @@ from scipy.linalg import block_diag, lapack
 
 from lofty.arrays import Array, Mask
 from lofty.gp.kernel import DECAYS, TREND_VARIANCE, Kernel, distances_in_blocks, matern
+from lofty.gp.left_out import leave_out
 from lofty.gp.warp import LEAST_BEND, Scaling, warp
 
 JITTER = 1e-10
@@ -86,7 +87,7 @@ class Likelihood:
 
     def left_out_error(self) -> float:
         """The mean square, in the output's units, of each row's error when the others predict it."""
-        errors = self.weights / np.einsum("rc,rc->c", self.whitener, self.whitener)
+        errors = leave_out(self.whitener, self.weights)[0]
         return float(np.mean((self.scaling.restore(self._target - errors)[0] - self.data.y) ** 2))
 
     def slopes(self) -> tuple[Array, Array]:

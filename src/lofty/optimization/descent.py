@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 
-from lofty.arrays import Array, Indices, Mask
+from lofty.arrays import Array, Indices, Mask, distinct
 from lofty.optimization.predicted import Predicted, extremes
-from lofty.optimization.problem import Problem, distinct, spread
+from lofty.optimization.problem import Problem, spread
 from lofty.space.expression import Expression
 
 STARTS = 20

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lofty.arrays import Array
+from lofty.arrays import Array, distinct
 from lofty.errors import DataError, ExtrapolationWarning, Infeasible
 from lofty.gp.threads import one_thread
 from lofty.optimization.descent import STARTS, Descent, settable_designs
@@ -18,7 +18,7 @@ from lofty.optimization.optimum import Estimate, Front, Optimum, described
 from lofty.optimization.pareto import trace_front
 from lofty.optimization.placed import cost_interval
 from lofty.optimization.predicted import Model, Predicted
-from lofty.optimization.problem import Problem, distinct, shown, spread
+from lofty.optimization.problem import Problem, shown, spread
 from lofty.optimization.robust import Robust
 
 FRONT_SIZES = {2: 40, 3: 80}

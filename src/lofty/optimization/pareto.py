@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from lofty.arrays import Array, Indices, Mask
+from lofty.arrays import Array, Indices, Mask, distinct
 from lofty.gp.spacing import spread_order
 from lofty.optimization.descent import STARTS, Descent
-from lofty.optimization.problem import distinct, spread
+from lofty.optimization.problem import spread
 from lofty.space.expression import Expression
 
 TIE_BREAK = 1e-4

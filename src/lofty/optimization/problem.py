@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lofty.answers.uncertainty import Uncertainty
-from lofty.arrays import Array, Indices, Mask
+from lofty.arrays import Array, Mask
 from lofty.data.points import held_values
 from lofty.errors import DataError
 from lofty.optimization.goal import Goal
@@ -238,11 +238,6 @@ def shown(inputs: dict[str, Any], digits: int = 5) -> str:
 
 def spelled(value: float | str, digits: int) -> str:
     return value if isinstance(value, str) else f"{value:.{digits}g}"
-
-
-def distinct(rows: Array) -> Indices:
-    """In order, the rows that repeat none before them."""
-    return np.sort(np.unique(rows, axis=0, return_index=True)[1])
 
 
 def spread(figures: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import scipy  # Its larger parts load on first use, and a prediction needs none of them.
 
-from lofty.arrays import Array, Mask
+from lofty.arrays import Array, Mask, distinct
 from lofty.space.space import Space
 from lofty.space.walk import Walk
 
@@ -103,7 +103,7 @@ class Region:
         for at, values in zip(free, grid, strict=True):
             x[:, at] = values
         x = self._holding(self.space.imputed(x))
-        x = x[np.sort(np.unique(x, axis=0, return_index=True)[1])]
+        x = x[distinct(x)]
         return x[self.contains(x) & ~self._gives_way(x)]
 
     @property

@@ -73,8 +73,7 @@ def dataset(spec: Spec, records: Sequence[Record], units: Mapping[str, str]) -> 
 
 def dataset_of(spec: Spec, state: State) -> Dataset:
     """Of all the successful runs."""
-    done = [record for record in state.records.values() if record.status == "ok"]
-    return dataset(spec, done, state.notes.all_units())
+    return dataset(spec, state.successful(), state.notes.all_units())
 
 
 def check_campaigns(spec: Spec, state: State) -> None:

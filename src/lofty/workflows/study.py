@@ -24,7 +24,7 @@ from lofty.study.spec.spec import Spec
 from lofty.study.status import advice
 from lofty.study.store.database import Store
 from lofty.study.store.folder import STORE, driving, update_copy
-from lofty.study.store.state import Record, State
+from lofty.study.store.state import State
 from lofty.study.study import Study
 from lofty.workflows.setup import Setup, read_results
 from lofty.workflows.versions import Version, read_as_now
@@ -100,7 +100,7 @@ def tell(study_file: Path, results: Path, out: Path, level: str | None) -> str:
 def _enter(spec: Spec, state: State, table: Table, level: str | None) -> list[str]:
     told = read_results(spec, table, level, "hand", state.notes.all_units(), state)
     with state.editing():
-        before = _good(state)
+        before = state.successful()
         news = told.enter(spec, state)
 
     records = [record for records in told.records.values() for record in records]
@@ -114,7 +114,7 @@ def _enter(spec: Spec, state: State, table: Table, level: str | None) -> list[st
             f"Rows with no usable outputs: {len(reasons)} ({listed(dict.fromkeys(reasons))}). "
             "They count as failed runs until their results are told."
         )
-    if repeated := telling.repeated(spec, before, _good(state)):
+    if repeated := telling.repeated(spec, before, state.successful()):
         lines.append(
             f"These runs now have a second result at the same point: {listed(map(str, repeated))}. "
             "Both count. If the new one is a correction, take the old one out with `lofty reject`."
@@ -125,10 +125,6 @@ def _enter(spec: Spec, state: State, table: Table, level: str | None) -> list[st
             "They keep their earlier results until `lofty reject` takes them out."
         )
     return lines
-
-
-def _good(state: State) -> list[Record]:
-    return [record for record in state.records.values() if record.status == "ok"]
 
 
 def reject(folder: Path, runs: list[int], reason: str, undo: bool) -> None:

@@ -33,13 +33,13 @@ class Fitter:
         done = self._state.at(spec.top, "ok")
         lacking = {name for name in spec.outputs if not any(name in row for r in done for row in r.rows)}
         if lacking and (spec.earlier or spec.mesh):
-            lacking -= {*self._dataset(self._done()).modelled}
+            lacking -= {*self._dataset(self._state.successful()).modelled}
         return not lacking
 
     def model(self) -> Surrogate:
         """The model of the successful runs."""
         spec = self._spec
-        records = self._done()
+        records = self._state.successful()
         failed = tables.failed_points(spec, self._state)
         if self._fit and self._fit[0] == records:
             model = self._fit[1]
@@ -54,7 +54,7 @@ class Fitter:
     def for_search(self, problem: Problem) -> SearchModel | None:
         """Of the goal's outputs alone. None until some level has results for them all."""
         spec = self._spec
-        key = self._done(), problem.outputs
+        key = self._state.successful(), problem.outputs
         if self._for_search and self._for_search[0] == key:
             return self._for_search[1]
         if (data := _for_goal(self._dataset(key[0]), problem)) is None:
@@ -65,9 +65,6 @@ class Fitter:
             model = fit_dataset(data, spec.method if data.level_names == spec.levels else "hk", spec.seed)
         self._for_search = key, SearchModel(model, spec.levels)
         return self._for_search[1]
-
-    def _done(self) -> list[Record]:
-        return [record for record in self._state.records.values() if record.status == "ok"]
 
     def _dataset(self, records: list[Record]) -> Dataset:
         data = tables.dataset(self._spec, records, self._state.notes.all_units())

@@ -95,6 +95,10 @@ class State:
         self._assumed: Settings | None = None
         self._reset([], Notes())
 
+    def successful(self) -> list[Record]:
+        """Of every level."""
+        return [record for record in self.records.values() if record.status == "ok"]
+
     def at(self, level: str, *statuses: Status) -> list[Record]:
         """A level's records, oldest first: all of them, or those with one of these statuses."""
         groups = (self._runs[level, status] for status in statuses or ("ok", "failed", "rejected", "pending"))
