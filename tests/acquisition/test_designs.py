@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist, pdist
 import lofty
 from lofty.acquisition.base import Request
 from lofty.acquisition.designs import draw, latin_hypercube
-from lofty.acquisition.variance import _Choice
+from lofty.acquisition.integrated_variance import IntegratedVariance
 from lofty.gp.belief import Belief
 
 NONE = np.empty((0, 2))
@@ -42,11 +42,10 @@ def test_a_runs_gain_is_the_variance_that_conditioning_on_it_removes(steps):
     rng = np.random.default_rng(0)
     root, noises = rng.normal(size=(2, 12, 12)), rng.random((2, 12))
     covariances = root @ root.mT
-    belief = _Choice(Belief(0 * noises, covariances, noises), steps, 12 // steps)
-    for run, gain in enumerate(belief.gains()):
+    variance = IntegratedVariance(Belief(0 * noises, covariances, noises), np.eye(12)[None])
+    for run, gain in enumerate(variance.reductions(np.arange(12).reshape(-1, steps))):
         seen = np.arange(12) // steps == run
         left = np.linalg.inv(np.linalg.inv(covariances) + np.eye(12) * (seen / noises)[:, None])
-        np.testing.assert_allclose(belief.given([run]).belief.covariance, left, atol=1e-8)
         assert gain == pytest.approx((covariances - left).trace(axis1=1, axis2=2).sum())
 
 

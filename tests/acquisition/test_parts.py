@@ -119,9 +119,10 @@ def test_the_integrated_variance_falls_as_conditioning_says(rng):
         after = covariance - covariance[:, rows] @ np.linalg.solve(known, covariance[rows])
         return np.trace(targets @ after[:3, :3] @ targets.T)
 
-    assert variance.initial - variance.reductions() == pytest.approx([left([row]) for row in range(6)])
-    variance.run([4])
-    assert left([4]) - variance.reductions() == pytest.approx([left([4, row]) for row in range(6)])
+    rows = np.arange(6)[:, None]
+    after = variance.given(np.array([4, 1]))
+    assert variance.initial - variance.reductions(rows) == pytest.approx([left([row]) for row in range(6)])
+    assert left([4, 1]) - after.reductions(rows) == pytest.approx([left([4, 1, row]) for row in range(6)])
 
 
 @pytest.mark.parametrize(("correlation", "cost", "runs"), [(0.6, 0.3, 1), (0.6, 0.4, 0), (0.01, 1e-9, 0)])

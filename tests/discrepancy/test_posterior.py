@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import lofty
-from lofty.gp.belief import Belief
 
 pytestmark = pytest.mark.filterwarnings("ignore::lofty.ExtrapolationWarning")
 BOX = {"a": (0, 1), "b": (0, 1)}
@@ -55,22 +54,12 @@ def test_a_cheap_run_is_worth_what_it_turns_out_to_teach():
     low, (high, _) = levels()
     model, x = lofty.fit(low, (high, 1.2 * cheap(high)), bounds=BOX), np.random.default_rng(2).random((60, 2))
     belief = model.predictor.belief(np.vstack([x, x]), np.repeat([1, 0], 60))
-    told = belief.given(range(60, 120), cheap(x)[:, None])
-    before, after = (np.std(each.mean[0, :60] - 1.2 * cheap(x)) for each in (belief, told))
-    assert after < 0.6 * before
-    assert told.covariance[0].diagonal()[:60].mean() < 0.6 * belief.covariance[0].diagonal()[:60].mean()
+    mean, covariance = belief.mean[0], belief.of_runs()[0]
+    gains = np.linalg.solve(covariance[60:, 60:], covariance[60:, :60]).T
+    misses = mean[:60] - 1.2 * cheap(x)
+    assert np.std(misses + gains @ (cheap(x) - mean[60:])) < 0.6 * np.std(misses)
+    assert np.trace(gains @ covariance[60:, :60]) > 0.4 * belief.covariance[0].diagonal()[:60].sum()
     assert np.linalg.eigvalsh(belief.covariance[0]).min() > -1e-8
-
-
-def test_conditioning_equals_the_closed_form():
-    rng = np.random.default_rng(0)
-    root, noise, mean, seen = rng.normal(size=(5, 5)), rng.random(5), rng.normal(size=5), rng.normal(size=2)
-    given = Belief(mean[None], (root @ root.T)[None], noise[None]).given([1, 3], seen[:, None])
-    picks = np.eye(5)[[1, 3]]
-    covariance = np.linalg.inv(np.linalg.inv(root @ root.T) + picks.T / noise[[1, 3]] @ picks)
-    np.testing.assert_allclose(given.covariance[0], covariance, atol=1e-7)
-    expected = mean + covariance @ picks.T @ ((seen - mean[[1, 3]]) / noise[[1, 3]])
-    np.testing.assert_allclose(given.mean[0], expected, atol=1e-7)
 
 
 def test_cross_validation_is_near_that_of_real_refits():

@@ -37,7 +37,7 @@ def test_the_likelihood_and_its_gradient(seed, monkeypatch):
     density = multivariate_normal(cov=fit.kernel(x, x) + fit.noise * np.eye(15)).logpdf(target)
     assert fit.loss == pytest.approx(-density - log_slope - 7.5 * np.log(2 * np.pi))
     expected = approx_fprime(vector, lambda moved: Likelihood(data, moved).loss, 1e-6)
-    np.testing.assert_allclose(fit.slopes()[0], expected, atol=2e-3)
+    np.testing.assert_allclose(fit.derivatives()[0], expected, atol=2e-3)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -261,3 +261,15 @@ def test_any_degenerate_table_gives_finite_answers(seed):
     (lower, upper), mean = model.interval(x), model.predict(x)
     assert np.isfinite([lower, upper, model.gradient(x).sum(2)]).all()
     assert ((lower <= mean) & (mean <= upper)).all()
+
+
+def test_a_constant_output_of_many_runs_can_be_assessed():
+    x = points(30)
+    model = lofty.fit((x, np.column_stack([expensive(x), np.zeros(30)])), outputs=["CL", "CY"])
+    assert model.assess()["CL"].cross_validated < 0.1
+    assert "no result varies" in str(model.assess())
+
+
+@pytest.mark.parametrize("base", [0, 0.01])
+def test_a_cheap_level_that_is_flat_but_for_one_row_leaves_the_stated_error_small(base):
+    assert fit("auto", cheap=lambda x: base + 0.01 * (np.arange(len(x)) == 7)).errors()["y"] < 0.5

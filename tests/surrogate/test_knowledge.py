@@ -175,3 +175,25 @@ def test_the_sampler_knows_that_a_run_brings_derivatives(monkeypatch):
     (request,) = requests
     assert request.differentiated == (0, 1)
     assert not np.array_equal(method.choose(request), method.choose(replace(request, differentiated=())))
+
+
+def test_derivatives_are_weighed_however_many_values_there_are(monkeypatch):
+    monkeypatch.setattr("lofty.discrepancy.observations.FIRST_VALUES", 20)
+    monkeypatch.setattr("lofty.discrepancy.observations.FIRST_DERIVATIVES", 16)
+    monkeypatch.setattr("lofty.discrepancy.inference.MOST_ROWS", 36)
+    model = fit(table(points(50), expensive, [-1, -1, -1, -1]))
+    assert judge(model)[0] < 0.05 and model.errors()["y"] < 0.1
+    assert "multiplied by -1:" in model.notes[0]
+
+
+def test_known_scatter_does_not_spoil_the_cross_validation_of_hk():
+    x = points(60)
+    noisy = x.assign(y=cheap(x) + 0.2 * np.random.default_rng(0).normal(size=60), y_std=0.2)
+    misses = fit(noisy, method="hk").held_out().mean[:, 0] - noisy.y
+    assert misses.std() == pytest.approx(0.2, rel=0.3)
+
+
+def test_a_cheap_level_may_pass_the_limits():
+    low = table(points(40, 1), lambda x: x.a - 0.5)
+    model = fit(table(points(8), lambda x: x.a + 0.1), low, limits={"y": (0, None)})
+    assert judge(model.level(0), lambda x: x.a - 0.5)[0] < 0.01

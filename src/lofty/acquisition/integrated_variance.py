@@ -1,6 +1,7 @@
 """Integrated variance reduction (Sacks and others, 1989): how much runs would teach about some targets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from copy import copy
 from itertools import pairwise
 from typing import Self
 
@@ -21,14 +22,17 @@ MOST_PENDING = 100
 class IntegratedVariance:
     """The summed variance of some targets, each linear in a belief's first rows, as runs are added."""
 
-    def __init__(self, belief: Belief, targets: Array, rows: list[Indices]) -> None:
+    def __init__(self, belief: Belief, targets: Array, rows: Sequence[Indices] = ()) -> None:
         """`targets` is (outputs, targets, the first rows). `rows` are those of each set of options."""
         self.rows = rows
-        self._covariance = belief.covariance.copy()
-        self._cross = targets @ self._covariance[:, : targets.shape[2]]
+        self._covariance = belief.covariance
+        self._cross: Array = self._covariance[..., : targets.shape[2]] @ targets.mT
         largest = abs(belief.covariance.diagonal(0, 1, 2)).max(axis=1, keepdims=True)
         self._noise = belief.noise + 1e-9 * largest + np.finfo(float).tiny
-        self.initial = float((self._cross[..., : targets.shape[2]] * targets).sum())
+        self.initial = float((self._cross[:, : targets.shape[2]] * targets.mT).sum())
+
+    def __len__(self) -> int:
+        return len(self._noise.T)
 
     @classmethod
     def of(
@@ -49,32 +53,41 @@ class IntegratedVariance:
             targets = np.eye(len(points)) / np.sqrt(np.where(totals > 0, totals, 1))[:, None, None]
         ends = np.cumsum([len(runs) for _, runs in parts])[len(waiting) :]
         variance = cls(belief, targets, [np.arange(*span) for span in pairwise(ends)])
-        variance.run(range(len(points), ends[0]))
-        return variance
+        return variance.given(np.arange(len(points), ends[0]))
 
-    def reductions(self) -> Array:
-        """By a run at each row: the sum over the targets of cov(target, row)² / var(run at row)."""
-        return np.asarray(((self._cross**2).sum(axis=1) / self._of_runs()).sum(axis=0))
+    def reductions(self, groups: Indices) -> Array:
+        """By the runs at each of the groups of rows, (groups, rows), which are made together.
 
-    def run(self, rows: Iterable[int]) -> None:
-        """The covariance after a run does not depend on its result."""
-        for row in rows:
-            weights = (self._covariance[:, row] / self._of_runs()[:, [row]])[:, None]
-            self._cross -= self._cross[..., [row]] * weights
-            self._covariance -= self._covariance[..., [row]] * weights
+        For a single row, it is the sum over the targets of cov(target, row)² / var(run at row).
+        """
+        cross = self._cross[:, groups]
+        return np.asarray(np.linalg.solve(self._of_runs(groups), cross @ cross.mT).trace(0, 2, 3).sum(0))
+
+    def given(self, rows: Indices) -> Self:
+        """After runs at these rows. The covariance does not depend on their results."""
+        weights = np.linalg.solve(self._of_runs(rows), self._covariance[:, rows]).mT
+        after = copy(self)
+        after._cross = self._cross - weights @ self._cross[:, rows]
+        after._covariance = self._covariance - weights @ self._covariance[:, rows]
+        return after
 
     def choose(self, groups: Indices, count: int) -> list[int]:
-        """Up to `count` of the groups of rows, (groups, rows), each the best once those before it are run."""
+        """Up to `count` of the groups of rows, each the best once those before it are run."""
+        variance = self
         chosen: list[int] = []
         for _ in range(min(count, len(groups))):
-            reductions = self.reductions()[groups].sum(axis=1)
-            reductions[chosen] = -1
+            if chosen:
+                variance = variance.given(groups[chosen[-1]])
+            reductions = variance.reductions(groups)
+            reductions[chosen] = -np.inf
             chosen.append(int(reductions.argmax()))
-            self.run(groups[chosen[-1]])
         return chosen
 
-    def _of_runs(self) -> Array:
-        return np.asarray(np.maximum(self._covariance.diagonal(0, 1, 2), 0) + self._noise)
+    def _of_runs(self, rows: Indices) -> Array:
+        """The covariance between the runs at the rows on the last axis."""
+        own = self._covariance[:, rows[..., None], rows[..., None, :]]
+        rounding = np.maximum(-own.diagonal(0, -2, -1), 0)
+        return np.asarray(own + (self._noise[:, rows] + rounding)[..., None] * np.eye(rows.shape[-1]))
 
 
 def goal_targets(goal: GoalPosterior, designs: Array, shares: Array, scales: Array) -> Array:

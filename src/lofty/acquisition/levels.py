@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from lofty.acquisition import heuristics
 from lofty.acquisition.integrated_variance import IntegratedVariance
 from lofty.arrays import Indices
@@ -26,8 +28,9 @@ def worthwhile(
     """
     taken: dict[int, list[int]] = {level: [] for level in cheap}
     learned = dict.fromkeys(cheap, 0.0)
+    singles = np.arange(len(variance))[:, None]
     while True:
-        reductions = variance.reductions()
+        reductions = variance.reductions(singles)
         reductions[[row for rows in taken.values() for row in rows]] = 0
         rates = {
             level: reductions[offer.rows].max(initial=0) / offer.cost
@@ -44,4 +47,4 @@ def worthwhile(
         taken[level].append(row := int(cheap[level].rows[reductions[cheap[level].rows].argmax()]))
         learned[level] += reductions[row]
         funds -= cheap[level].cost
-        variance.run([row])
+        variance = variance.given(singles[row])

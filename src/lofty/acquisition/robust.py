@@ -59,9 +59,11 @@ class RobustSearch(Search):
             variance = self.variance([(level, group) for group in groups])
             runs = np.empty((0, len(request.swept)))
             first = len(request.done) + len(request.pending)
-            for turn in np.arange(first, first + min(request.count, heuristics.MOST_AT_ONCE)) % OPTIMA:
+            for run in range(first, first + min(request.count, heuristics.MOST_AT_ONCE)):
+                turn = run % OPTIMA
                 left = (cdist(groups[turn][:, given], runs[:, given]) > SAME).all(axis=1)
                 chosen = variance.choose(variance.rows[turn][left, None], 1)
+                variance = variance.given(variance.rows[turn][left][chosen])
                 runs = np.vstack([runs, groups[turn][left][chosen]])
         return topped_up(runs, request)
 

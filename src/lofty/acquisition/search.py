@@ -195,7 +195,7 @@ class Search:
         variance = self.variance(
             [(goal.model.top, goal.points(some)) for some in (chosen, options)], elsewhere
         )
-        variance.run(variance.rows[0])
+        variance = variance.given(variance.rows[0])
         return options[variance.choose(variance.rows[1].reshape(-1, self.problem.conditions), count)]
 
     @staticmethod

@@ -1,15 +1,12 @@
 """The sampler of `auto`: the run that most lowers the model's variance over the whole space."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
-
 import numpy as np
 from scipy.spatial import KDTree
 
 from lofty.acquisition.base import Request
 from lofty.acquisition.designs import latin_hypercube, pool
-from lofty.arrays import Array
+from lofty.acquisition.integrated_variance import IntegratedVariance
+from lofty.arrays import Array, Indices
 from lofty.gp.belief import Belief
 from lofty.gp.kernel import matern, squared_distances
 
@@ -53,66 +50,41 @@ def reduce_variance(request: Request) -> Array:
     runs = len(options)
     informed = request.informed or len(request.done) >= LEAST_RUNS
     belief = _blended(request.model().belief(x), distant) if informed else distant
-    choice = _Choice(belief, steps, runs).given(range(runs, runs + len(request.pending)))
-    if informed and request.count > FEW_AT_ONCE:
-        taken = np.vstack([request.done, request.pending])
-        return options[_apart(choice, request.count, options[:, ~request.swept], taken[:, ~request.swept])]
-    planned = max(request.count, min(PLANNED - len(request.done) - len(request.pending), runs))
-    return options[_greedy(choice, request.count, range(runs) if informed else _plan(choice, planned))]
+    groups = np.arange(runs * steps).reshape(runs, steps)
+    variance = IntegratedVariance(belief, np.eye(groups.size)[None]).given(np.arange(groups.size, len(x)))
+    if not informed:
+        planned = max(request.count, min(PLANNED - len(request.done) - len(request.pending), runs))
+        plan = _plan(variance, groups, planned)
+        return options[plan[variance.choose(groups[plan], request.count)]]
+    if request.count <= FEW_AT_ONCE:
+        return options[variance.choose(groups, request.count)]
+    taken = np.vstack([request.done, request.pending])
+    given = ~request.swept
+    return options[_apart(variance, groups, request.count, options[:, given], taken[:, given])]
 
 
-@dataclass(frozen=True)
-class _Choice:
-    """A belief about some rows, of which each `steps` in turn make one run."""
-
-    belief: Belief
-    steps: int
-    options: int
-    """The first runs, which may be chosen, and over which the variance is summed."""
-
-    def given(self, runs: Sequence[int]) -> Self:
-        """The covariance after a run does not depend on its result."""
-        rows = (self.steps * np.array(runs, dtype=int)[:, None] + np.arange(self.steps)).ravel()
-        return replace(self, belief=self.belief.given(rows))
-
-    def gains(self) -> Array:
-        """How much each option would lower the variance, summed over them all and the outputs."""
-        rows = self.options * self.steps
-        shape = (len(self.belief.noise), self.options, self.steps)
-        reach = self.belief.covariance[:, :rows, :rows].reshape(*shape, rows)
-        own = np.einsum("orirj->orij", reach.reshape(*shape, *shape[1:]))
-        own = own + self.belief.noise[:, :rows].reshape(*shape, 1) * np.eye(self.steps)
-        return np.asarray(np.linalg.solve(own, reach @ reach.mT).trace(axis1=2, axis2=3).sum(0))
-
-
-def _greedy(choice: _Choice, count: int, among: Iterable[int]) -> list[int]:
-    chosen: list[int] = []
-    left = list(among)
-    for _ in range(count):
-        if chosen:
-            choice = choice.given(chosen[-1:])
-        chosen.append(left.pop(choice.gains()[left].argmax()))
-    return chosen
-
-
-def _apart(choice: _Choice, count: int, options: Array, taken: Array) -> list[int]:
+def _apart(
+    variance: IntegratedVariance, groups: Indices, count: int, options: Array, taken: Array
+) -> list[int]:
     """A large batch must not stake several runs on one unknown, which its first result may well settle."""
     gaps = KDTree(taken).query(options)[0]
     chosen = list[int]()
     for _ in range(count):
-        open_ = np.setdiff1d(np.flatnonzero(gaps >= LEAST_GAP * gaps.max()), chosen)
-        chosen += _greedy(choice, 1, open_.tolist())
-        choice = choice.given(chosen[-1:])
+        far = np.setdiff1d(np.flatnonzero(gaps >= LEAST_GAP * gaps.max()), chosen)
+        chosen.append(far[variance.reductions(groups[far]).argmax()])
+        variance = variance.given(groups[chosen[-1]])
         gaps = np.minimum(gaps, np.linalg.norm(options - options[chosen[-1]], axis=1))
     return chosen
 
 
-def _plan(choice: _Choice, count: int) -> list[int]:
+def _plan(variance: IntegratedVariance, groups: Indices, count: int) -> Indices:
     """Runs that are good together. One by one, the first would go to the middle and spoil the spacing."""
-    plan = _greedy(choice, count, range(choice.options))
+    plan = np.array(variance.choose(groups, count))
     for _ in range(EXCHANGES):
-        plan = plan[1:]
-        plan += _greedy(choice.given(plan), 1, np.delete(np.arange(choice.options), plan).tolist())
+        kept = plan[1:]
+        reductions = variance.given(groups[kept].ravel()).reductions(groups)
+        reductions[kept] = -np.inf
+        plan = np.append(kept, reductions.argmax())
     return plan
 
 
@@ -131,8 +103,7 @@ def _by_distance(x: Array, done: Array) -> Belief:
 
 def _blended(model: Belief, distant: Belief) -> Belief:
     """Each output counts alike, whatever its units."""
-    sizes = (abs(model.covariance.diagonal(0, 1, 2)) + model.noise).mean(1, keepdims=True) + np.finfo(
-        float
-    ).tiny
+    variances = abs(model.covariance.diagonal(0, 1, 2)) + model.noise
+    sizes = variances.mean(1, keepdims=True) + np.finfo(float).tiny
     covariance = model.covariance / sizes[..., None] + DISTANCE_WEIGHT * distant.covariance
     return Belief(model.mean, covariance, model.noise / sizes + DISTANCE_WEIGHT * distant.noise)

@@ -25,6 +25,8 @@ UNSEEN = 1.7
 """At the largest size of a term, what no run has seen of a cheap level is then in doubt by its whole size."""
 KNOTS = (0.07, 0.2)
 """The shares of the runs that lie past the start of each onset."""
+PEAK = 20.0
+"""A cheap outlier of many more spreads than this is hardly a real peak of its full height."""
 ONSET = 0.7
 """The height at which an onset levels off, a little past the last run."""
 
@@ -183,7 +185,8 @@ class Features:
         for level in self.cheap.levels:
             if len((outliers := level.outliers).rows):
                 squares = squared_distances(outliers.rows[:, :-1], x) / (outliers.gaps[:, None] ** 2 + 1e-12)
-                bumps.append(outliers.excess[:, None] / level.spread * np.maximum(1 - squares, 0.0) ** 3)
+                heights = PEAK * np.arcsinh(outliers.excess / (PEAK * level.spread))
+                bumps.append(heights[:, None] * np.maximum(1 - squares, 0.0) ** 3)
         return np.concatenate(bumps)
 
 

@@ -12,7 +12,7 @@ from lofty.arrays import Array, Indices
 from lofty.discrepancy.features import Features, make_features
 from lofty.discrepancy.kernel import Hyperparameters
 from lofty.discrepancy.likelihood import Likelihood, Problem
-from lofty.discrepancy.observations import Observations
+from lofty.discrepancy.observations import FIRST_DERIVATIVES, FIRST_VALUES, Observations
 from lofty.discrepancy.parameters import Parameters, Prior
 from lofty.discrepancy.prior import DERIVATIVE_FACTORS
 from lofty.discrepancy.process import Process
@@ -30,7 +30,7 @@ GROWTH = 1.5
 CARRIED = 0.5
 KEPT_SWEEPS = 4
 FEW_ROWS = 24
-MOST_ROWS = 350
+MOST_ROWS = FIRST_VALUES + FIRST_DERIVATIVES
 """The hyperparameters are drawn on no more than these. Predictions use every row."""
 
 
@@ -69,7 +69,7 @@ class Model:
         counts = np.maximum(np.bincount(rows.axis, minlength=inputs), 1)
         return np.sqrt(np.bincount(rows.axis, rows.derivative**2, inputs) / counts)
 
-    def evidence(self) -> Observations:
+    def sampled_rows(self) -> Observations:
         """The rows on which the hyperparameters are drawn. One that mirrors another has more scatter.
 
         A table is often filled in by a symmetry that nobody declares. Taken as new evidence, its images
@@ -80,7 +80,7 @@ class Model:
         return replace(rows, scatter=np.hypot(rows.scatter, size * self._mirrored[1]))
 
     def with_images(self, particles: Particles) -> Particles:
-        """The image of an outlier is one too, though its scatter in the `evidence` may have hidden that."""
+        """The image of an outlier is one too, though its scatter in `sampled_rows` may have hidden that."""
         originals, likeness = self._mirrored
         outliers = particles.outliers.copy()
         for row in np.flatnonzero(likeness > 0.5):
@@ -132,7 +132,7 @@ class Model:
 
 def sample(model: Model, rng: np.random.Generator) -> tuple[Model, Particles]:
     """The likelihood is tempered in, from one row's worth of it to the whole."""
-    problem = model.problem(model.evidence())
+    problem = model.problem(model.sampled_rows())
     rows = len(problem.rows)
     # Derivatives settle less than values do, since they may be wrong.
     count = round(

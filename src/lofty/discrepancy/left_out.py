@@ -50,6 +50,7 @@ def left_out(response: Response, runs: Runs, rng: np.random.Generator, quick: bo
             errors, variances = _with_the_same_draws(process, response.weights, labels)
         else:
             errors, variances = _with_new_draws(process, response.particles, response.weights, labels, rng)
+        own = np.flatnonzero(rows.is_value)[own]
         mean = (response.units.latent(rows.y)[0] - errors)[own]
     half = quantile(0.95) * np.sqrt(variances[own])
     return response.units.restore(np.array([mean, mean - half, mean + half]))
@@ -81,17 +82,17 @@ def _with_new_draws(
     prior = Prior(process.features, summary, rows)
     model = Model(rows, process.features, summary, (process.units,), np.ones(1), prior)
     problem = model.problem(rows)
-    evidence = model.problem(model.evidence())
+    sampled = model.problem(model.sampled_rows())
     folds = np.unique(labels, return_inverse=True)[1] % min(MOST_FOLDS, 6 + 150 // len(rows))
     count = folds.max() + 1
     hidden = np.repeat(folds == np.arange(count)[:, None], PARTICLES, axis=0)
-    particles = particles[rng.permutation(resampled(weights, len(hidden), rng))]
+    particles = particles[rng.permutation(resampled(weights, len(hidden), rng))].seeing(len(rows))
     particles = replace(particles, outliers=particles.outliers & ~hidden)
     sampler = Sampler(model.prior, rng)
     own = PARTICLES * folds + np.arange(PARTICLES)[:, None], np.arange(len(rows))
     errors, variances = [], []
     for sweep in range(SWEEPS):
-        particles = sampler.move(evidence, particles, model.chances, adapt=True, hidden=hidden)
+        particles = sampler.move(sampled, particles, model.chances, adapt=True, hidden=hidden)
         if sweep >= SWEEPS // 2:
             # A hidden row has so much noise that its weight is its error over that noise.
             seen = replace(particles, outliers=model.with_images(particles).outliers & ~hidden)
@@ -103,7 +104,7 @@ def _with_new_draws(
 
 
 def _mixed(errors: Array, variances: Array, weights: Array) -> tuple[Array, Array]:
-    """The surer draws have more say in the mean, as in the model itself."""
+    """At each row, the surer draws have more say in the mean."""
     error = (weights * errors).sum(0)
     error = np.average(errors, axis=0, weights=weights / (variances + (errors - error) ** 2 + 1e-12))
     return error, (weights * (variances + (errors - error) ** 2)).sum(0)

@@ -16,6 +16,8 @@ from lofty.gp.spacing import spread_order
 
 STEP = 5e-4
 """A derivative is the difference between its run's point and one this far away, over that distance."""
+FIRST_VALUES, FIRST_DERIVATIVES = 250, 100
+"""Once shuffled, the rows start with up to so many of each kind."""
 NEAR = 0.01
 """How far a mirror image may be off, as a share of the box and of the output's spread."""
 
@@ -44,7 +46,7 @@ class Mirror:
 
 @dataclass(frozen=True)
 class Observations:
-    """A row for each value, and after those a row for each derivative."""
+    """A row for each value, and for each derivative."""
 
     x: Array
     y: Array
@@ -83,12 +85,14 @@ class Observations:
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def shuffled(self, rng: np.random.Generator) -> Self:
-        """So that the first few stand for all: values that are spread out, and others to show the noise."""
+        """So that the first few stand for all: spread values, others to show the noise, and derivatives."""
         values = int(self.is_value.sum())
         spread = spread_order(self.x[:values], min(values - 1, MOST_CENTRES) or 1)
         both = np.column_stack([spread, rng.permutation(values)[: len(spread)]]).ravel()
-        order = np.r_[both, rng.permutation(values), values + rng.permutation(len(self) - values)]
-        return self[order[distinct(order)]]
+        order = np.r_[both, rng.permutation(values)]
+        derivatives = values + rng.permutation(len(self) - values)
+        groups = np.split(order[distinct(order)], [FIRST_VALUES]), np.split(derivatives, [FIRST_DERIVATIVES])
+        return self[np.concatenate([rows for pair in zip(*groups, strict=True) for rows in pair])]
 
     def mirrored(self) -> tuple[Indices, Array]:
         """For each row, the earlier one that is most like its mirror image, and that likeness, up to 1."""

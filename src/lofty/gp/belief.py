@@ -1,13 +1,12 @@
 """The joint posterior at some points: what samplers, searches and draws all work from."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
-from lofty.arrays import Array, Indices
+from lofty.arrays import Array
 
 FREEDOM = 7
 """Errors follow Student's t, since the size of the error is itself known only from a few runs."""
@@ -48,21 +47,6 @@ class Belief:
     def of_runs(self) -> Array:
         """(outputs, rows, rows): the covariance of what runs at the rows would return."""
         return self.covariance + self.noise[..., None] * np.eye(self.noise.shape[1])
-
-    def given(self, rows: Sequence[int] | Indices, values: Array | None = None) -> Self:
-        """After runs at these rows. The covariance does not depend on their `values`, (rows, outputs)."""
-        rows = np.asarray(rows, dtype=int)
-        cross = self.covariance[:, rows]
-        own = cross[:, :, rows]
-        # Rounding is a share of the largest variance, and a constant output has none at all.
-        least = 1e-10 * abs(self.covariance.diagonal(0, 1, 2)).max(1, keepdims=True) + np.finfo(float).tiny
-        gains = np.linalg.solve(own + (self.noise[:, rows] + least)[..., None] * np.eye(len(rows)), cross)
-        mean = (
-            self.mean
-            if values is None
-            else self.mean + ((values.T - self.mean[:, rows])[:, None] @ gains)[:, 0]
-        )
-        return replace(self, mean=mean, covariance=self.covariance - cross.mT @ gains)
 
     def draws(self, count: int, rng: np.random.Generator, noisy: bool = False) -> Array:
         """(count, rows, outputs): joint draws of the response or, if `noisy`, of runs."""

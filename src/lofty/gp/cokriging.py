@@ -122,7 +122,7 @@ class Cokriging:
         A `flexible` level may be any function of those before it, and may have outliers and derivatives.
         """
         parts = [part.tobytes() for part in (runs.x, runs.y, runs.scatter, runs.slopes) if part is not None]
-        parts += [bytes(flexible)]
+        parts += [bytes([flexible])]
         parts += [level.fingerprint.encode() for level in self.levels]
         fingerprint = hashlib.blake2b(b"".join(parts), digest_size=16).hexdigest()
         level = next((level for level in previous.levels if level.fingerprint == fingerprint), None)
@@ -177,6 +177,8 @@ class Cokriging:
                 scatter,
                 lambda rows: self._fit(runs[rows], multiples=level.multiples).kriging,
             )
+            # A row that alone departs from a constant is all that the level has to say.
+            outlying &= bool(np.ptp(runs.y[~outlying]))
         usual = runs[~outlying]
         if outlying.any():
             level = self._fit(usual)

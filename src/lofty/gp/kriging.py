@@ -9,7 +9,7 @@ from lofty.arrays import Array, Indices, Mask
 from lofty.gp.complex_step import complex_step
 from lofty.gp.kernel import TREND_VARIANCE, Kernel, Points
 from lofty.gp.left_out import leave_out
-from lofty.gp.likelihood import Likelihood, Observations, prior
+from lofty.gp.likelihood import Likelihood, Observations
 from lofty.gp.spacing import uncrowded
 from lofty.gp.sparse import Block, condition_sparsely
 from lofty.gp.tuning import TRIAL_STEPS, tune, without_output_warp
@@ -30,6 +30,8 @@ class Kriging:
     kernel: Kernel
     scaling: Scaling
     centres: Array
+    targets: Array
+    """The modelled values at the centres."""
     weights: Array
     whitener: Array
     """The prior covariance that the data explains is the square of this times the kernel at the centres."""
@@ -68,15 +70,13 @@ class Kriging:
 
     def residuals(self) -> Array:
         """The values at the centres, less the mean there."""
-        at = self.at(self.centres)
-        return self.scaling.restore(at.modelled + self.nugget * self.weights)[0] - at.mean
+        return self.scaling.restore(self.targets)[0] - self.mean(self.centres)
 
     def left_out(self, run: Indices | None = None) -> tuple[Array, Array]:
         """Each centre's error and variance, when predicted without its run. By default each is a run."""
         errors, variances = leave_out(self.whitener, self.weights, run)
-        observed = self.at(self.centres).modelled + self.nugget * self.weights
-        predicted, slope = self.scaling.restore(observed - errors)
-        return self.scaling.restore(observed)[0] - predicted, self.caution * variances * slope**2
+        predicted, slope = self.scaling.restore(self.targets - errors)
+        return self.scaling.restore(self.targets)[0] - predicted, self.caution * variances * slope**2
 
 
 class Prediction:
@@ -127,14 +127,12 @@ def fit_kriging(
     least_span: float = 0.0,
     scatter: Array | None = None,
     warped: bool = False,
-    hasty: bool = False,
 ) -> Kriging:
     """Fit one output. A column of NaN is an input that these rows lack.
 
     `trend` marks inputs with a linear trend, and `ignored` those that have nothing but that. `least_span`
     says how far the output may vary, where the rows are too few to tell. `scatter` is each row's known
-    standard deviation, or NaN. A `warped` fit may warp the output. A `hasty` one takes a few steps from one
-    start.
+    standard deviation, or NaN. A `warped` fit may warp the output.
     """
     x, scatter = np.nan_to_num(x, nan=0.5), np.zeros(len(y)) if scatter is None else np.nan_to_num(scatter)
     varies = (np.ptp(x, axis=0) > 0) | (len(x) < 3)
@@ -145,14 +143,14 @@ def fit_kriging(
     scaling = Scaling(float(y.min()), span)
     # A crowd of rows in one corner would tune the kernel to that corner.
     order = np.random.default_rng(0).permutation(uncrowded(x))
-    start = prior(x.shape[1], warped)[0] if hasty else None
+    start = None
 
     def observations(rows: Indices) -> Observations:
         rows = np.sort(rows)
         return Observations(x[rows], y[rows], scaling, varies, linear, scatter[rows])
 
     for size, steps in TUNING:
-        fit, freedom = tune(observations(order[:size]), warped, start, TRIAL_STEPS if hasty else steps)
+        fit, freedom = tune(observations(order[:size]), warped, start, steps)
         if warped:
             # The likelihood favours a steep warp where many values are equal, as wave drag is before its
             # onset. So the warp must also predict better than none.
@@ -169,7 +167,9 @@ def fit_kriging(
     if centres < len(x):
         return _sparse(fit, x, y, scatter)
     caution = 1 + OPTIMISM * freedom / len(x)
-    return Kriging(fit.kernel, fit.scaling, x, fit.weights, fit.whitener, fit.noise, caution, True)
+    return Kriging(
+        fit.kernel, fit.scaling, x, fit.targets, fit.weights, fit.whitener, fit.noise, caution, True
+    )
 
 
 def _sparse(fit: Likelihood, x: Array, y: Array, scatter: Array) -> Kriging:
@@ -187,4 +187,4 @@ def _sparse(fit: Likelihood, x: Array, y: Array, scatter: Array) -> Kriging:
 
     blocks = map(block, np.array_split(np.arange(len(x)), len(x) // BLOCK + 1))
     weights, whitener = condition_sparsely(kernel.between(at_centres, at_centres), blocks)
-    return Kriging(kernel, fit.scaling, centres, weights, whitener, fit.noise, 1.0, False)
+    return Kriging(kernel, fit.scaling, centres, fit.targets, weights, whitener, fit.noise, 1.0, False)

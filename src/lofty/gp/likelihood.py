@@ -73,12 +73,12 @@ class Likelihood:
         known = self.scaling.variances(data.y, data.scatter) if data.scatter.any() else 0.0
         gram[np.diag_indices_from(gram)] += self.noise + known
         self._root, failed = lapack.dpotrf(gram.T, lower=1, overwrite_a=1)
-        self._target, self._log_slope = self.scaling.standardise(data.y)
-        self.weights = lapack.dpotrs(self._root, self._target, lower=1)[0]
+        self.targets, self._log_slope = self.scaling.standardise(data.y)
+        self.weights = lapack.dpotrs(self._root, self.targets, lower=1)[0]
         self.loss = np.inf
         if not failed:
             self.loss = (
-                0.5 * self._target @ self.weights + np.log(self._root.diagonal()).sum() - self._log_slope
+                0.5 * self.targets @ self.weights + np.log(self._root.diagonal()).sum() - self._log_slope
             )
 
     @cached_property
@@ -88,9 +88,9 @@ class Likelihood:
     def left_out_error(self) -> float:
         """The mean square, in the output's units, of each row's error when the others predict it."""
         errors = leave_out(self.whitener, self.weights)[0]
-        return float(np.mean((self.scaling.restore(self._target - errors)[0] - self.data.y) ** 2))
+        return float(np.mean((self.scaling.restore(self.targets - errors)[0] - self.data.y) ** 2))
 
-    def slopes(self) -> tuple[Array, Array]:
+    def derivatives(self) -> tuple[Array, Array]:
         """The gradient of the loss, and its average information: a curvature that is never negative.
 
         With G = inverse(K) - w w', each gradient is sum(G * dK) / 2, and the curvature needs only dK w.
@@ -125,7 +125,7 @@ class Likelihood:
         target, log_slope = self.data.scaling.bent(self.data.y, self.scaling.bend + STEP).standardise(
             self.data.y
         )
-        change = (target - self._target) / STEP
+        change = (target - self.targets) / STEP
         slope.output_bend[:] = change @ self.weights - (log_slope - self._log_slope) / STEP
         push.output_bend[:] = -2 * change
         whitened = pushes @ self.whitener.T

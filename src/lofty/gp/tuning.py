@@ -47,7 +47,7 @@ def _descend(fit: Likelihood, centre: Array, precision: Array, steps: int) -> tu
 
     damping, bends = 1.0, slice(3, 4 + fit.data.x.shape[1])
     for _ in range(steps):
-        gradient, curvature = fit.slopes()
+        gradient, curvature = fit.derivatives()
         gradient, curvature = gradient + precision @ (fit.vector - centre), curvature + precision
         for _ in range(8):
             step = -np.linalg.solve(curvature + damping * np.eye(len(centre)), gradient)

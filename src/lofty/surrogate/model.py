@@ -300,7 +300,8 @@ class Surrogate:
                 return self._at_cell_size(mesh)
         if count == total:
             return self
-        model = replace(self, data=replace(self.data, earlier=(), mesh=mesh))._refitted(levels)
+        limits = self.data.limits if mesh else ()  # A biased solver may pass them.
+        model = replace(self, data=replace(self.data, earlier=(), mesh=mesh, limits=limits))._refitted(levels)
         fields = tuple(
             replace(one, levels=one.levels[:count]) for one in self.data.fields if len(one.levels[count - 1])
         )

@@ -7,6 +7,7 @@ from lofty.gp.validation import Assessment
 from lofty.names import listed
 
 HEADER = ("output", "error", "RMSE", "cross-validated", "without cheap data", "the cheap data")
+CLOSE_CORRELATION = 0.7
 KEY = (
     "The error is that to expect over the whole box. The other two are at the expensive runs, each held out.",
     "All are shares of the standard deviation of those runs.",
@@ -64,11 +65,11 @@ def _number(value: float, style: str) -> str:
 
 def _verdict(one: Assessment) -> str:
     if math.isnan(one.error):
-        return "too few expensive runs to tell"
+        return "too few expensive runs to tell" if math.isnan(one.cross_validated) else "no result varies"
     if one.verdict == "unknown":
         return "none given"
-    if one.correlation < -0.7:
+    if one.correlation < -CLOSE_CORRELATION:
         return f"{one.verdict}; it is reversed in sign (correlation {one.correlation:.2f})"
-    if one.correlation < 0.7:
+    if one.correlation < CLOSE_CORRELATION:
         return f"{one.verdict}; it follows the expensive runs poorly (correlation {one.correlation:.2f})"
     return one.verdict

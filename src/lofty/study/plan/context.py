@@ -1,6 +1,5 @@
 """One state of a study: the search for its goal, and what a run at each level would teach."""
 
-import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -101,7 +100,7 @@ class Context:
             if (cost := levels[at].cost)
         }
         top = offers.pop(len(levels) - 1, None)
-        counts = worthwhile(copy.deepcopy(variance), offers, top if rivalled else None, funds)
+        counts = worthwhile(variance, offers, top if rivalled else None, funds)
         return {levels[at].name: int(count / _equivalent_runs(levels[at])) for at, count in counts.items()}
 
     def helps(self, level: str) -> bool:
