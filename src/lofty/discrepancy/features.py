@@ -298,7 +298,7 @@ def _coordinates(u: Array, responses: Array) -> Array:
 
 def _ramp(past: Array, width: float) -> Array:
     """0 up to 0, and then rising smoothly to a slope of 1."""
-    past = np.maximum(past, 0.0)
+    past = np.maximum(past, np.zeros(past.shape[-1]))  # NumPy is four times slower with a plain 0.
     return past * past / (width + past)
 
 

@@ -142,4 +142,4 @@ class Posterior:
 
 def _stacked(parts: list[Array], *shape: int) -> Array:
     """A model of a field alone has no scalar output."""
-    return np.stack(parts, axis=-1) if parts else np.empty((*shape, 0))
+    return np.concatenate([part[..., None] for part in parts], axis=-1) if parts else np.empty((*shape, 0))

@@ -245,7 +245,7 @@ _REARRANGING = {
     *("squeeze", "swapaxes", "take", "tile", "transpose"),
 }
 _RULES: dict[str, Callable[..., Any]] = {name: partial(_elementwise, name) for name in ELEMENTWISE} | {
-    "sqrt": lambda a: _elementwise("sqrt", a + _UNDER_A_ROOT),
+    "sqrt": lambda a: _elementwise("sqrt", np.maximum(a, 0.0) + _UNDER_A_ROOT),
     "negative": lambda a: -1.0 * a,
     "square": lambda a: a * a,
     "power": _power,

@@ -22,12 +22,14 @@ BLOCK = 15_000
 class Scaled:
     """Points in units of their lengthscales: (..., inputs, points). NumPy is slow along a short last axis.
 
-    `a.rows @ b.columns` is their squared distances, which rounding may leave a little under zero.
+    `a.rows @ b.columns` is their squared distances.
     """
 
     def __init__(self, points: Array) -> None:
         self.points = points
-        self._norms: Array = np.ones((1, points.shape[-2])) @ (points * points)
+        inputs = points.shape[-2]
+        # They are too large by the most that rounding can take off a squared distance, so none is negative.
+        self._norms: Array = np.full((1, inputs), 1 + (inputs + 2) * 4e-16) @ (points * points)
         self._ones = np.ones(self._norms.shape)
 
     @cached_property
@@ -80,7 +82,7 @@ def matern_decay(squares: Array) -> Array:
 
 def _distance_and_fall(squares: Array) -> tuple[Array, Array]:
     distance = squares * 5
-    np.sqrt(np.maximum(distance, 0.0, out=distance), out=distance)
+    np.sqrt(distance, out=distance)
     fall = -distance
     return distance, np.exp(fall, out=fall)
 

@@ -16,7 +16,7 @@ from lofty.space.space import Space
 _LENGTHS = range(4, 8)
 """How many of a number's 8 bytes may be enough."""
 _MOST_TRIED = 12
-_LARGE = 1_000
+_LARGE = 10_000
 """A smaller table keeps all its digits, and so do all but the `_MOST_TRIED` largest."""
 _SHARE_OF_WIDTH = 1e-4
 _SHARE_OF_SPREAD = 1e-6
