@@ -1,10 +1,12 @@
 """The expensive runs of one output, as rows: each is linear in the response at some points."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array, hstack
 from scipy.spatial.distance import cdist
 
 from lofty.arrays import Array, Indices, Mask, distinct
@@ -123,7 +125,7 @@ class Observations:
     def observed(self, at_points: Array) -> Array:
         """What the rows see of a function, from its values at the points, which are on the last axis."""
         operator = self._layout[1]
-        return at_points if operator is None else at_points @ operator.T
+        return at_points if operator is None else _applied(operator, at_points)
 
     def observed_covariance(self, between_points: Array) -> Array:
         return self.observed(self.observed(between_points).mT)
@@ -131,7 +133,7 @@ class Observations:
     def spread_back(self, by_row: Array) -> Array:
         """The transpose of `observed`."""
         operator = self._layout[1]
-        return by_row if operator is None else by_row @ operator
+        return by_row if operator is None else _applied(operator.T, by_row)
 
     @cached_property
     def averaging(self) -> Array:
@@ -139,17 +141,23 @@ class Observations:
         return abs(self.spread_back(np.diag(1.0 * self.is_value)))
 
     @cached_property
-    def _layout(self) -> tuple[Array, Array | None]:
+    def _layout(self) -> tuple[Array, csr_array | None]:
         """The points, with their cell sizes in a last column; and the rows' weights on them."""
         x = np.column_stack([self.x, self.cell_size])
         if self.is_value.all() and self.mirror is None:
             return x, None
         moved = x + STEP * (self.axis[:, None] == np.arange(x.shape[1]))
         points, places = np.unique(np.vstack([x, moved]), axis=0, return_inverse=True)
-        operator = np.zeros((len(self), len(points)))
-        operator[np.arange(len(self)), places[: len(self)]] = -1 / STEP
-        operator[np.arange(len(self)), places[len(self) :]] = np.where(self.is_value, 1, 1 / STEP)
+        weights = np.where(self.is_value, 0.5, [[-1 / STEP], [1 / STEP]]).ravel()
+        operator = csr_array((weights, (np.tile(np.arange(len(self)), 2), places)), (len(self), len(points)))
         if self.mirror is None:
             return points, operator
         images = np.column_stack([self.mirror(points[:, :-1]), points[:, -1]])
-        return np.vstack([points, images]), np.hstack([operator, self.mirror.parity * operator]) / 2
+        return np.vstack([points, images]), hstack([operator, self.mirror.parity * operator]) / 2
+
+
+def _applied(operator: csr_array, values: Array) -> Array:
+    """To the last axis."""
+    columns = np.moveaxis(values, -1, 0)
+    applied = operator @ columns.reshape(len(columns), math.prod(values.shape[:-1]))
+    return np.ascontiguousarray(np.moveaxis(applied.reshape(len(applied), *columns.shape[1:]), 0, -1))

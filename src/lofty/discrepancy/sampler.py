@@ -167,7 +167,8 @@ class Sampler:
         odds = np.hstack([parameters.slab_odds, np.tile(logit(chances[terms:]), (count, 1))])
         odds += (1 - power) * _boost(chances)
         needed = 2 * (self.rng.logistic(size=on.shape) - signs * odds) / power
-        s = np.einsum("drt,rt->dt", precision @ vectors.T, vectors.T)
+        solutions = np.concatenate([problem.terms @ precision, precision], axis=1)
+        s = np.einsum("dtr,tr->dt", solutions, vectors)
         q = weights @ vectors.T
         if warming_up:  # A small miss may be the first sign of a feature, which the moves need time to find.
             needed[:, terms:][~particles.outliers & (abs(q / s.clip(1e-300))[:, terms:] < CLEAR_MISS)] = (
@@ -175,6 +176,8 @@ class Sampler:
             )
         every = np.arange(count)
         places = np.arange(len(vectors))
+        # The flips so far have taken the product of these two off the precision.
+        left = right = solutions[:, :0]
         while True:
             growth = 1 + changes * s
             possible = growth > 1e-14  # Rounding may leave less.
@@ -187,13 +190,14 @@ class Sampler:
                 return replace(particles, slabs=on[:, :terms], outliers=on[:, terms:])
             np.putmask(needed, places <= np.where(found, first, len(places))[:, None], np.inf)
             on[every, first] ^= found
-            solved = (precision @ vectors[first, :, None])[..., 0]
+            solved = solutions[every, first] - (vectors[first, None] @ left.mT @ right)[:, 0]
             factor = (found * factors[every, first])[:, None]
             overlaps = solved @ vectors.T
             scaled = factor * overlaps
             s -= scaled * overlaps
             q -= scaled * q[every, first, None]
-            precision = precision - np.einsum("dr,dc->drc", factor * solved, solved)
+            left = np.concatenate([left, (factor * solved)[:, None]], axis=1)
+            right = np.concatenate([right, solved[:, None]], axis=1)
 
     def _chances(self, problem: Problem) -> Array:
         values: Array = np.r_[self.prior.slab_chances, problem.outlier_chances]

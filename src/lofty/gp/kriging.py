@@ -1,6 +1,6 @@
 """Kriging of one output: exact on up to `MOST_CENTRES` rows, and sparse on more."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -30,8 +30,6 @@ class Kriging:
     kernel: Kernel
     scaling: Scaling
     centres: Array
-    targets: Array
-    """The modelled values at the centres."""
     weights: Array
     whitener: Array
     """The prior covariance that the data explains is the square of this times the kernel at the centres."""
@@ -39,6 +37,8 @@ class Kriging:
     caution: float
     """Widens variances, for hyperparameters that were tuned on the same rows."""
     exact: bool
+    targets: Array = field(default_factory=lambda: np.empty(0))
+    """The modelled values at the centres. A network's stored correction may lack them, and needs none."""
 
     @cached_property
     def at_centres(self) -> Points:
@@ -168,7 +168,7 @@ def fit_kriging(
         return _sparse(fit, x, y, scatter)
     caution = 1 + OPTIMISM * freedom / len(x)
     return Kriging(
-        fit.kernel, fit.scaling, x, fit.targets, fit.weights, fit.whitener, fit.noise, caution, True
+        fit.kernel, fit.scaling, x, fit.weights, fit.whitener, fit.noise, caution, True, fit.targets
     )
 
 
@@ -187,4 +187,4 @@ def _sparse(fit: Likelihood, x: Array, y: Array, scatter: Array) -> Kriging:
 
     blocks = map(block, np.array_split(np.arange(len(x)), len(x) // BLOCK + 1))
     weights, whitener = condition_sparsely(kernel.between(at_centres, at_centres), blocks)
-    return Kriging(kernel, fit.scaling, centres, fit.targets, weights, whitener, fit.noise, 1.0, False)
+    return Kriging(kernel, fit.scaling, centres, weights, whitener, fit.noise, 1.0, False, fit.targets)
