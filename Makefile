@@ -10,7 +10,9 @@ QUICK := acquisition answers cli data discrepancy gp integrations export/test_fo
 demo: .venv/.has-core
 	$(BIN)/lofty demo
 
+# Hundreds of tests start the command, which would compile it each time where Python may not save that work.
 test: .venv/.has-test
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 2 --dist loadfile
 
 quick: .venv/.has-test

@@ -1,4 +1,5 @@
 import functools
+import os
 import signal
 from pathlib import Path
 
@@ -33,5 +34,7 @@ def shipped():
 
 
 def pytest_configure():
-    """A suite started in the background ignores Ctrl-C, and so would the commands that it interrupts."""
+    # The workers use every core, so the threads of linear algebra would only wait for each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A suite started in the background ignores Ctrl-C, and so would the commands that it interrupts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
