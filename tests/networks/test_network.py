@@ -127,9 +127,9 @@ def test_dropout_samples_have_the_binomial_spread():
     second = np.vstack([np.zeros((64, 32)), np.ones(32)])
     layers = np.zeros((2, 64)), second, np.vstack([np.ones((32, 16)), np.zeros(16)]), np.eye(17, 1)
     samples = Network(layers, np.zeros(1), np.ones(1)).dropout_samples(
-        np.zeros((3, 1)), 20_000, np.random.default_rng(0)
+        np.zeros((3, 1)), 100_000, np.random.default_rng(0)
     )
-    assert samples.shape == (20_000, 3, 1)
+    assert samples.shape == (100_000, 3, 1)
     assert samples.mean() == pytest.approx(32, rel=1e-3)
     assert samples.var() == pytest.approx(31 * 0.03 / 0.97, rel=0.03)
 
@@ -197,9 +197,9 @@ def test_intervals_allow_for_noise():
 @pytest.mark.parametrize("count", [1, 2])
 @pytest.mark.parametrize("method", ["atl", "atl-kriging", "mse"])
 def test_one_or_two_runs_give_wide_intervals(count, method):
-    model = fit(runs=RUNS[:count], method=method)
-    assert coverage(model) > 0.8
-    assert (stated_error(model) < 15).all()
+    models = [fit(runs=some[:count], method=method) for some in np.split(RUNS, 6)]
+    assert np.mean([coverage(model) for model in models]) > 0.8
+    assert (np.median([stated_error(model) for model in models], axis=0) < 15).all()
 
 
 def test_one_run_shifts_the_cheap_model():

@@ -35,11 +35,13 @@ def test_a_good_cheap_level_is_run_and_a_useless_one_is_dropped():
         return {"y": np.sin(3 * point["a"]) + point["b"] ** 2}
 
     spent = {"costs": {"low": 1, "high": 10}, "budget": 140, "batch": 4}
-    good = counts(lofty.Study(BOUNDS, ["y"]).run({"low": low, "high": high}, **spent))
+    # About one pilot in ten takes so wavy a level for noise.
+    studies = (lofty.Study(BOUNDS, ["y"], seed=seed) for seed in range(3))
+    good = np.array([counts(study.run({"low": low, "high": high}, **spent)) for study in studies])
     bad = counts(lofty.Study(BOUNDS, ["y"]).run({"low": useless, "high": smooth}, **spent))
-    assert good[0] >= 40
+    assert np.median(good[:, 0]) >= 40
     assert bad[0] <= 30
-    assert all(130 < runs @ [1, 10] <= 140 for runs in (good, bad))
+    assert all(130 < runs @ [1, 10] <= 140 for runs in (*good, bad))
 
 
 def test_three_levels_with_failures_never_overspend_and_more_budget_carries_on():

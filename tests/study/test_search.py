@@ -182,10 +182,9 @@ def test_one_stalled_corner_does_not_draw_the_search_away():
     def stalling(solver):
         return lambda p: solver(p) | {"CD": solver(p)["CD"] + 0.2 * max(p["alpha"] + p["camber"] - 9, 0) ** 2}
 
-    study = wing(**GOAL).run(
-        {level: stalling(solver) for level, solver in SOLVERS.items()}, {"low": 40, "high": 9}
-    )
-    assert study.best().CD[0] == pytest.approx(LEAST_DRAG, abs=1e-4)
+    solvers = {level: stalling(solver) for level, solver in SOLVERS.items()}
+    studies = (wing(seed=seed, **GOAL).run(solvers, {"low": 40, "high": 9}) for seed in range(3))
+    assert np.median([study.best().CD[0] for study in studies]) == pytest.approx(LEAST_DRAG, abs=1e-4)
 
 
 def test_the_best_row_of_a_recorded_table_is_found():

@@ -119,6 +119,14 @@ def test_a_narrow_peak_on_one_cheap_run_is_named_allowed_for_and_believed_if_con
     assert rms(model.predict(away)[:, 0] - 1.05 * peaked(away)) < 0.005
 
 
+def test_an_expensive_run_beside_a_narrow_peak_does_not_rule_it_out():
+    low = points(100)
+    low = np.vstack([[0.5, 0.5], low[np.linalg.norm(low - 0.5, axis=1) > 0.1]])
+    x = np.vstack([[0.53, 0.5], points(10)])
+    model = lofty.fit((low, smooth(low) + 3 * (np.arange(len(low)) == 0)), (x, smooth(x)), bounds=BOX)
+    assert model.interval(low[:1])[1][0, 0] > smooth(low)[0] + 2
+
+
 def test_rounding_the_inputs_or_changing_the_seed_leaves_the_stated_error():
     def truth(x):
         return 1.1 * smooth(x) + 0.1 * np.sin(4 * x[:, 1] + x[:, 2] + 2 * x[:, 0])

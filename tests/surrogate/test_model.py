@@ -209,7 +209,7 @@ def test_whole_sweeps_are_held_out():
     """Neighbouring angles would give the error away: each shape has an offset that nothing predicts."""
     rng = np.random.default_rng(0)
     shapes, alpha = np.repeat(rng.random((8, 2)), 10, axis=0), np.tile(np.arange(10.0), 8)
-    lift = 0.1 * alpha + np.repeat(rng.normal(0, 0.2, 8), 10)
+    lift = 0.1 * alpha + np.repeat(0.2 * np.resize([1, -1], 8), 10)
     table = pd.DataFrame({"camber": shapes[:, 0], "thickness": shapes[:, 1], "alpha": alpha, "CL": lift})
     assert lofty.fit(table, outputs=["CL"]).assess()["CL"].rmse > 0.1
 

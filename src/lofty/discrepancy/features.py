@@ -27,6 +27,8 @@ KNOTS = (0.07, 0.2)
 """The shares of the runs that lie past the start of each onset."""
 PEAK = 20.0
 """A cheap outlier of many more spreads than this is hardly a real peak of its full height."""
+PEAK_WIDTHS = (1.0, 0.1)
+"""As shares of the gap to the next cheap run. An expensive run beside a peak rules out only the wide one."""
 ONSET = 0.7
 """The height at which an onset levels off, a little past the last run."""
 
@@ -133,6 +135,7 @@ class Features:
         of_input, of_level = each[:inputs], each[inputs:]
         first, second = self.pairs
         moved = self._main_inputs.shape[1]
+        outliers = sum(len(level.outliers.rows) for level in self.cheap.levels)
         return {
             "scale": of_level,
             "detail": of_level,
@@ -146,9 +149,7 @@ class Features:
             "overhang": np.tile(of_input, (2, 1)),
             "shift": np.vstack([np.repeat(of_level, 2 * moved, axis=0), np.repeat(of_level, moved, axis=0)]),
             "unseen": 0 * of_level,
-            "cheap outlier": np.zeros(
-                (sum(len(level.outliers.rows) for level in self.cheap.levels), len(each))
-            ),
+            "cheap outlier": np.zeros((len(PEAK_WIDTHS) * outliers, len(each))),
             "campaign": np.zeros((len(self.campaign_terms), len(each))),
             "offset": 0 * each[:1],
         }
@@ -186,7 +187,9 @@ class Features:
             if len((outliers := level.outliers).rows):
                 squares = squared_distances(outliers.rows[:, :-1], x) / (outliers.gaps[:, None] ** 2 + 1e-12)
                 heights = PEAK * np.arcsinh(outliers.excess / (PEAK * level.spread))
-                bumps.append(heights[:, None] * np.maximum(1 - squares, 0.0) ** 3)
+                bumps += [
+                    heights[:, None] * np.maximum(1 - squares / width**2, 0.0) ** 3 for width in PEAK_WIDTHS
+                ]
         return np.concatenate(bumps)
 
 

@@ -9,7 +9,7 @@ from lofty.arrays import Array, Indices, Mask
 from lofty.gp.complex_step import complex_step
 from lofty.gp.kernel import TREND_VARIANCE, Kernel, Points
 from lofty.gp.left_out import leave_out
-from lofty.gp.likelihood import Likelihood, Observations
+from lofty.gp.likelihood import Likelihood, Observations, prior
 from lofty.gp.spacing import uncrowded
 from lofty.gp.sparse import Block, condition_sparsely
 from lofty.gp.tuning import TRIAL_STEPS, tune, without_output_warp
@@ -149,6 +149,8 @@ def fit_kriging(
         rows = np.sort(rows)
         return Observations(x[rows], y[rows], scaling, varies, linear, scatter[rows])
 
+    if len(y) < 3:  # Two rows that happen to agree would tune the variance to nothing.
+        return _exact(Likelihood(observations(order), prior(x.shape[1], warped)[0]), freedom=0.0)
     for size, steps in TUNING:
         fit, freedom = tune(observations(order[:size]), warped, start, steps)
         if warped:
@@ -164,8 +166,11 @@ def fit_kriging(
     if len(fit.weights) < (centres := min(len(x), TUNING[-1][0])):
         rest = np.setdiff1d(np.arange(len(x)), order)
         fit = Likelihood(observations(np.r_[order, rest][:centres]), fit.vector)
-    if centres < len(x):
-        return _sparse(fit, x, y, scatter)
+    return _sparse(fit, x, y, scatter) if centres < len(x) else _exact(fit, freedom)
+
+
+def _exact(fit: Likelihood, freedom: float) -> Kriging:
+    x = fit.data.x
     caution = 1 + OPTIMISM * freedom / len(x)
     return Kriging(
         fit.kernel, fit.scaling, x, fit.weights, fit.whitener, fit.noise, caution, True, fit.targets

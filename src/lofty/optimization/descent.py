@@ -17,6 +17,8 @@ from lofty.space.expression import Expression
 
 STARTS = 20
 _POOL = 2048
+_NEAR = 0.25
+"""The share of the box in which the second starts lie."""
 _EXACT = 3
 """With a confidence, so many designs are refined with intervals that move as they do."""
 _TOLERANCE = 1e-7
@@ -83,6 +85,13 @@ class Descent:
             moved = [self._local_search(design, scales) for design in designs[firsts[:3]]]
             designs = self.best_first(np.array(moved), scales)
         return designs
+
+    def optima_around(self, design: Array, pool: Array) -> Array:
+        """Those of a pool that is shrunk about a design, since many basins may lie side by side."""
+        near = (design + _NEAR * (pool[: _POOL // 4] - 0.5)).clip(0, 1)
+        discrete = list(self.problem.discrete)
+        near[:, discrete] = design[discrete]
+        return self.optima(near, self.figures(near), STARTS // 4)
 
     def optimum(self, start: Array, scales: Array, rough: bool = False) -> Array:
         """Stepped inputs first move freely, and are then held at their nearest values. Choices stay.

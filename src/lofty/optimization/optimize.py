@@ -151,6 +151,8 @@ def _best(descent: Descent, scout: Descent, pool: Array, complete: bool) -> Arra
     figures = scout.figures(pool)
     scales = spread(figures)
     designs = pool[scout.ranked(figures / scales)] if complete else scout.optima(pool, figures)
+    if not complete:
+        designs = scout.best_first(np.vstack([designs, scout.optima_around(designs[0], pool)]), scales)
     if scout is not descent:
         apart = distinct(designs.round(1))[:_REFINED]
         refined = designs[:STARTS] if complete else [descent.optimum(one, scales) for one in designs[apart]]
