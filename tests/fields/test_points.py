@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import lofty
 from lofty.aero.airfoil.baselines import load_baseline
 from lofty.aero.airfoil.section import Section, cosine_spacing
 from lofty.data.fields import Snapshot
@@ -82,3 +83,20 @@ def test_gaps_are_filled_from_the_other_runs_where_neighbours_tell_nothing():
     dead = rng.random(true.shape) < 0.05
     error = (filled(np.where(dead, np.nan, true), np.arange(40.0)) - true)[dead]
     assert np.sqrt(np.mean(error**2)) < 0.1 * true.std(axis=0).mean()
+
+
+def test_dead_taps_that_are_left_out_do_not_mix_an_airfoils_sides():
+    angles = np.linspace(0, 2 * np.pi, 61)[:-1] + 0.03
+    x, sides = (1 + np.cos(angles)) / 2, np.sign(np.sin(angles))
+    designs = np.linspace(0, 1, 5)[:, None]
+    live = [np.arange(60) != 5 + 9 * run for run in range(5)]
+    runs = [lofty.Field((sides * (1 + a))[on], x[on]) for a, on in zip(designs, live, strict=True)]
+    values = lofty.fit((designs, {"Cp": runs})).field("Cp", [[0.5]]).values[0]
+    assert np.count_nonzero(np.diff(np.sign(values))) == 1
+
+
+def test_a_cheap_field_may_pass_the_limits():
+    designs, x = np.linspace(0, 1, 8)[:, None], np.linspace(0, 1, 20)
+    levels = [(designs, {"Cp": lofty.Field(designs * x + shift, x)}) for shift in (-2, 1)]
+    model = lofty.fit(*levels, limits={"Cp": (0, None)})
+    assert model.level(0).field("Cp", [[0.5]]).values[0] == pytest.approx(0.5 * x - 2, abs=0.01)

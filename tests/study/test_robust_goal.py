@@ -53,3 +53,13 @@ def test_a_distribution_without_a_name_cannot_be_stored():
     histogram = stats.rv_histogram(([1, 2], [0, 0.5, 1]), density=True)
     with pytest.raises(lofty.DataError, match="by name"):
         lofty.Study(BOUNDS, ["drag"], minimize="mean(drag)", uncertain={"wind": histogram})
+
+
+def test_the_answer_keeps_out_of_a_region_where_runs_fail():
+    def failing(point):
+        return {"drag": 2 - point["x"], "lift": 1} if point["x"] < 0.6 else {"drag": np.nan, "lift": np.nan}
+
+    study = lofty.Study(BOUNDS, ["drag", "lift"], levels=["high"], minimize="mean(drag)", uncertain=WIND)
+    x = np.column_stack([np.linspace(0, 1, 24), np.resize([0.1, 0.5, 0.9], 24)])
+    study.tell(x, [[*failing({"x": at}).values()] for at in x[:, 0]])
+    assert 0.4 < study.best().x[0] < 0.75

@@ -172,6 +172,7 @@ def test_drag_that_flattens_out_keeps_to_its_limit(method):
     model, x = lofty.fit(*levels, method=method, limits={"y": (0, None)}), 1.4 * TEST - 0.2
     assert (model.predict(x) >= 0).all()
     assert (model.interval(x, 0.999)[0] >= 0).all()
+    assert method == "mse" or error(model, truth=drag) < 0.5
 
 
 @pytest.mark.parametrize(("method", "cheap_from"), [*((m, -5) for m in TRANSFERRING), ("auto", 2), ("hk", 2)])
@@ -269,7 +270,9 @@ def test_a_constant_output_of_many_runs_can_be_assessed():
     assert "no result varies" in str(model.assess())
 
 
-@pytest.mark.parametrize("base", [0, 0.01])
-def test_a_cheap_level_that_is_flat_but_for_one_row_is_not_scaled_by_its_rounding(base):
-    model = fit("auto", cheap=lambda x: base + 0.01 * (np.arange(len(x)) == 7))
-    assert error(model) < 0.3 and model.errors()["y"] < 10
+@pytest.mark.parametrize(("base", "spike"), [(0, 0.01), (0.01, 0.01), (0.01, 50)])
+def test_a_cheap_level_that_is_flat_but_for_one_row_does_no_harm(base, spike):
+    model = fit("auto", cheap=lambda x: base + spike * (np.arange(len(x)) == 7))
+    assert error(model) < 0.3 and "narrow peak" in model.notes[0]
+    assert np.median(model.std(TEST)) < expensive(TEST).std()
+    assert model.errors()["y"] < 100  # The peak may be real, but is not measured against rounding.

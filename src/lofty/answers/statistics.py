@@ -56,4 +56,6 @@ def _ordered(statistic: Statistic, rising: Array, weights: Array) -> float:
     if statistic.kind == "quantile":
         return float(np.interp(statistic.share, below, rising))
     # From above, so that values of exactly 0 count as holding.
-    return float(np.interp(0.0, -rising[::-1], 1 - below[::-1], left=0.0, right=1.0))
+    if rising[0] >= 0:
+        return 1.0
+    return float(np.interp(0.0, -rising[::-1], 1 - below[::-1], left=0.0))

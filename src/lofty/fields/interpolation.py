@@ -111,7 +111,8 @@ def common_points(snapshots: Sequence[Snapshot]) -> Array:
     if finest < 5_000 and not any(one.mesh for one in snapshots):
         union = np.unique(np.concatenate(list(meshes.values())), axis=0)
         if len(usual) < len(union) <= 1.25 * finest and len(np.unique(usual, axis=0)) == len(usual):
-            return union
+            # Along x alone, only the order of the points tells an airfoil's sides apart.
+            return usual if is_airfoil(find_lines(usual)) and not is_airfoil(find_lines(union)) else union
     return usual
 
 

@@ -177,8 +177,6 @@ class Cokriging:
                 scatter,
                 lambda rows: self._fit(runs[rows], multiples=level.multiples).kriging,
             )
-            # A row that alone departs from a constant is all that the level has to say.
-            outlying &= bool(np.ptp(runs.y[~outlying]))
         usual = runs[~outlying]
         if outlying.any():
             level = self._fit(usual)

@@ -14,7 +14,7 @@ from lofty.space.expression import Expression
 
 TIE_BREAK = 1e-4
 """The weight of the other costs beside the one that is minimised, so that none is needlessly high."""
-SAME = 1e-3
+SAME_COST = 1e-3
 """Designs whose costs differ by less than this share of the front's extent are one."""
 
 
@@ -74,7 +74,7 @@ def trace_front(descent: Descent, pool: Array, size: int, starts: int = STARTS) 
     designs, found = front(np.vstack([*ends, *map(capped, seed_costs[spaced], seeds[spaced])]))
     tried = np.empty((0, count))
     while len(designs) < size and len(tried) < 1.5 * size:
-        extent = np.maximum(np.ptp(found, axis=0), SAME * widths) if len(found) else widths
+        extent = np.maximum(np.ptp(found, axis=0), SAME_COST * widths) if len(found) else widths
         if (gap := _widest_gap(found / extent, tried / extent)) is None:
             break
         tried = np.vstack([tried, found[gap].mean(axis=0)])
@@ -82,12 +82,12 @@ def trace_front(descent: Descent, pool: Array, size: int, starts: int = STARTS) 
             designs[gap[found[gap, 1].argmin()]] if descent.problem.discrete else designs[gap].mean(axis=0)
         )
         new, new_costs = front(capped(tried[-1], start)[None])
-        if len(new) and cdist(new_costs / extent, found / extent).min() > SAME:
+        if len(new) and cdist(new_costs / extent, found / extent).min() > SAME_COST:
             designs = np.vstack([designs, new])
             found = np.vstack([found, new_costs])
             designs = designs[kept := undominated(found)]
             found = found[kept]
-    return designs[distinct((found / (SAME * widths)).round())]
+    return designs[distinct((found / (SAME_COST * widths)).round())]
 
 
 def _costs(descent: Descent, designs: Array) -> Array:
@@ -108,4 +108,4 @@ def _widest_gap(points: Array, tried: Array) -> Indices | None:
     halves = np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1) / 2
     nearest = cdist(points[pairs].mean(axis=1), np.vstack([points, tried])).min(axis=1)
     room = np.where(nearest > 0.9 * halves, nearest, 0.0)
-    return pairs[room.argmax()] if room.max() > SAME else None
+    return pairs[room.argmax()] if room.max() > SAME_COST else None

@@ -300,10 +300,13 @@ class Surrogate:
                 return self._at_cell_size(mesh)
         if count == total:
             return self
-        limits = self.data.limits if mesh else ()  # A biased solver may pass them.
-        model = replace(self, data=replace(self.data, earlier=(), mesh=mesh, limits=limits))._refitted(levels)
+        data = replace(self.data, earlier=(), mesh=mesh)
+        if not mesh:  # A biased solver may pass the limits.
+            unlimited = tuple(replace(one, limits=(-np.inf, np.inf)) for one in data.fields)
+            data = replace(data, limits=(), fields=unlimited)
+        model = replace(self, data=data)._refitted(levels)
         fields = tuple(
-            replace(one, levels=one.levels[:count]) for one in self.data.fields if len(one.levels[count - 1])
+            replace(one, levels=one.levels[:count]) for one in data.fields if len(one.levels[count - 1])
         )
         return replace(model, data=replace(model.data, fields=fields))
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from lofty.acquisition.search_model import SearchModel
+from lofty.arrays import Array
 from lofty.data.runs import Dataset
 from lofty.errors import DataWarning, LoftyError
 from lofty.optimization.problem import Problem
@@ -24,7 +25,7 @@ class Fitter:
         self._state = state
         self._fit: tuple[list[Record], Surrogate] | None = None
         self._warned: set[str] = set()
-        self._for_search: tuple[tuple[list[Record], tuple[str, ...]], SearchModel] | None = None
+        self._for_search: tuple[tuple[list[Record], tuple[str, ...], int], SearchModel] | None = None
 
     @property
     def has_model(self) -> bool:
@@ -40,7 +41,7 @@ class Fitter:
         """The model of the successful runs."""
         spec = self._spec
         records = self._state.successful()
-        failed = tables.failed_points(spec, self._state)
+        failed = self._failed()
         if self._fit and self._fit[0] == records:
             model = self._fit[1]
             if [x.tobytes() for x in failed] != [x.tobytes() for x in model.data.failed]:
@@ -54,10 +55,11 @@ class Fitter:
     def for_search(self, problem: Problem) -> SearchModel | None:
         """Of the goal's outputs alone. None until some level has results for them all."""
         spec = self._spec
-        key = self._state.successful(), problem.outputs
+        failed = self._failed()
+        key = self._state.successful(), problem.outputs, sum(map(len, failed))
         if self._for_search and self._for_search[0] == key:
             return self._for_search[1]
-        if (data := _for_goal(self._dataset(key[0]), problem)) is None:
+        if (data := _for_goal(replace(self._dataset(key[0]), failed=failed), problem)) is None:
             return None
         if (data.outputs, data.level_names) == (spec.outputs, spec.levels):
             model = self.model()
@@ -65,6 +67,9 @@ class Fitter:
             model = fit_dataset(data, spec.method if data.level_names == spec.levels else "hk", spec.seed)
         self._for_search = key, SearchModel(model, spec.levels)
         return self._for_search[1]
+
+    def _failed(self) -> tuple[Array, ...]:
+        return tables.failed_points(self._spec, self._state)
 
     def _dataset(self, records: list[Record]) -> Dataset:
         data = tables.dataset(self._spec, records, self._state.notes.all_units())

@@ -16,7 +16,15 @@ def planner_for(spec: Spec) -> type[Planner]:
 
 
 @dataclass(frozen=True)
-class SearchPlanner(Planner):
+class PacingPlanner(Planner):
+    """Each expensive batch waits for the cheap runs that were planned ahead of it."""
+
+    def _awaits_cheap_runs(self, first: bool) -> bool:
+        return any(self._own(level, "pending") for level in self._cheap_levels)
+
+
+@dataclass(frozen=True)
+class SearchPlanner(PacingPlanner):
     """Spreads each cheap level's runs over the search, a few ahead of every expensive batch."""
 
     def _cheap_runs(self, finishing: bool) -> list[Record]:
@@ -51,12 +59,9 @@ class SearchPlanner(Planner):
         ahead = (budget - pairs) * (heuristics.EARLY + (1 - heuristics.EARLY) * share)
         return max(round(ahead) + min(done, pairs), self._level(level).first_design())
 
-    def _awaits_cheap_runs(self, first: bool) -> bool:
-        return any(self._own(level, "pending") for level in self._cheap_levels)
-
 
 @dataclass(frozen=True)
-class BudgetPlanner(Planner):
+class BudgetPlanner(PacingPlanner):
     """Before each expensive batch, makes the cheap runs that teach more for their cost."""
 
     def next_runs(self, room: Room) -> list[Record]:
@@ -143,6 +148,3 @@ class BudgetPlanner(Planner):
 
     def _cost(self, level: str) -> float | None:
         return self._level(level).cost
-
-    def _awaits_cheap_runs(self, first: bool) -> bool:
-        return any(self._own(level, "pending") for level in self._cheap_levels)

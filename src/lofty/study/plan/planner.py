@@ -23,7 +23,7 @@ from lofty.surrogate.methods import get_method
 FAILURES_OF_A_BROKEN_SOLVER = 5
 """So many failures without one success mean that the solver is at fault, not the points."""
 LEAST_CAP = 10
-LONGEST_PLAN = 1000
+LARGEST_DESIGN = 1000
 LEAST_FOR_TARGET = 8
 """An error estimated from fewer expensive runs is too much a matter of luck to stop on."""
 LONG_STUDY = 60
@@ -178,7 +178,7 @@ class Planner(Plan):
         level = self._level(name)
         solver = self.solvers[name]
         acquisition = Acquisition(level, self.fitter, context)
-        budget = budget or self.spec.runs.get(name) or min(self._planned(name), LONGEST_PLAN)
+        budget = budget or self.spec.runs.get(name) or min(self._planned(name), LARGEST_DESIGN)
         if isinstance(solver, Recorded):
             candidates = level.untried(solver.points(self.spec.space.only(self.spec.given(name))))
         elif (settings := level.settings()) is not None:
