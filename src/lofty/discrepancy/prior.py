@@ -34,7 +34,7 @@ class Slab(NamedTuple):
 TERMS = {
     "scale": (Size(-0.3, 2.4, pooling=0.3), Slab()),  # A cheap level's lift slope is 5 % too high.
     "detail": (Size(-2.8, 1.8, pooling=0.3), Slab()),  # Its shape is right, and its trend is not.
-    "effect": (Size(-0.7, 1.2, pooling=0.6), Slab()),  # It has one input's effect wrong.
+    "effect": (Size(-0.7, 1.2, pooling=0.6), Slab(0.03, 1.6, 0.0)),  # It has one input's effect wrong.
     "linear": (Size(0.6, 0.8, 0.0, 1.1), Slab(0.22, 1.2)),
     "square": (Size(-2.0, 1.3, 1.0, 0.8), Slab(0.14, 1.2)),  # The corners of a box cannot see these,
     "product": (Size(-1.1, 1.4, 0.8, 0.9), Slab(0.2, 1.0, 0.4)),  # nor one factor at a time these,
