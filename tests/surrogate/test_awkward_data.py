@@ -132,7 +132,7 @@ def test_one_run_shifts_the_cheap_model(method):
     def shifted(x):
         return cheap(x) + 0.5
 
-    seeds = range(11 if method == "auto" else 1)  # One run leaves nearly the prior, whose draws differ.
+    seeds = range(41 if method == "auto" else 1)  # One run leaves nearly the prior, whose draws differ.
     models = [fit(method, high=HIGH[:1], expensive=shifted, seed=seed) for seed in seeds]
     assert np.median([error(model, truth=shifted) for model in models]) < 0.15
 
