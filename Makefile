@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-QUICK := acquisition answers cli data discrepancy gp integrations export/test_form.py export/test_tables.py \
+QUICK := acquisition answers data gp integrations discrepancy/test_pairs.py export/test_form.py export/test_tables.py \
 	fields/test_files.py optimization/test_optimization.py report/test_report.py solvers/test_command.py \
 	study/test_store.py study/test_study.py study/test_telling.py surrogate/test_file.py surrogate/test_model.py
 
